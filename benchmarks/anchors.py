@@ -12,16 +12,16 @@ import numpy as np
 from harness import data_folder, print_table
 from motifs import KNOWN
 
-from ribolex.controls.genomic import genomic_study
 from ribolex.core.alphabet import IUPAC
 from ribolex.core.sequences import Sequences
-from ribolex.datasets.reference import Reference, open_reference
-from ribolex.datasets.settings import PeakSettings, ReferenceSettings
+from ribolex.genome.reference import Reference, open_reference
 from ribolex.io.text import Source
 from ribolex.motif_engine.findings import find_motifs
-from ribolex.motif_engine.settings import MotifSettings
-from ribolex.splits.folds import make_split
-from ribolex.splits.groups import group
+from ribolex.options.motifs import MotifSettings
+from ribolex.options.study import PeakSettings, ReferenceSettings
+from ribolex.study.controls.genomic import genomic_study
+from ribolex.study.splits.folds import make_split
+from ribolex.study.splits.groups import group
 
 # These files have no summits, so `summit` is `midpoint`.
 ANCHORS, SPACES = ("midpoint", "5prime"), ("genomic", "spliced")

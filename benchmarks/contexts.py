@@ -16,25 +16,25 @@ from harness import data_folder, print_table
 from motifs import KNOWN
 
 import ribolex
-from ribolex.analysis.predictor import Predictor
 from ribolex.core.alphabet import IUPAC
 from ribolex.core.metrics import aupr, auroc
 from ribolex.core.records import Records
 from ribolex.core.study import Control, Study
+from ribolex.inference.predictor import TrainedModel
 from ribolex.io.fasta import read_fasta
 from ribolex.io.motifs import read_motifs
-from ribolex.models.neural.contexts.decomposition import decompose
-from ribolex.models.neural.contexts.fitting import Labelled
-from ribolex.models.neural.contexts.model import Contexts
-from ribolex.models.neural.contexts.settings import ARCHITECTURES, ContextsSettings
-from ribolex.models.neural.contexts.stages import (
+from ribolex.models.contexts.decomposition import decompose
+from ribolex.models.contexts.fitting import Labelled
+from ribolex.models.contexts.model import Contexts
+from ribolex.models.contexts.stages import (
     BASELINE,
     INHERITED,
     PAPER_STAGES,
     RELABELED,
     Stages,
 )
-from ribolex.splits.groups import group
+from ribolex.options.models import ARCHITECTURES, ContextsSettings
+from ribolex.study.splits.groups import group
 
 SITES = {"QKI_K562": "ACUAA[CU]", "PUM2": "UGUA.AUA"}
 STATISTICS = ("Minimum", "Maximum", "Median", "Mean", "Std. dev.")
@@ -52,7 +52,7 @@ def study_of(folder: Path, part: str) -> Study:
 
 
 @cache
-def trained(folder: Path) -> Predictor:
+def trained(folder: Path) -> TrainedModel:
     files = [folder / f"train.{side}.fa.gz" for side in ("bound", "unbound")]
     return ribolex.train(files[0], control=files[1], model="contexts")
 

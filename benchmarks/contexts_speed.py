@@ -14,10 +14,10 @@ from harness import RIBOLEX, Cost, call, print_machine, print_table, run
 
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
-from ribolex.models.neural.contexts.decomposition import Syntax, decompose
-from ribolex.models.neural.contexts.fitting import Labelled, fit_contexts
-from ribolex.models.neural.contexts.networks import Design, new_network
-from ribolex.models.neural.contexts.settings import ContextsSettings
+from ribolex.models.contexts.decomposition import Syntax, decompose
+from ribolex.models.contexts.fitting import Labelled, fit_contexts
+from ribolex.models.contexts.networks import Design, new_network
+from ribolex.options.models import ContextsSettings
 
 SEQUENCES, CONTEXTS_A_SEQUENCE = 30_000, 97
 

@@ -9,11 +9,6 @@ import numpy as np
 from harness import data_folder, print_table
 from numpy.random import Generator
 
-from ribolex.controls.given import CONTROL
-from ribolex.controls.neutral import neutral_contrast
-from ribolex.controls.registry import make_study
-from ribolex.controls.settings import ControlSettings
-from ribolex.controls.twins import dinucleotide_shares, identity
 from ribolex.core.arrays import Ints
 from ribolex.core.kmers import kmer_text
 from ribolex.core.metrics import auroc
@@ -23,10 +18,15 @@ from ribolex.core.study import Study
 from ribolex.core.threads import limit_threads
 from ribolex.io.fasta import read_fasta
 from ribolex.motif_engine.discovery import discover_motifs
-from ribolex.motif_engine.settings import MotifSettings
-from ribolex.splits.folds import make_split
-from ribolex.splits.groups import group
-from ribolex.splits.redundancy import linked_pairs, remove_redundant
+from ribolex.options.motifs import MotifSettings
+from ribolex.options.study import ControlSettings
+from ribolex.study.controls.given import CONTROL
+from ribolex.study.controls.neutral import neutral_contrast
+from ribolex.study.controls.registry import make_study
+from ribolex.study.controls.twins import dinucleotide_shares, identity
+from ribolex.study.splits.folds import make_split
+from ribolex.study.splits.groups import group
+from ribolex.study.splits.redundancy import linked_pairs, remove_redundant
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from blast import blast_hits, redundant_pairs

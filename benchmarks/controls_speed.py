@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 from harness import call, data_folder, print_machine, print_table
 
-from ribolex.controls.neutral import SWEEPS, neutralize
-from ribolex.controls.registry import make_study
-from ribolex.controls.settings import ControlSettings
 from ribolex.core.records import Records
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.core.threads import limit_threads
 from ribolex.io.fasta import read_fasta
-from ribolex.splits.folds import make_split
-from ribolex.splits.redundancy import linked_pairs
+from ribolex.options.study import ControlSettings
+from ribolex.study.controls.neutral import SWEEPS, neutralize
+from ribolex.study.controls.registry import make_study
+from ribolex.study.splits.folds import make_split
+from ribolex.study.splits.redundancy import linked_pairs
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from plain_neutral import plain_neutralize

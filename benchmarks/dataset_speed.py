@@ -14,7 +14,7 @@ from pathlib import Path
 from dataset_scale import simulate
 from harness import RIBOLEX, Cost, call, data_folder, print_machine, print_table, run
 
-from ribolex.datasets.transcripts import assemble
+from ribolex.genome.transcripts import assemble
 from ribolex.io.annotation import read_annotation
 from ribolex.io.text import Source
 

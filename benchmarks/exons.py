@@ -20,12 +20,10 @@ from sklearn.linear_model import RidgeClassifierCV
 from sklearn.preprocessing import StandardScaler
 
 import ribolex
-from ribolex.controls.registry import make_study
-from ribolex.controls.settings import ControlSettings
 from ribolex.core.arrays import offsets_of, owners, sum_pieces
 from ribolex.core.kmers import kmer_codes, kmer_letters, kmer_text
 from ribolex.core.metrics import Ranking, auroc
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.core.records import Records
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
@@ -33,11 +31,13 @@ from ribolex.io.motifs import read_motifs
 from ribolex.models.protocol import Fold
 from ribolex.models.scaffolds.findings import pair_gc
 from ribolex.models.scaffolds.model import Scaffolds
-from ribolex.models.scaffolds.settings import ScaffoldsSettings
 from ribolex.motif_engine.aggregate import aggregate_test
+from ribolex.options.models import ScaffoldsSettings
+from ribolex.options.study import ControlSettings
 from ribolex.plots.charts import line_chart
-from ribolex.splits.folds import holdout
-from ribolex.splits.groups import group
+from ribolex.study.controls.registry import make_study
+from ribolex.study.splits.folds import holdout
+from ribolex.study.splits.groups import group
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from plain_scaffolds import planted_gap, spacing_study
@@ -208,7 +208,7 @@ def known_motifs():
     lists = {name: words(file) for name, file in lists.items()}
     lists["random hexamers"] = rng.choice(HEXAMERS, 500, replace=False).tolist()
     known = {
-        name: [Motif(word, np.eye(4)[Sequences.from_strings([word]).codes]) for word in listed]
+        name: [Pwm(word, np.eye(4)[Sequences.from_strings([word]).codes]) for word in listed]
         for name, listed in lists.items()
     }
     library = read_motifs(data_folder() / "motifs" / "ray2013.meme")
@@ -220,7 +220,7 @@ def known_motifs():
 def aggregate_tests(weighted):
     signed = zip(weighted.scaffolds, np.sign(weighted.weights), strict=True)
     parts = [(sign, part) for each, sign in signed if not each.place for part in each.parts]
-    sides = [[Motif("", part.matrix) for sign, part in parts if sign == own] for own in (1, -1)]
+    sides = [[Pwm("", part.matrix) for sign, part in parts if sign == own] for own in (1, -1)]
     for name, known in known_motifs().items():
         tests = [aggregate_test(side, known, random_sets=1000, rng=rng) for side in sides]
         shares = (f"{(test.known['p'] < 0.05).mean():.0%}" for test in tests)

@@ -14,6 +14,8 @@ import polars as pl
 from harness import Cost, data_folder, print_table, run
 from numpy.random import Generator
 
+from ribolex.api.discover import discover
+from ribolex.api.motifs import motifs
 from ribolex.core.alphabet import IUPAC, RNA
 from ribolex.core.arrays import Floats
 from ribolex.core.metrics import auroc
@@ -25,11 +27,9 @@ from ribolex.io.motifs import read_motifs
 from ribolex.motif_engine.context import REACH
 from ribolex.motif_engine.discovery import FoundMotif
 from ribolex.motif_engine.findings import MotifReport, find_motifs
-from ribolex.motif_engine.settings import MotifSettings
-from ribolex.splits.folds import Split, make_split
-from ribolex.splits.groups import group
-from ribolex.workflows.discover import discover
-from ribolex.workflows.motifs import motifs
+from ribolex.options.motifs import MotifSettings
+from ribolex.study.splits.folds import Split, make_split
+from ribolex.study.splits.groups import group
 
 HOMER_WIDTHS = (5, 6, 7, 8, 10, 12)
 KNOWN = {

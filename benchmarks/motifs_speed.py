@@ -16,7 +16,7 @@ from motifs import HOMER_WIDTHS, run_homer, split_study
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import format_fasta, read_fasta
 from ribolex.motif_engine.findings import find_motifs
-from ribolex.motif_engine.settings import MotifSettings
+from ribolex.options.motifs import MotifSettings
 
 
 def tenfold(sequences: Sequences, rng: np.random.Generator) -> Sequences:

@@ -13,9 +13,9 @@ import polars as pl
 from harness import RIBOLEX, data_folder, print_table, run
 
 import ribolex
-from ribolex.analysis.scanning import ModelScan
 from ribolex.core.metrics import auroc
 from ribolex.core.sequences import Sequences
+from ribolex.inference.scanning import ModelScan
 from ribolex.io.fasta import read_fasta
 from ribolex.motif_engine.compare import compare_motifs
 from ribolex.motif_engine.scan import MotifScanner

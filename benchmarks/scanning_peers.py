@@ -5,7 +5,7 @@ import numpy as np
 from harness import data_folder
 from memelite import tomtom
 
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
 from ribolex.io.motifs import read_motifs
@@ -15,12 +15,12 @@ FLAT = np.full(4, 0.25)
 MAX_P = 1e-3
 
 
-def libraries() -> tuple[list[Motif], list[Motif]]:
+def libraries() -> tuple[list[Pwm], list[Pwm]]:
     folder = data_folder() / "motifs"
     return read_motifs(folder / "ray2013.meme"), read_motifs(folder / "catrapid.meme")
 
 
-def twenty_motifs() -> list[Motif]:
+def twenty_motifs() -> list[Pwm]:
     """Evenly spaced through the catRAPID library, whose widths run from 5 to 20."""
     return libraries()[1][::30]
 
@@ -50,7 +50,7 @@ def moods_sites(strings: list[str], scanner: MotifScanner) -> list[tuple[int, in
     ]
 
 
-def tomtom_matches(queries: list[Motif], library: list[Motif]) -> np.ndarray:
+def tomtom_matches(queries: list[Pwm], library: list[Pwm]) -> np.ndarray:
     """p, score, offset and more, each query × target, on one strand and one thread."""
     sides = ([motif.matrix.T for motif in side] for side in (queries, library))
     return tomtom(*sides, reverse_complement=False, n_jobs=1)

@@ -15,11 +15,11 @@ from scanning import qki
 
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import limit_threads
-from ribolex.datasets.genes import gene_sequences
-from ribolex.datasets.reference import open_reference
-from ribolex.datasets.settings import ReferenceSettings
+from ribolex.genome.genes import gene_sequences
+from ribolex.genome.reference import open_reference
 from ribolex.motif_engine.compare import compare_motifs
 from ribolex.motif_engine.scan import MotifScanner
+from ribolex.options.study import ReferenceSettings
 
 
 def time_motifs() -> None:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from ribolex.datasets.reference import open_reference
-from ribolex.datasets.settings import PeakSettings, ReferenceSettings
-from ribolex.datasets.windows import peak_records
+from ribolex.genome.reference import open_reference
+from ribolex.genome.windows import peak_records
 from ribolex.io.text import Source
+from ribolex.options.study import PeakSettings, ReferenceSettings
 
 
 @dataclass

@@ -14,7 +14,7 @@ from planted import plant, random_strings, write_fasta
 
 import ribolex
 from ribolex.core.alphabet import PROTEIN
-from ribolex.datasets.simulate import simulate
+from ribolex.genome.simulate import simulate
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])

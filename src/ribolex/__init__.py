@@ -12,7 +12,20 @@ from typing import TYPE_CHECKING
 from ribolex._version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from ribolex.analysis.predictor import Predictor as Predictor
+    from ribolex.api.batch import batch as batch
+    from ribolex.api.compare import compare as compare
+    from ribolex.api.dataset import dataset as dataset
+    from ribolex.api.demo import demo as demo
+    from ribolex.api.discover import discover as discover
+    from ribolex.api.evaluate import evaluate as evaluate
+    from ribolex.api.inputs import load_model as load_model
+    from ribolex.api.inspect import inspect as inspect
+    from ribolex.api.motifs import motifs as motifs
+    from ribolex.api.predict import predict as predict
+    from ribolex.api.results import Result as Result
+    from ribolex.api.scan import scan as scan
+    from ribolex.api.train import train as train
+    from ribolex.api.variants import variants as variants
     from ribolex.core.errors import BatchError as BatchError
     from ribolex.core.errors import InputError as InputError
     from ribolex.core.errors import OutputError as OutputError
@@ -20,24 +33,11 @@ if TYPE_CHECKING:
     from ribolex.core.errors import UsageError as UsageError
     from ribolex.core.motif import Motif as Motif
     from ribolex.core.sequences import Sequences as Sequences
-    from ribolex.workflows.batch import batch as batch
-    from ribolex.workflows.compare import compare as compare
-    from ribolex.workflows.dataset import dataset as dataset
-    from ribolex.workflows.demo import demo as demo
-    from ribolex.workflows.discover import discover as discover
-    from ribolex.workflows.evaluate import evaluate as evaluate
-    from ribolex.workflows.inputs import load_model as load_model
-    from ribolex.workflows.inspect import inspect as inspect
-    from ribolex.workflows.motifs import motifs as motifs
-    from ribolex.workflows.predict import predict as predict
-    from ribolex.workflows.results import Result as Result
-    from ribolex.workflows.scan import scan as scan
-    from ribolex.workflows.train import train as train
-    from ribolex.workflows.variants import variants as variants
+    from ribolex.inference.predictor import Predictor as Predictor
 
 # Each name is imported when it is first used, so that `import ribolex` costs nothing.
 _MODULES = {
-    "Predictor": "analysis.predictor",
+    "Predictor": "inference.predictor",
     "BatchError": "core.errors",
     "InputError": "core.errors",
     "OutputError": "core.errors",
@@ -45,20 +45,20 @@ _MODULES = {
     "UsageError": "core.errors",
     "Motif": "core.motif",
     "Sequences": "core.sequences",
-    "Result": "workflows.results",
-    "batch": "workflows.batch",
-    "compare": "workflows.compare",
-    "dataset": "workflows.dataset",
-    "demo": "workflows.demo",
-    "discover": "workflows.discover",
-    "evaluate": "workflows.evaluate",
-    "inspect": "workflows.inspect",
-    "load_model": "workflows.inputs",
-    "motifs": "workflows.motifs",
-    "predict": "workflows.predict",
-    "scan": "workflows.scan",
-    "train": "workflows.train",
-    "variants": "workflows.variants",
+    "Result": "api.results",
+    "batch": "api.batch",
+    "compare": "api.compare",
+    "dataset": "api.dataset",
+    "demo": "api.demo",
+    "discover": "api.discover",
+    "evaluate": "api.evaluate",
+    "inspect": "api.inspect",
+    "load_model": "api.inputs",
+    "motifs": "api.motifs",
+    "predict": "api.predict",
+    "scan": "api.scan",
+    "train": "api.train",
+    "variants": "api.variants",
 }
 
 

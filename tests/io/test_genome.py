@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.threads import limit_threads
-from ribolex.datasets.reference import open_reference
-from ribolex.datasets.settings import ReferenceSettings
+from ribolex.genome.reference import open_reference
 from ribolex.io import genome
+from ribolex.options.study import ReferenceSettings
 
 LETTERS = "".join(np.random.default_rng(1).choice(list("ACGT"), 700))
 GENOME = {"1": LETTERS[:301], "NC_000913.3": "NNNNN" + LETTERS[301:600], "I": LETTERS[600:]}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.errors import InputError
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.io.motifs import format_meme, parse_motifs, read_motifs
 from ribolex.io.text import Source
 
@@ -100,7 +100,7 @@ def test_a_name_passes_for_neither_a_word_nor_a_header(text, expected):
 def test_meme_round_trip(alphabet, widths, seed):
     rng, flat = np.random.default_rng(seed), np.full(alphabet.size, 1 / alphabet.size)
     motifs = [
-        Motif(f"m{i}", rng.dirichlet(10 * flat, width), alphabet, "X", 7, -900.5)
+        Pwm(f"m{i}", rng.dirichlet(10 * flat, width), alphabet, "X", 7, -900.5)
         for i, width in enumerate(widths)
     ]
     for written, read in zip(motifs, parse(format_meme(motifs, alphabet, flat)), strict=True):
@@ -115,7 +115,7 @@ def test_meme_round_trip(alphabet, widths, seed):
 
 
 def test_biopython_reads_our_meme(tmp_path):
-    text = format_meme([Motif("a b", COUNTS / 10, sites=10)], RNA, np.full(4, 0.25))
+    text = format_meme([Pwm("a b", COUNTS / 10, sites=10)], RNA, np.full(4, 0.25))
     (path := tmp_path / "motifs.meme").write_text(text)
     with path.open() as stream:
         (motif,) = bio.parse(stream, "minimal")

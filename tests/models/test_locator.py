@@ -15,10 +15,10 @@ from ribolex.core.sections import Figure
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import limit_threads, thread_map
 from ribolex.io.fasta import read_fasta
-from ribolex.models.neural.locator.frames import Pieces
-from ribolex.models.neural.locator.model import Locator
-from ribolex.models.neural.locator.settings import LocatorSettings
+from ribolex.models.locator.frames import Pieces
+from ribolex.models.locator.model import Locator
 from ribolex.models.protocol import Fold
+from ribolex.options.models import LocatorSettings
 
 WORD = "UGCAUG"
 pack = Sequences.from_strings
@@ -173,7 +173,7 @@ def test_scanning_does_not_import_torch(model, tmp_path):
     script = """
 import sys, numpy
 from ribolex.core.sequences import RNA, Sequences
-from ribolex.models.neural.locator.model import Locator
+from ribolex.models.locator.model import Locator
 model = Locator.from_arrays(numpy.load("model.npz"), RNA, device="auto")
 model.score_positions(Sequences.from_strings(["ACGU" * 9]))
 sys.exit("torch" in sys.modules)
@@ -197,7 +197,7 @@ def test_the_report_shows_no_auxiliary_record(model, rng):
     study = study_of(plant(rng, ragged(rng, 20, 50, 100), WORD)[0], ragged(rng, 20, 50, 100))
     study.sequences.names[:] = [f"record{i}" for i in range(40)]
     scores = -np.arange(40.0)
-    fold = Fold(model, replace(study, auxiliary=np.arange(40) < 3), scores)
+    fold = Fold(model, replace(study, listed=np.arange(40) >= 3), scores)
     (section,) = Locator.explain([fold], rng=rng).sections
     assert section.items[1].caption == "record3"
 

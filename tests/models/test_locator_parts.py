@@ -12,9 +12,9 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.errors import UsageError
 from ribolex.core.kmers import kmer_codes
 from ribolex.core.sequences import Sequences
-from ribolex.models.neural.locator.frames import Pieces, word_codes
-from ribolex.models.neural.locator.scanner import REACH, WORD, Scanner
-from ribolex.models.neural.training import Schedule, choose_device, train
+from ribolex.models.locator.frames import Pieces, word_codes
+from ribolex.models.locator.scanner import REACH, WORD, Scanner
+from ribolex.models.training import Schedule, choose_device, train
 
 SCANNER = Scanner(np.random.default_rng(0).integers(-32767, 32768, 4**WORD).astype(np.int16))
 letters = st.text("ACGUACGUACGUN", max_size=90)

@@ -4,14 +4,14 @@ from scipy.stats import false_discovery_control
 
 from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.errors import InputError
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.motif_engine.aggregate import aggregate_test
 from ribolex.motif_engine.compare import compare_motifs
 
 
 def random_motifs(rng, widths, alphabet=RNA):
     weights = np.full(alphabet.size, 0.3)
-    return [Motif(f"m{i}", rng.dirichlet(weights, w), alphabet) for i, w in enumerate(widths)]
+    return [Pwm(f"m{i}", rng.dirichlet(weights, w), alphabet) for i, w in enumerate(widths)]
 
 
 def slow_match(query, target, library):
@@ -57,7 +57,7 @@ def test_matches_equal_the_slow_twin(rng, alphabet):
 def test_a_piece_is_found_at_its_offset_and_on_its_own_strand_only(rng):
     library = random_motifs(rng, [12] * 60)
     piece = library[17].matrix[3:10]
-    queries = [Motif("piece", piece), Motif("opposite", piece[::-1, ::-1])]
+    queries = [Pwm("piece", piece), Pwm("opposite", piece[::-1, ::-1])]
     found, opposite = compare_motifs(queries, library, matches=1).rows(named=True)
     assert (found["target"], found["offset"]) == ("m17", 3)
     assert found["q"] < 1e-6 < 1e-2 < opposite["q"]
@@ -98,12 +98,12 @@ def test_aggregate_score_is_the_sum_of_best_alignments(rng):
 
 def test_aggregate_finds_the_shared_word_and_no_other(rng):
     def sharp(name, codes):
-        return Motif(name, np.where(np.eye(4)[codes], 0.85, 0.05))
+        return Pwm(name, np.where(np.eye(4)[codes], 0.85, 0.05))
 
     word = RNA.encode("GAAGAC")
     matrices = [sharp("shared", word)] * 10 + random_motifs(rng, [6] * 10)
-    others = [Motif(f"other{i}", np.eye(4)[rng.integers(4, size=6)]) for i in range(200)]
-    known = [*others, Motif("word", np.eye(4)[word])]
+    others = [Pwm(f"other{i}", np.eye(4)[rng.integers(4, size=6)]) for i in range(200)]
+    known = [*others, Pwm("word", np.eye(4)[word])]
     test = aggregate_test(matrices, known, random_sets=200, rng=rng)
     row = test.known.filter(target="word").row(0, named=True)
     assert (row["p"], row["query"]) == (1 / 201, "shared")

@@ -18,9 +18,9 @@ from ribolex.core.sections import Figure, Section
 from ribolex.core.threads import limit_threads
 from ribolex.motif_engine.findings import find_motifs
 from ribolex.motif_engine.flags import Flag
-from ribolex.motif_engine.settings import MotifSettings
-from ribolex.splits.folds import Split, make_split
-from ribolex.splits.groups import group
+from ribolex.options.motifs import MotifSettings
+from ribolex.study.splits.folds import Split, make_split
+from ribolex.study.splits.groups import group
 
 
 def split_of(study):
@@ -234,7 +234,7 @@ def test_a_motif_of_one_fold_alone_is_not_confirmed(rng):
 
 def test_auxiliary_records_are_tested_but_not_listed(rng):
     study = planted_study(rng, count=400, share=1)
-    found = report(replace(study, auxiliary=np.arange(800) % 400 < 300)).motifs[0]
+    found = report(replace(study, listed=np.arange(800) % 400 >= 300)).motifs[0]
     assert found.motif.sites == 100
     assert found.z == report(study).motifs[0].z
 

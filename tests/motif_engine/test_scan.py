@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 
 from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.arrays import offsets_of
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
 from ribolex.motif_engine import scan
 from ribolex.motif_engine.scan import MotifScanner, log_odds
 
 
 def test_p_values_equal_those_of_enumerating_every_word(rng):
-    background, motif = np.array([0.4, 0.1, 0.2, 0.3]), Motif("m", rng.dirichlet(np.ones(4), 5))
+    background, motif = np.array([0.4, 0.1, 0.2, 0.3]), Pwm("m", rng.dirichlet(np.ones(4), 5))
     words = np.array(list(product(range(4), repeat=5)))
     scores = log_odds(motif.matrix, background)[np.arange(5), words].sum(axis=1)
     exact = (scores >= scores[:, None]) @ background[words].prod(axis=1)
@@ -39,7 +39,7 @@ def test_sites_equal_those_of_scoring_every_window(
     monkeypatch.setattr(scan, "_CHUNK", 37)
     rng, size = np.random.default_rng(seed), alphabet.size
     background = np.full(size, 1 / size)
-    motifs = [Motif("m", rng.dirichlet(np.full(size, 0.4), width), alphabet) for width in widths]
+    motifs = [Pwm("m", rng.dirichlet(np.full(size, 0.4), width), alphabet) for width in widths]
     codes = np.where(rng.random(sum(lengths)) < 0.02, size, rng.integers(size, size=sum(lengths)))
     sequences = Sequences.pack(codes, offsets_of(lengths), alphabet)
     scanner = MotifScanner(motifs, background, max_p)
@@ -58,5 +58,5 @@ def test_sites_equal_those_of_scoring_every_window(
 
 @pytest.mark.parametrize(("word", "findable"), [("UGCA", False), ("UGCAU", True)])
 def test_a_word_can_be_too_common_to_pass(word, findable):
-    motif = Motif(word, np.eye(4)[RNA.encode(word)])
+    motif = Pwm(word, np.eye(4)[RNA.encode(word)])
     assert MotifScanner([motif], np.full(4, 0.25), 1e-3).findable.tolist() == [findable]

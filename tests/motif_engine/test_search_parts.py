@@ -13,7 +13,7 @@ from ribolex.core.words import letters_around
 from ribolex.motif_engine.composition import letter_counts, overlap_weights, shares_of
 from ribolex.motif_engine.sample import NO_SITE, Sample, enrichment_z, level_lengths
 from ribolex.motif_engine.seeds import count_words
-from ribolex.motif_engine.settings import MotifSettings
+from ribolex.options.motifs import MotifSettings
 
 STRINGS = st.lists(st.text("ACGTX", max_size=30), min_size=2, max_size=8)
 ALPHABETS = st.sampled_from([RNA, PROTEIN])

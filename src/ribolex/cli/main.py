@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import ribolex
+from ribolex.api.commands import COMMANDS
 from ribolex.cli.parser import parse
 from ribolex.core.errors import RibolexError, UsageError
-from ribolex.workflows.commands import COMMANDS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ribolex._version import __version__
+from ribolex.api.commands import COMMANDS, Command
+from ribolex.api.options import OptionType, option_types
+from ribolex.api.settings import ModelSettings
 from ribolex.core.errors import UsageError
-from ribolex.core.settings import RunSettings, flag
-from ribolex.models.registry import MODELS
-from ribolex.workflows.commands import COMMANDS, Command
-from ribolex.workflows.options import OptionType, option_types
-from ribolex.workflows.settings import ModelSettings
+from ribolex.options.base import RunSettings, flag
+from ribolex.options.models import MODELS
 
 _PLACEHOLDERS = {int: "N", float: "X", Path: "FILE"}
 
@@ -76,7 +76,7 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("-q", "--quiet", action="store_true", help="show only warnings and errors")
     parser.add_argument("--debug", action="store_true", help="show a traceback with any error")
-    models = [kind.settings() for kind in MODELS.values() if ModelSettings in command.settings]
+    models = [kind.settings for kind in MODELS.values() if ModelSettings in command.settings]
     added = set()
     for settings in (*command.settings, RunSettings, *models):
         group, types = parser.add_argument_group(settings.__doc__), option_types(settings)

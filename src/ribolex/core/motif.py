@@ -11,7 +11,7 @@ _SYMBOLS = {letters: symbol for symbol, letters in IUPAC.items()}
 
 
 @dataclass(frozen=True, eq=False)
-class Motif:
+class Pwm:
     """`matrix` is position × letter, and each row sums to 1."""
 
     name: str
@@ -44,3 +44,6 @@ def information(matrix: Floats) -> Floats:
     """Bits at each position of a position × letter matrix, against uniform letters."""
     bits: Floats = (matrix * np.log2(np.maximum(matrix * matrix.shape[-1], 1e-12))).sum(axis=-1)
     return bits
+
+
+Motif = Pwm

@@ -51,6 +51,7 @@ class Findings:
     """Top-level keys for `summary.json`."""
     files: dict[str, str | bytes] = field(default_factory=dict)
     """Contents, by file name."""
+    tables: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
@@ -59,4 +60,5 @@ class Findings:
             [section for part in parts for section in part.sections],
             {key: value for part in parts for key, value in part.summary.items()},
             {name: content for part in parts for name, content in part.files.items()},
+            {name: content for part in parts for name, content in part.tables.items()},
         )

@@ -34,8 +34,8 @@ class Study:
     groups: Ints
     """A number shared by records that are not independent: twins and, once `splits.group` has
     run, overlapping windows, near-copies and the records of one gene. No split parts a group."""
-    auxiliary: Bools
-    """Records that only balance a contrast: they are fitted and tested, but never listed."""
+    listed: Bools
+    """False for records that only balance a contrast: they are fitted and tested, never shown."""
     control: Control
     positive_ledger: Ledger
     control_ledger: Ledger
@@ -60,7 +60,7 @@ class Study:
             labels=order < len(positives),
             pairs=pairs,
             groups=pairs,
-            auxiliary=np.zeros(len(sequences), bool),
+            listed=np.ones(len(sequences), bool),
             control=control,
             positive_ledger=positives.ledger,
             control_ledger=controls.ledger,
@@ -70,12 +70,22 @@ class Study:
         return len(self.labels)
 
     @property
+    def bound(self) -> Bools:
+        """Which records are the positives, as users know them."""
+        return self.labels & self.listed
+
+    @property
+    def unbound(self) -> Bools:
+        """Which records are the controls, as users know them."""
+        return ~self.labels & self.listed
+
+    @property
     def positives(self) -> Sequences:
-        return self.sequences.take(self.labels)
+        return self.sequences.take(self.bound)
 
     @property
     def controls(self) -> Sequences:
-        return self.sequences.take(~self.labels)
+        return self.sequences.take(self.unbound)
 
     def take(self, indices: Ints | Bools) -> Self:
         """Some of the records, as for one side of a split."""
@@ -85,7 +95,7 @@ class Study:
             labels=self.labels[indices],
             pairs=self.pairs[indices],
             groups=self.groups[indices],
-            auxiliary=self.auxiliary[indices],
+            listed=self.listed[indices],
             anchors={name: places[indices] for name, places in self.anchors.items()},
             families=None if self.families is None else self.families[indices],
         )

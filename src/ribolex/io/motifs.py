@@ -11,7 +11,7 @@ import numpy as np
 from ribolex.core.alphabet import ALPHABETS, IUPAC, RNA, Alphabet
 from ribolex.core.arrays import Floats
 from ribolex.core.errors import InputError
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.io.text import PathLike, Source
 from ribolex.io.tsv import format_log10
 
@@ -43,7 +43,7 @@ class _Entry:
     keys: dict[str, str] = field(default_factory=dict)
 
 
-def read_motifs(path: PathLike) -> list[Motif]:
+def read_motifs(path: PathLike) -> list[Pwm]:
     """Every motif of a file, whose format is told from its content.
 
     Only a MEME file may hold no motif. A motif with no name takes the file's.
@@ -52,10 +52,10 @@ def read_motifs(path: PathLike) -> list[Motif]:
     return parse_motifs(source.read_text(), source)
 
 
-def parse_motifs(content: str, source: Source) -> list[Motif]:
+def parse_motifs(content: str, source: Source) -> list[Pwm]:
     numbered = enumerate(map(str.strip, content.split("\n")), 1)
     lines = [(number, text) for number, text in numbered if text and not text.startswith("#")]
-    stem, motifs = source.path.name.partition(".")[0], list[Motif]()
+    stem, motifs = source.path.name.partition(".")[0], list[Pwm]()
     try:
         for entry in _parser(lines)(lines):
             if len(motifs) == MAX_MOTIFS:
@@ -67,7 +67,7 @@ def parse_motifs(content: str, source: Source) -> list[Motif]:
     return motifs
 
 
-def format_meme(motifs: Sequence[Motif], alphabet: Alphabet, background: Floats) -> str:
+def format_meme(motifs: Sequence[Pwm], alphabet: Alphabet, background: Floats) -> str:
     """MEME's minimal format, for one strand. `background` is each letter's frequency."""
     pairs = zip(alphabet.letters, background, strict=True)
     parts = ["MEME version 5", f"ALPHABET= {alphabet.letters}"]
@@ -236,7 +236,7 @@ def _row(number: int, text: str) -> list[float]:
     return row
 
 
-def _motif(entry: _Entry) -> Motif:
+def _motif(entry: _Entry) -> Pwm:
     def refuse(cause: str) -> _FormatError:
         return _FormatError(entry.line, f"motif {entry.name[:40]} {cause}.")
 
@@ -258,12 +258,12 @@ def _motif(entry: _Entry) -> Motif:
         raise refuse("has a position where every letter is 0")
     stated = _numbers(entry.keys.get("nsites", ""))
     sites = stated[0] if stated else totals.max()
-    return Motif(
+    return Pwm(
         entry.name,
         counts / totals,
         alphabet,
         entry.alias,
-        round(sites) if 1.5 < sites < 1e15 else Motif.sites,
+        round(sites) if 1.5 < sites < 1e15 else Pwm.sites,
         _log10(entry.keys.get("E", "")),
     )
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.io.motifs import MAX_WIDTH
 from ribolex.io.text import Source
 
@@ -17,7 +17,7 @@ def is_scaffold_file(source: Source) -> bool:
     return source.head().lstrip().startswith(b"{")
 
 
-def read_scaffold_motifs(source: Source, *, above: float) -> list[Motif]:
+def read_scaffold_motifs(source: Source, *, above: float) -> list[Pwm]:
     """See `scaffold_motifs`."""
     try:
         scaffolds = json.loads(source.read_text())["scaffolds"]
@@ -31,7 +31,7 @@ def read_scaffold_motifs(source: Source, *, above: float) -> list[Motif]:
 
 def scaffold_motifs(
     scaffolds: Iterable[tuple[float, Iterable[ArrayLike]]], *, above: float
-) -> list[Motif]:
+) -> list[Pwm]:
     """The matrices of the scaffolds whose weight is `above` this, named as `scaffold3.2`."""
     return [
         _motif(f"scaffold{number}.{part}", matrix)
@@ -41,9 +41,9 @@ def scaffold_motifs(
     ]
 
 
-def _motif(name: str, matrix: ArrayLike) -> Motif:
+def _motif(name: str, matrix: ArrayLike) -> Pwm:
     rows = np.array(matrix, float)
     shaped = rows.shape[1:] == (RNA.size,) and len(rows) <= MAX_WIDTH
     if not (shaped and ((rows >= 0) & (rows <= 1)).all() and rows.sum(axis=1).all()):
         raise ValueError(f"{name} is no matrix of probabilities.")
-    return Motif(name, rows / rows.sum(axis=1, keepdims=True))
+    return Pwm(name, rows / rows.sum(axis=1, keepdims=True))

@@ -1,4 +1,4 @@
-"""What every model offers. Everything in `ribolex.analysis` is written against this alone."""
+"""What every model offers. Everything in `ribolex.inference` is written against this alone."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -108,8 +108,8 @@ class Fold(Generic[Fitted]):
         return self if self.counted is None else self._take(self.counted)
 
     def listed(self) -> "Fold[Fitted]":
-        """The same without the auxiliary records, which no file or picture may show."""
-        return self._take(~self.heldout.auxiliary)
+        """The same with only the records that files and pictures may show."""
+        return self._take(self.heldout.listed)
 
     def _take(self, kept: Bools) -> "Fold[Fitted]":
         counted = None if self.counted is None else self.counted[kept]

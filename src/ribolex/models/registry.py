@@ -1,34 +1,24 @@
-"""The table of models. A model's code is imported only when it is used."""
+"""The kinds of model. A model's code is imported only when it is used."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple, cast
-
-from ribolex.core.settings import Settings
-
-if TYPE_CHECKING:
-    from ribolex.models.protocol import Model
+from ribolex.models.protocol import Model
 
 
-class ModelKind(NamedTuple):
-    """A package with a light `settings` module and a `model` module."""
+def model_class(kind: str) -> type[Model]:
+    match kind:
+        case "locator":
+            from ribolex.models.locator.model import Locator
 
-    package: str
-    name: str
-    """The model's class; its settings are `<name>Settings`."""
-    alphabets: tuple[str, ...] = ("rna",)
+            return Locator
+        case "contexts":
+            from ribolex.models.contexts.model import Contexts
 
-    def settings(self) -> type[Settings]:
-        module = import_module(f"ribolex.models.{self.package}.settings")
-        return cast(type[Settings], getattr(module, f"{self.name}Settings"))
+            return Contexts
+        case "scaffolds":
+            from ribolex.models.scaffolds.model import Scaffolds
 
-    def load(self) -> "type[Model]":
-        module = import_module(f"ribolex.models.{self.package}.model")
-        return cast("type[Model]", getattr(module, self.name))
+            return Scaffolds
+        case "hmm":
+            from ribolex.models.hmm.model import Hmm
 
-
-MODELS = {
-    "locator": ModelKind("neural.locator", "Locator"),
-    "contexts": ModelKind("neural.contexts", "Contexts"),
-    "scaffolds": ModelKind("scaffolds", "Scaffolds"),
-    "hmm": ModelKind("hmm", "Hmm", ("rna", "protein")),
-}
+            return Hmm
+    raise KeyError(kind)

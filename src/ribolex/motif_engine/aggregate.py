@@ -11,7 +11,7 @@ from numpy.random import Generator
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats, Ints, offsets_of, owners, spans
 from ribolex.core.errors import InputError
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.core.progress import track
 from ribolex.core.threads import chunks
 from ribolex.motif_engine.compare import false_discovery_rates
@@ -39,7 +39,7 @@ class Aggregate:
 
 
 def aggregate_test(
-    matrices: Sequence[Motif], known: Sequence[Motif], *, random_sets: int, rng: Generator
+    matrices: Sequence[Pwm], known: Sequence[Pwm], *, random_sets: int, rng: Generator
 ) -> Aggregate:
     """Ask of each known motif whether `matrices` fit it better than random sets do.
 
@@ -78,7 +78,7 @@ def aggregate_test(
     return Aggregate(pl.DataFrame(by_known)[order], len(matrices), *shares)
 
 
-def _check(matrices: Sequence[Motif], known: Sequence[Motif], random_sets: int) -> None:
+def _check(matrices: Sequence[Pwm], known: Sequence[Pwm], random_sets: int) -> None:
     if not matrices or not known:
         raise InputError(
             f"--aggregate needs a known motif, and a matrix of at least {MIN_WIDTH} positions "

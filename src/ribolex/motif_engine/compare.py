@@ -14,7 +14,7 @@ import polars as pl
 from ribolex.core.arrays import Codes, Floats, Ints, offsets_of
 from ribolex.core.errors import InputError
 from ribolex.core.jit import vector_kernel
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.core.threads import chunks, thread_map
 
 _BINS = 64
@@ -36,7 +36,7 @@ class _Targets(NamedTuple):
     """Letter × column, where columns run by width, then by position, then by target."""
 
     @classmethod
-    def of(cls, library: Sequence[Motif]) -> "_Targets":
+    def of(cls, library: Sequence[Pwm]) -> "_Targets":
         widths = np.array([motif.width for motif in library], np.int64)
         order = np.argsort(widths, kind="stable")
         starts = offsets_of(widths)[:-1]
@@ -47,7 +47,7 @@ class _Targets(NamedTuple):
 
 
 def compare_motifs(
-    queries: Sequence[Motif], library: Sequence[Motif], *, matches: int | None = None
+    queries: Sequence[Pwm], library: Sequence[Pwm], *, matches: int | None = None
 ) -> pl.DataFrame:
     """Each query's best `matches` in the library (all, by default), best first.
 
@@ -80,7 +80,7 @@ def compare_motifs(
     )
 
 
-def require_one_alphabet(motifs: Sequence[Motif]) -> None:
+def require_one_alphabet(motifs: Sequence[Pwm]) -> None:
     if len({motif.alphabet.name for motif in motifs}) > 1:
         raise InputError("RNA motifs and protein motifs cannot be used together.")
 
@@ -93,7 +93,7 @@ def false_discovery_rates(ranked: Floats) -> Floats:
 
 
 def _rank(
-    queries: Sequence[Motif], targets: _Targets, kept: int
+    queries: Sequence[Pwm], targets: _Targets, kept: int
 ) -> tuple[Ints, Ints, Floats, Floats]:
     """The best targets of each query, with their offsets, p and q: all query × rank."""
     count = len(targets.order)

@@ -9,7 +9,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats, Ints
 from ribolex.core.chances import log10_cross_fitted_p
 from ribolex.core.metrics import ALPHA
-from ribolex.core.motif import Motif, information
+from ribolex.core.motif import Pwm, information
 from ribolex.core.study import Study
 from ribolex.motif_engine.composition import (
     is_mere_composition,
@@ -25,9 +25,9 @@ from ribolex.motif_engine.pooling import Evidence, align, pool
 from ribolex.motif_engine.refine import SPECIFIC_BITS, Profile
 from ribolex.motif_engine.sample import level_lengths
 from ribolex.motif_engine.search import run_trials
-from ribolex.motif_engine.settings import NARROWEST, MotifSettings
-from ribolex.splits.folds import Split
-from ribolex.splits.units import units_and_strata
+from ribolex.options.motifs import NARROWEST, MotifSettings
+from ribolex.study.splits.folds import Split
+from ribolex.study.splits.units import units_and_strata
 
 _MOST_FOLDS = 5
 _DUPLICATE = 0.85
@@ -38,7 +38,7 @@ _DUPLICATE = 0.85
 class FoundMotif:
     """A significant motif. Each figure is from records that had no part in finding it."""
 
-    motif: Motif
+    motif: Pwm
     z: float
     stratified_z: float
     """`z` among records of like composition."""
@@ -47,7 +47,7 @@ class FoundMotif:
     profile: Profile
     context: Context
     evidence: Evidence
-    """Without auxiliary records."""
+    """Of the listed records only."""
 
     @property
     def rank_key(self) -> tuple[bool, bool, float]:
@@ -130,11 +130,11 @@ def _describe(
         raised[Flag.FAMILY] = is_repeat_family(sequences, evidence, len(matrix))
         raised[Flag.SPLICE_SITE] = not raised[Flag.FAMILY] and is_splice_site(profile)
         raised[Flag.CROSSLINK] = is_locked(evidence, sequences.lengths, len(matrix))
-    listed = evidence.take(~study.auxiliary[evidence.records])
+    listed = evidence.take(study.listed[evidence.records])
     count, log10_pvalue = int((listed.hits & listed.labels).sum()), log10_cross_fitted_p(z)
     log10_evalue = log10_pvalue + math.log10(tries)
     return FoundMotif(
-        motif=Motif("", matrix, sequences.alphabet, sites=count, log10_evalue=log10_evalue),
+        motif=Pwm("", matrix, sequences.alphabet, sites=count, log10_evalue=log10_evalue),
         z=z,
         stratified_z=stratified_z,
         log10_pvalue=log10_pvalue,

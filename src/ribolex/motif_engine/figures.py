@@ -6,7 +6,7 @@ import numpy as np
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.core.sections import Figure
 from ribolex.core.study import Study
 from ribolex.motif_engine import places
@@ -127,7 +127,7 @@ def pair_figure(pair: Pair) -> Figure:
     )
 
 
-def match_figure(motif: Motif, matches: Sequence[Match]) -> Figure:
+def match_figure(motif: Pwm, matches: Sequence[Match]) -> Figure:
     """The found motif above its matches, with like columns in line."""
     column, height, row = 17, 40, 66
     rows = [("found here", motif, 0)]

@@ -19,8 +19,8 @@ from ribolex.motif_engine.discovery import FoundMotif, discover_motifs
 from ribolex.motif_engine.known import Match, known_matches
 from ribolex.motif_engine.pairs import Pair, find_pairs
 from ribolex.motif_engine.sections import motif_sections
-from ribolex.motif_engine.settings import MotifSettings
-from ribolex.splits.folds import Split
+from ribolex.options.motifs import MotifSettings
+from ribolex.study.splits.folds import Split
 
 _MOTIF_COLUMNS = (
     "rank", "motif", "consensus", "width", "tested", "sites", "share", "control_share",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.io.motifs import read_motifs
 from ribolex.motif_engine.compare import compare_motifs
 
@@ -15,7 +15,7 @@ _GREATEST_P = 0.01
 class Match(NamedTuple):
     """`offset` is the position in `target` of the found motif's first column."""
 
-    target: Motif
+    target: Pwm
     offset: int
     p: float
     q: float
@@ -26,7 +26,7 @@ class Match(NamedTuple):
         return f"{alias} ({name})" if alias and alias != name else name
 
 
-def known_matches(motifs: Sequence[Motif], path: Path | None) -> list[list[Match]]:
+def known_matches(motifs: Sequence[Pwm], path: Path | None) -> list[list[Match]]:
     """Each motif's closest matches in the library, best first; none where nothing is close."""
     matches: list[list[Match]] = [[] for _ in motifs]
     library = read_motifs(path) if path else []

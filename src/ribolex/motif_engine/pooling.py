@@ -10,7 +10,7 @@ from ribolex.core.metrics import grouped_z
 from ribolex.core.study import Study
 from ribolex.motif_engine.refine import MARGIN, Profile, with_core
 from ribolex.motif_engine.search import Trial
-from ribolex.motif_engine.settings import MotifSettings
+from ribolex.options.motifs import MotifSettings
 
 _LEAST_LIKENESS = 0.7
 """By `align`, for two folds' versions to be one motif."""

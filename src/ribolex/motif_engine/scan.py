@@ -12,7 +12,7 @@ import numpy as np
 
 from ribolex.core.arrays import Bools, Codes, Floats, Ints, offsets_of
 from ribolex.core.jit import kernel
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks, thread_map
 from ribolex.motif_engine.compare import require_one_alphabet
@@ -60,7 +60,7 @@ class MotifScanner:
     A site holds no unknown letter.
     """
 
-    def __init__(self, motifs: Sequence[Motif], background: Floats, max_p: float) -> None:
+    def __init__(self, motifs: Sequence[Pwm], background: Floats, max_p: float) -> None:
         require_one_alphabet(motifs)
         self.motifs = motifs
         self.widths = np.array([motif.width for motif in motifs], np.int64)

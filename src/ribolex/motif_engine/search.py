@@ -14,7 +14,7 @@ from ribolex.motif_engine.composition import is_mere_composition, match_strata, 
 from ribolex.motif_engine.refine import Candidate, refine
 from ribolex.motif_engine.sample import Sample
 from ribolex.motif_engine.seeds import best_seeds
-from ribolex.motif_engine.settings import MotifSettings
+from ribolex.options.motifs import MotifSettings
 
 _LEAST_SEED_Z = 3.0
 _STARTS, _FEW_LETTERS = 3, 250_000

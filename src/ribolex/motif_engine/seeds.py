@@ -7,7 +7,7 @@ import numpy as np
 from ribolex.core.arrays import Bools, Codes, Floats, Ints
 from ribolex.core.jit import kernel
 from ribolex.motif_engine.sample import Sample, enrichment_z
-from ribolex.motif_engine.settings import NARROWEST, MotifSettings
+from ribolex.options.motifs import NARROWEST, MotifSettings
 
 _WORD_BITS = 15
 """Seeds have up to 7 nucleotides or 3 residues, so that their counts stay in the cache."""

@@ -11,10 +11,9 @@ _SKIPPED = {"set": pl.String, "name": pl.String, "line": pl.Int64, "reason": pl.
 
 def account_findings(study: Study) -> Findings:
     """`skipped.tsv`, and the counts in which every record read appears once."""
-    listed = study.labels[~study.auxiliary]
     sides = {
-        "positive": (study.positive_ledger, int(listed.sum())),
-        "control": (study.control_ledger, int((~listed).sum())),
+        "positive": (study.positive_ledger, int(study.bound.sum())),
+        "control": (study.control_ledger, int(study.unbound.sum())),
     }
     records = {
         side: {

@@ -9,7 +9,7 @@ from ribolex.core.study import Study
 from ribolex.plots.logos import logo
 
 if TYPE_CHECKING:
-    from ribolex.analysis.accuracy import Accuracy
+    from ribolex.inference.accuracy import Accuracy
     from ribolex.motif_engine.discovery import FoundMotif
 
 _FEW = 100
@@ -30,7 +30,7 @@ class Evidence:
 
     @property
     def positives(self) -> int:
-        return int((self.study.labels & ~self.study.auxiliary).sum())
+        return int(self.study.bound.sum())
 
 
 class Answer(NamedTuple):

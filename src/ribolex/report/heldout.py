@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ribolex.analysis.accuracy import Accuracy
-from ribolex.analysis.crossfit import CrossFit
 from ribolex.core.sections import Figure, Findings, Section
+from ribolex.inference.accuracy import Accuracy
+from ribolex.inference.crossfit import CrossFit
 from ribolex.io.tsv import format_log10, format_tsv
 from ribolex.plots.charts import line_chart
 
@@ -23,7 +23,7 @@ def heldout_findings(fit: CrossFit, accuracy: Accuracy | None) -> Findings:
             "fold": split.folds,
             "counted": split.counted.astype(np.int8),
         }
-    ).filter(~study.auxiliary)
+    ).filter(study.listed)
     left_out = int((~split.counted).sum())
     summary = accuracy.summary() if accuracy else {"auroc": None, "aupr": None}
     summary |= {"folds": split.count, "split": split.basis, "left_out": left_out}

@@ -10,7 +10,7 @@ import polars as pl
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.core.sections import Figure, Table
 from ribolex.plots.logos import logo
 from ribolex.report.pages import render
@@ -32,7 +32,7 @@ _COLUMNS = {
 class Entry:
     name: str
     summary: Mapping[str, Any] = field(default_factory=dict)
-    motifs: Sequence[Motif] = ()
+    motifs: Sequence[Pwm] = ()
     error: str | None = None
 
     @property
@@ -77,7 +77,7 @@ def _alike(entries: Sequence[Entry]) -> Table:
     return Table(("Experiment", "Motif", "Experiment", "Motif", "Likeness"), rows, caption)
 
 
-def _likeness(motifs: Sequence[Motif]) -> Floats:
+def _likeness(motifs: Sequence[Pwm]) -> Floats:
     """Unlike `compare`'s p-value, this does not depend on which other motifs the batch has."""
     width = max((motif.width for motif in motifs), default=1)
     leanings = np.zeros((len(motifs), 2 * width, RNA.size))

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from ribolex.analysis.sites import DEFAULT_RATE, Sites
 from ribolex.core.loci import Region
 from ribolex.core.sections import Findings, Section, Table
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
+from ribolex.inference.sites import DEFAULT_RATE, Sites
 from ribolex.io.bed import format_bed
 
 _SHOWN = 10
@@ -15,7 +15,7 @@ _SHOWN = 10
 
 def site_findings(study: Study, sites: Sites, *, blocks: bool, signal: bool) -> Findings:
     """`sites.bed`, with a site that two windows share written once."""
-    sequences, listed = study.sequences, study.labels & ~study.auxiliary
+    sequences, listed = study.sequences, study.bound
     holding = len(np.unique(sites.records)) / listed.sum()
     rate = 1000 * len(sites) / sequences.known_lengths[listed].sum()
     sites = sites.take(np.argsort(-sites.scores, kind="stable"))

@@ -10,17 +10,17 @@ from torch.nn import functional
 
 from ribolex.core.kmers import kmer_text
 from ribolex.core.sequences import Sequences
-from ribolex.models.neural.contexts.decomposition import (
+from ribolex.models.contexts.decomposition import (
     PADDING,
     Syntax,
     around_letters,
     decompose,
 )
-from ribolex.models.neural.contexts.lookup import sum_rows
-from ribolex.models.neural.contexts.loss import dropout_mask, layered_loss, loss_of
-from ribolex.models.neural.contexts.networks import Design, new_network
-from ribolex.models.neural.contexts.scoring import bag_logits, context_logits, sequence_logits
-from ribolex.models.neural.contexts.settings import ARCHITECTURES
+from ribolex.models.contexts.lookup import sum_rows
+from ribolex.models.contexts.loss import dropout_mask, layered_loss, loss_of
+from ribolex.models.contexts.networks import Design, new_network
+from ribolex.models.contexts.scoring import bag_logits, context_logits, sequence_logits
+from ribolex.options.models import ARCHITECTURES
 
 PAPER = Syntax(5, 1, 0, 5, 5, 5)
 CPU = torch.device("cpu")

@@ -12,13 +12,13 @@ from Bio.Seq import reverse_complement
 from planted import plant, planted_study, random_strings, study_of
 from sklearn.metrics import average_precision_score
 
-from ribolex.analysis.crossfit import cross_fit
 from ribolex.core.arrays import texts
 from ribolex.core.loci import Loci
-from ribolex.models.neural.contexts import tuning
-from ribolex.models.neural.contexts.model import Contexts
-from ribolex.models.neural.contexts.settings import ContextsSettings
-from ribolex.splits.folds import make_split
+from ribolex.inference.crossfit import cross_fit
+from ribolex.models.contexts import tuning
+from ribolex.models.contexts.model import Contexts
+from ribolex.options.models import ContextsSettings
+from ribolex.study.splits.folds import make_split
 
 WORD, LENGTH, CHROMOSOMES = "UGCAUG", 150, 8
 

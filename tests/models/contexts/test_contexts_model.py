@@ -10,9 +10,9 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.metrics import auroc
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import limit_threads, thread_map
-from ribolex.models.neural.contexts import model as model_module
-from ribolex.models.neural.contexts.model import Contexts
-from ribolex.models.neural.contexts.settings import ARCHITECTURES, ContextsSettings
+from ribolex.models.contexts import model as model_module
+from ribolex.models.contexts.model import Contexts
+from ribolex.options.models import ARCHITECTURES, ContextsSettings
 
 WORD = "UGCAUG"
 

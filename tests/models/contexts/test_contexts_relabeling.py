@@ -7,15 +7,15 @@ from planted import planted_study
 from sklearn.metrics import average_precision_score
 
 from ribolex.core.errors import InputError
-from ribolex.models.neural.contexts import fitting, relabeling, tuning
-from ribolex.models.neural.contexts.decomposition import Syntax, decompose
-from ribolex.models.neural.contexts.fitting import Labelled
-from ribolex.models.neural.contexts.measures import Judge
-from ribolex.models.neural.contexts.networks import Design
-from ribolex.models.neural.contexts.relabeling import Learner
-from ribolex.models.neural.contexts.scoring import context_logits
-from ribolex.models.neural.contexts.settings import ContextsSettings
-from ribolex.models.neural.contexts.tuning import Trial, choose
+from ribolex.models.contexts import fitting, relabeling, tuning
+from ribolex.models.contexts.decomposition import Syntax, decompose
+from ribolex.models.contexts.fitting import Labelled
+from ribolex.models.contexts.measures import Judge
+from ribolex.models.contexts.networks import Design
+from ribolex.models.contexts.relabeling import Learner
+from ribolex.models.contexts.scoring import context_logits
+from ribolex.models.contexts.tuning import Trial, choose
+from ribolex.options.models import ContextsSettings
 
 
 def sides(share=0.8):

@@ -18,8 +18,8 @@ from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
 from ribolex.models.hmm.layout import arrange
 from ribolex.models.hmm.model import Hmm
-from ribolex.models.hmm.settings import HmmSettings
 from ribolex.models.protocol import Fold
+from ribolex.options.models import HmmSettings
 
 WORD = "UGCAUGAC"
 
@@ -218,7 +218,7 @@ def test_the_heptad_is_learned_from_leucine_zippers(rng, data):
 def test_branches_list_no_auxiliary_record(rng):
     study = planted_study(rng, WORD, count=40, length=30)
     model = fit(study, topology="full", states=3, hmm_starts=1)
-    fold = Fold(model, replace(study, auxiliary=np.arange(80) % 40 >= 10), np.zeros(80))
+    fold = Fold(model, replace(study, listed=np.arange(80) % 40 < 10), np.zeros(80))
     table = Hmm.explain([fold, fold], rng=rng).files["branches.tsv"]
     names = pl.read_csv(io.StringIO(table), separator="\t")["name"].to_list()
     assert names == [f"seq{i}" for i in range(1, 11)] * 2

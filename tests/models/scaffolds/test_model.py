@@ -15,7 +15,7 @@ from ribolex.models.protocol import Fold
 from ribolex.models.scaffolds import search
 from ribolex.models.scaffolds.model import Scaffolds
 from ribolex.models.scaffolds.scaffold import Part, Place, Scaffold
-from ribolex.models.scaffolds.settings import ScaffoldsSettings
+from ribolex.options.models import ScaffoldsSettings
 
 
 def fit(study, seed=0, **options):

@@ -9,9 +9,9 @@ from numpy.random import Generator
 from ribolex.core.arrays import Floats, Ints
 from ribolex.models.hmm.background import normalised
 from ribolex.models.hmm.estimation import Estimator, Fit
-from ribolex.models.hmm.settings import FIRST_STATES, HmmSettings
 from ribolex.models.hmm.starts import GRAFT_STATES, Starts, jitter
 from ribolex.models.hmm.topology import Topology
+from ribolex.options.models import FIRST_STATES, HmmSettings
 
 _UNBRANCHED = 0.8
 """The share of one state's exits, and of the next one's entries, that joins them in a run."""

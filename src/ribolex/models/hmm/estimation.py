@@ -10,8 +10,8 @@ import numpy as np
 from ribolex.core.arrays import Floats
 from ribolex.models.hmm.background import Background, normalised
 from ribolex.models.hmm.inference import Counts, Text
-from ribolex.models.hmm.settings import HmmSettings
 from ribolex.models.hmm.topology import Topology
+from ribolex.options.models import HmmSettings
 
 _HEAT_STEPS = (6, 10, 40)
 """Steps of Baum-Welch in each heat of the race between starts."""

@@ -15,11 +15,11 @@ from ribolex.models.hmm.contrast import Contrast
 from ribolex.models.hmm.duplication import grow
 from ribolex.models.hmm.estimation import Estimator, Fit
 from ribolex.models.hmm.selection import Trial, choose, search
-from ribolex.models.hmm.settings import HmmSettings
 from ribolex.models.hmm.simplification import simplify
 from ribolex.models.hmm.structure import motif_states
 from ribolex.models.hmm.topology import Topology
-from ribolex.splits.folds import holdout
+from ribolex.options.models import HmmSettings
+from ribolex.study.splits.folds import holdout
 
 _SELECTION_SHARE = 0.25
 _FAMILY_SHARE = 0.1

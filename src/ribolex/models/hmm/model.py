@@ -19,10 +19,10 @@ from ribolex.models.hmm.files import hmm_files, hmm_summary
 from ribolex.models.hmm.learning import Learned, learn
 from ribolex.models.hmm.reading import Reading
 from ribolex.models.hmm.sections import hmm_section
-from ribolex.models.hmm.settings import MOST_STATES, HmmSettings
 from ribolex.models.hmm.sites import SiteFinder
 from ribolex.models.hmm.topology import Topology
 from ribolex.models.protocol import Fold, Model
+from ribolex.options.models import MOST_STATES, HmmSettings
 
 _PARTS = ("initial", "transitions", "emissions", "flanks")
 

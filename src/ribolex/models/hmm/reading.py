@@ -9,7 +9,7 @@ import numpy as np
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Ints, sum_pieces
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.core.threads import chunks
@@ -57,7 +57,7 @@ class Reading:
 
     def word(self, states: Sequence[int] | Ints) -> str:
         """IUPAC letters for RNA; for protein, upper case over 50%, lower case over 20%, else x."""
-        motif = Motif("", self.topology.emissions[list(states)], self.heldout.alphabet)
+        motif = Pwm("", self.topology.emissions[list(states)], self.heldout.alphabet)
         if motif.alphabet == RNA:
             return motif.consensus
         pairs = zip(motif.best_word, motif.matrix.max(axis=1), strict=True)

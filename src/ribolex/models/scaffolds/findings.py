@@ -8,7 +8,7 @@ import numpy as np
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats, Ints
 from ribolex.core.metrics import Ranking
-from ribolex.core.motif import Motif
+from ribolex.core.motif import Pwm
 from ribolex.core.sections import Figure, Findings, Section, Table
 from ribolex.core.study import Study
 from ribolex.io.motifs import format_meme
@@ -50,10 +50,10 @@ _ENDS = (
 )
 
 
-def _matrices(weighted: Weighted) -> list[Motif]:
+def _matrices(weighted: Weighted) -> list[Pwm]:
     """The matrices of scaffolds that may lie anywhere, named by rank, with the weight as alias."""
     return [
-        Motif(f"scaffold{rank}.{number}", part.matrix, alias=f"weight={weight:+.3f}")
+        Pwm(f"scaffold{rank}.{number}", part.matrix, alias=f"weight={weight:+.3f}")
         for rank, (scaffold, weight) in enumerate(
             zip(weighted.scaffolds, weighted.weights, strict=True), 1
         )

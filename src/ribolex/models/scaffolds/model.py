@@ -20,8 +20,8 @@ from ribolex.models.scaffolds.basis import Basis, Block, part_tables
 from ribolex.models.scaffolds.findings import describe
 from ribolex.models.scaffolds.scaffold import MAX_WIDTH, Scaffold
 from ribolex.models.scaffolds.search import train
-from ribolex.models.scaffolds.settings import ScaffoldsSettings
 from ribolex.models.scaffolds.weighted import Weighted
+from ribolex.options.models import ScaffoldsSettings
 
 _RECORDS_AT_ONCE = 8192
 

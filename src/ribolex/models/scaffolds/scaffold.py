@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from ribolex.core.arrays import Codes, Floats
-from ribolex.core.motif import Motif, information
+from ribolex.core.motif import Pwm, information
 
 MAX_WIDTH = 8
 """A matrix is looked up in a table of all words of its width. A wider motif takes two."""
@@ -131,7 +131,7 @@ class Scaffold:
         """Such as ACUAAC(8±3)UGCAUG, with the gap in brackets, or AG| at a record's end."""
         text, end, spread = "", None, 0.0
         for part in self.parts:
-            word = Motif("", part.matrix).consensus
+            word = Pwm("", part.matrix).consensus
             core = word if self.place else word.strip("N") or word
             start = part.offset + word.index(core)
             if end is not None:

@@ -14,8 +14,8 @@ from ribolex.models.scaffolds.refine import completions, refinements
 from ribolex.models.scaffolds.rvm import Machine
 from ribolex.models.scaffolds.scaffold import Scaffold
 from ribolex.models.scaffolds.seeds import Seeds
-from ribolex.models.scaffolds.settings import ScaffoldsSettings
 from ribolex.models.scaffolds.weighted import Weighted
+from ribolex.options.models import ScaffoldsSettings
 
 _STARTS = 64
 """Random motifs in the first round."""

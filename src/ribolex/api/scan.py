@@ -1,0 +1,158 @@
+"""`scan`: the sites of a model or of motifs, in sequences or in every gene."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ribolex.api.commands import COMMANDS
+from ribolex.api.inputs import SequenceInput, is_path, load_model, load_sequences
+from ribolex.api.motif_inputs import MotifInput, is_model, load_motifs
+from ribolex.api.running import running
+from ribolex.core.alphabet import Alphabet
+from ribolex.core.errors import InputError, UsageError
+from ribolex.core.motif import Pwm
+from ribolex.core.progress import log
+from ribolex.core.sequences import Sequences
+from ribolex.genome.genes import gene_sequences
+from ribolex.genome.reference import open_reference
+from ribolex.inference.predictor import TrainedModel
+from ribolex.inference.scanning import ModelScan, MotifScan, Scan, gene_sites
+from ribolex.io.bed import format_bed
+from ribolex.io.fasta_stream import stream_fasta
+from ribolex.io.kinds import kind_of
+from ribolex.io.output import Destination, optional_output
+from ribolex.io.text import Source
+from ribolex.io.track import Track, track_files
+from ribolex.options.applying import ScanSettings
+from ribolex.options.base import RunSettings
+from ribolex.options.study import ReferenceSettings
+
+_MOST_NAMED = 10
+
+
+def scan(
+    model: MotifInput,
+    sequences: SequenceInput | None = None,
+    *,
+    output: Destination | None = None,
+    **options: Any,
+) -> pl.DataFrame | None:
+    """Sites as BED6 (BED12 in spliced space), `score` and `control_rate`; for motifs also `p`.
+
+    Without `sequences`, every gene of `genome` and `annotation` is scanned. With `output` the
+    sites are written as they are found, and nothing is returned.
+    """
+    parsed = COMMANDS["scan"].parse(options)
+    settings, where = parsed[ScanSettings], parsed[ReferenceSettings]
+    if (sequences is None) != bool(where.genome and where.annotation):
+        raise UsageError("Pass either sequences to scan, or both --genome and --annotation.")
+    inputs = [model, sequences, where.genome, where.annotation]
+    with running(parsed[RunSettings]), ExitStack() as files:
+        stream = files.enter_context(optional_output(output, inputs))
+        track = files.enter_context(track_files(settings.track, inputs)) if settings.track else None
+        scanner: Scan
+        if is_model(model):
+            predictor = load_model(model, device=parsed[RunSettings].device)
+            scanner = _model_scan(predictor, settings, track)
+            where = where if "space" in parsed.given else replace(where, space=predictor.space)
+        elif track:
+            raise UsageError("--track needs a model. Motifs give sites only.")
+        elif motifs := load_motifs(model):
+            scanner = _motif_scan(motifs, settings)
+        else:
+            log.warning("There is no motif to scan for.")
+            return pl.DataFrame() if stream is None else None
+        if sequences is None:
+            tables = _in_genes(scanner, where, track)
+        else:
+            tables = _in_sequences(scanner, sequences, spliced=where.space == "spliced")
+        tables = (table.drop("peak", strict=False) for table in tables)
+        if stream is None:
+            return pl.concat(tables)
+        count = 0
+        for table in tables:
+            digits = pl.col("^(control_rate|p)$").round_sig_figs(4).cast(pl.String)
+            stream.write(format_bed(table.with_columns(digits)).encode())
+            count += len(table)
+        log.info(f"Found {count:,} sites with a control_rate of at most {settings.control_rate:g}.")
+    return None
+
+
+def _model_scan(predictor: TrainedModel, settings: ScanSettings, track: Track | None) -> ModelScan:
+    if settings.background:
+        raise UsageError("--background is for motifs: a model's rates come from its own controls.")
+    if (least := predictor.calibration.rates.min()) > settings.control_rate:
+        log.warning(
+            f"No site can pass: this model's controls are too few to vouch for a rate under "
+            f"{least:.2g} a kilobase. Raise --control-rate, or train on more sequence."
+        )
+    return ModelScan(predictor, settings.control_rate, track)
+
+
+def _motif_scan(motifs: list[Pwm], settings: ScanSettings) -> MotifScan:
+    letters = motifs[0].alphabet.letters
+    weights = np.array(settings.background or [1] * len(letters))
+    if len(weights) != len(letters):
+        raise UsageError(f"--background needs a number for each of {' '.join(letters)}.")
+    scanner = MotifScan(motifs, weights / weights.sum(), settings.control_rate)
+    if weak := [motifs[index].name for index in np.flatnonzero(~scanner.scanner.findable)]:
+        log.warning(
+            f"Even the best word of {len(weak):,} of {len(motifs):,} motifs is too common to pass "
+            f"({_some(weak)}). Raise --control-rate to find their sites."
+        )
+    return scanner
+
+
+def _in_genes(
+    scanner: Scan, where: ReferenceSettings, track: Track | None
+) -> Iterator[pl.DataFrame]:
+    if scanner.alphabet.name != "rna":
+        raise InputError("Genes are scanned as RNA. For protein, pass the sequences as FASTA.")
+    reference = open_reference(where)
+    batches = _usable(gene_sequences(reference), scanner)
+    yield from gene_sites(scanner, batches, blocks=where.space == "spliced")
+    if track:
+        axis = reference.require_annotation("Scanning a genome").transcripts.axis
+        track.known_sizes = dict(zip(axis.names, reference.lengths_on(axis).tolist(), strict=True))
+
+
+def _in_sequences(scanner: Scan, given: SequenceInput, *, spliced: bool) -> Iterator[pl.DataFrame]:
+    blocks = None
+    for batch in _usable(_batches(given, scanner.alphabet), scanner):
+        if blocks is None:  # The first batch settles it, since all rows must have the same columns.
+            blocks = bool((batch.loci.block_counts > (0 if spliced else 1)).any())
+        yield from scanner.tables(batch, blocks=blocks)
+
+
+def _batches(given: SequenceInput, alphabet: Alphabet) -> Iterator[Sequences]:
+    if is_path(given) and alphabet.name == "rna" and kind_of(Source.of(given)) == "fasta":
+        return stream_fasta(Source.of(given), alphabet)
+    return iter([load_sequences(given, alphabet)])
+
+
+def _usable(batches: Iterator[Sequences], scanner: Scan) -> Iterator[Sequences]:
+    """Leave out, and name, the records that are too short to hold a site."""
+    skipped, used = [], 0
+    for batch in batches:
+        usable = batch.known_lengths >= scanner.min_length
+        skipped += batch.names[~usable].tolist()
+        used += int(usable.sum())
+        if usable.any():
+            yield batch if usable.all() else batch.take(usable)
+    if not used:
+        raise InputError(
+            f"There is nothing to scan: no record has {scanner.min_length} known letters."
+        )
+    if skipped:
+        log.warning(
+            f"Skipped {len(skipped):,} of {len(skipped) + used:,} records, which have under "
+            f"{scanner.min_length} known letters: {_some(skipped)}."
+        )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (", …" if len(names) > _MOST_NAMED else "")

@@ -1,0 +1,133 @@
+"""`variants`: how changes of sequence change models' scores."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from ribolex.api.commands import COMMANDS
+from ribolex.api.inputs import ModelInput, is_path, load_model, load_sequences
+from ribolex.api.running import running
+from ribolex.core.alphabet import RNA
+from ribolex.core.errors import InputError, UsageError
+from ribolex.core.progress import log
+from ribolex.core.records import Ledger, Skip
+from ribolex.core.sequences import Sequences
+from ribolex.genome.reference import open_reference
+from ribolex.inference.changes import ChangeScorer
+from ribolex.inference.predictor import TrainedModel
+from ribolex.inference.variants import Scorers, pair_effects, variant_effects
+from ribolex.io.mutant_table import is_mutant_table, read_mutant_table
+from ribolex.io.output import Destination, optional_output
+from ribolex.io.text import PathLike, Source
+from ribolex.io.tsv import format_tsv
+from ribolex.io.vcf import Variants, read_vcf
+from ribolex.options.applying import VariantSettings
+from ribolex.options.base import RunSettings
+from ribolex.options.study import ReferenceSettings
+
+VariantInput: TypeAlias = PathLike | Iterable[tuple[str, int, str, str]] | Iterable[tuple[str, str]]
+"""A VCF or a table, or a list of (chrom, pos, ref, alt) or of (reference, mutant)."""
+Models: TypeAlias = ModelInput | Sequence[ModelInput] | Mapping[str, ModelInput]
+
+_MOST_LISTED = 20
+
+
+def variants(
+    variants: VariantInput, models: Models, *, output: Destination | None = None, **options: Any
+) -> pl.DataFrame:
+    """One row for each variant and model: `delta` is ALT's score less REF's, with its `p`.
+
+    A model is named by its key in a mapping, or else by its path.
+    """
+    parsed = COMMANDS["variants"].parse(options)
+    settings, where, named = parsed[VariantSettings], parsed[ReferenceSettings], _named(models)
+    inputs = [variants, *named.values(), where.genome, where.annotation]
+    with running(parsed[RunSettings]), ExitStack() as files:
+        stream, skipped_stream = (
+            files.enter_context(optional_output(path, inputs))
+            for path in (output, settings.skipped)
+        )
+        given = _load(variants)
+        if isinstance(given, Variants) and not where.genome:
+            raise UsageError("Variants by position need --genome, and --annotation for strands.")
+        scorers = {n: _scorer(n, each, settings, parsed[RunSettings]) for n, each in named.items()}
+        if isinstance(given, Variants):
+            table, ledger = variant_effects(given, open_reference(where), scorers)
+        else:
+            table, ledger = _from_pairs(*given, scorers)
+        _list_skipped(ledger)
+        if stream:
+            digits = pl.col("p").round_sig_figs(4).cast(pl.String)
+            stream.write(format_tsv(table.with_columns(digits)).encode())
+        if skipped_stream:
+            rows = sorted(ledger.skipped, key=lambda skip: skip.line)
+            skipped_stream.write(
+                format_tsv(pl.DataFrame(rows, Skip._fields, orient="row")).encode()
+            )
+    return table
+
+
+def _named(models: Models) -> Mapping[str, ModelInput]:
+    if not isinstance(models, Mapping):
+        is_list = isinstance(models, Iterable) and not isinstance(models, str)
+        listed: Any = models if is_list else [models]
+        models = {
+            f"model{number}" if isinstance(each, TrainedModel) else str(Source.of(each)): each
+            for number, each in enumerate(listed, 1)
+        }
+    if not models:
+        raise UsageError("Pass at least one model with --models.")
+    return models
+
+
+def _scorer(
+    name: str, model: ModelInput, settings: VariantSettings, run: RunSettings
+) -> ChangeScorer:
+    predictor = load_model(model, device=run.device)
+    if predictor.alphabet != RNA:
+        raise InputError(f"{name}: this is a protein model, and variants are scored as RNA.")
+    return ChangeScorer(predictor, draws=settings.null_variants, seed=run.seed)
+
+
+def _load(given: Any) -> Variants | tuple[Sequences, Sequences]:
+    if is_path(given):
+        source = Source.of(given)
+        return read_mutant_table(source) if is_mutant_table(source) else read_vcf(source)
+    rows = [() if isinstance(row, str) else tuple(row) for row in given]
+    if rows and all(len(row) == 2 for row in rows):
+        references, mutants = (load_sequences(side, RNA) for side in zip(*rows, strict=True))
+        return references, mutants
+    if not all(len(row) == 4 and isinstance(row[1], Integral) for row in rows):
+        raise UsageError(
+            "Each variant must be (chrom, pos, ref, alt), or each (reference, mutant)."
+        )
+    numbered = ((str(c), int(p), ".", r, a, n) for n, (c, p, r, a) in enumerate(rows, 1))
+    return Variants.of(numbered, "the variants")
+
+
+def _from_pairs(
+    references: Sequences, mutants: Sequences, scorers: Scorers
+) -> tuple[pl.DataFrame, Ledger]:
+    table = pair_effects(references, mutants, scorers)
+    unscored = table["delta"].is_null().to_numpy().reshape(len(references), -1).any(axis=1)
+    if table["delta"].is_null().all():
+        raise InputError(
+            "No pair of sequences is long enough to score. A table must hold whole sequences; "
+            "give variants by position as a VCF, with --genome."
+        )
+    rows = zip(references.names[unscored], references.lines[unscored].tolist(), strict=True)
+    return table, Ledger(skipped=[Skip(name, line, "too few known letters") for name, line in rows])
+
+
+def _list_skipped(ledger: Ledger) -> None:
+    if not ledger.skipped:
+        return
+    reasons = "; ".join(f"{reason}: {count:,}" for reason, count in ledger.reasons())
+    first = sorted(ledger.skipped, key=lambda skip: skip.line)[:_MOST_LISTED]
+    lines = [f"Skipped {len(ledger.skipped):,} of the variants ({reasons})."]
+    lines += [f"  line {skip.line}: {skip.name}: {skip.reason}" for skip in first]
+    lines += ["  … --skipped FILE lists them all."] * (len(ledger.skipped) > _MOST_LISTED)
+    log.warning("\n".join(lines))

@@ -1,0 +1,95 @@
+"""Which region type, and which gene, each place of the genome belongs to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ribolex.core.arrays import Ints
+from ribolex.core.intervals import Chains, Intervals
+from ribolex.core.loci import Region
+from ribolex.genome.transcripts import Transcripts
+
+SPLICE_SITE_REACH = 100
+PROXIMAL_REACH = 500
+
+EXONIC = (Region.TRNA, Region.MIRNA, Region.CDS, Region.UTR3, Region.UTR5, Region.NONCODING_EXON)
+INTRONIC = (Region.SPLICE_SITE5, Region.SPLICE_SITE3, Region.PROXIMAL_INTRON, Region.DISTAL_INTRON)
+
+# Within a gene, `Region` gives the priority. Between genes any exon beats any intron, or a snoRNA
+# would count as the intron of its host.
+_BETWEEN_GENES = np.argsort([*EXONIC[:-1], Region.MIRNA_PROXIMAL, EXONIC[-1], *INTRONIC])
+
+
+@dataclass(frozen=True, eq=False)
+class RegionMap:
+    """A set of stretches, each of one region type in one gene. The rest is intergenic."""
+
+    stretches: Intervals
+    regions: Ints
+    genes: Ints
+
+    def at(self, places: Ints) -> tuple[Ints, Ints]:
+        """The region type and gene of each place; the gene is -1 where there is none."""
+        found = self.stretches.find(places)
+        regions = np.append(self.regions, Region.INTERGENIC)[found].astype(np.int8)
+        return regions, np.append(self.genes, -1)[found]
+
+
+def named_regions(names: tuple[str, ...]) -> list[Region]:
+    """The region types that the words of `--regions` stand for."""
+    groups = {"exon": EXONIC, "intron": INTRONIC} | {region.key: (region,) for region in Region}
+    return [region for name in names for region in groups[name]]
+
+
+def map_regions(transcripts: Transcripts) -> RegionMap:
+    layers = list(_layers(transcripts))
+    places = Intervals.concatenate([intervals for _, intervals, _ in layers])
+    regions = np.concatenate([np.full(len(genes), region, np.int8) for region, _, genes in layers])
+    genes = np.concatenate([genes for _, _, genes in layers])
+
+    shifts = places.shifts_apart(genes, len(transcripts.gene_names))
+    stretches, winners = places.shift(shifts[genes]).paint()
+    regions, genes = regions[winners], genes[winners]
+
+    order = np.argsort(_BETWEEN_GENES[regions], kind="stable")
+    stretches, winners = stretches.shift(-shifts[genes])[order].paint()
+    return RegionMap(stretches, regions[order][winners], genes[order][winners])
+
+
+def _layers(transcripts: Transcripts) -> Iterator[tuple[Region, Intervals, Ints]]:
+    """Each region type's intervals with their genes, by priority. Layers may overlap."""
+    exons, genes, coding = transcripts.exons, transcripts.genes, transcripts.coding
+    for region in (Region.TRNA, Region.MIRNA):
+        chosen = transcripts.kinds == region
+        yield region, *_distinct(exons[chosen], genes[chosen])
+    mirna = transcripts.kinds == Region.MIRNA
+    around = exons[mirna].hulls.widen(PROXIMAL_REACH, PROXIMAL_REACH)
+    yield Region.MIRNA_PROXIMAL, around, genes[mirna]
+
+    codes, (first, last) = coding.lengths > 0, exons.ranks.sides
+    for region, ranks in (
+        (Region.CDS, coding),
+        (Region.UTR3, Intervals(coding.ends, last)),
+        (Region.UTR5, Intervals(first, coding.starts)),
+    ):
+        yield region, *_distinct(exons.blocks.between(ranks[codes]), genes[codes])
+
+    introns, hosts = _distinct(exons.gaps, genes)
+    for donor, acceptor, reach in (
+        (Region.SPLICE_SITE5, Region.SPLICE_SITE3, SPLICE_SITE_REACH),
+        (Region.PROXIMAL_INTRON, Region.PROXIMAL_INTRON, PROXIMAL_REACH),
+    ):
+        lengths = np.minimum(introns.lengths, reach)
+        yield donor, Intervals(introns.starts, introns.starts + lengths), hosts
+        yield acceptor, Intervals(introns.ends - lengths, introns.ends), hosts
+    yield Region.DISTAL_INTRON, introns, hosts
+    yield Region.NONCODING_EXON, *_distinct(exons[~codes], genes[~codes])
+
+
+def _distinct(chains: Chains, genes: Ints) -> tuple[Intervals, Ints]:
+    """The blocks with their genes, less the many that a gene's transcripts share."""
+    rows = np.array([*chains.blocks.sides, genes[chains.owners]])
+    rows = rows[:, np.lexsort(rows)]
+    starts, ends, genes = rows[:, np.diff(rows, prepend=-1).any(axis=0)]
+    return Intervals(starts, ends), genes

@@ -1,0 +1,233 @@
+"""Choosing among peaks, with an account of every row."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ribolex.core.arrays import Bools, Floats, Ints, label_codes, texts
+from ribolex.core.axis import Axis, both_strands, lay
+from ribolex.core.errors import InputError, UsageError
+from ribolex.core.intervals import Chains, Intervals
+from ribolex.core.records import Ledger, Skip
+from ribolex.genome.anchors import anchor_places
+from ribolex.genome.placement import Placer, Windows
+from ribolex.genome.reference import Reference, some_names
+from ribolex.genome.regions import named_regions
+from ribolex.genome.replicates import clusters, replicate_numbers
+from ribolex.io.peaks import Peaks, read_peaks
+from ribolex.io.text import Source
+from ribolex.options.base import MAX_LETTERS, flag
+from ribolex.options.study import SITE_MERGE_DISTANCE, PeakSettings
+
+_ALL = slice(None)
+
+
+class Selection:
+    """The peaks still in use, which `skip` narrows, and the fate of all the others."""
+
+    rows: Ints
+    """The rows of `peaks` that are in use, in order."""
+    windows: Windows
+    """One for each of `rows`."""
+    called: Intervals
+    """The set of peaks that passed the thresholds, used or not."""
+    avoided: Intervals
+    """The set of places, on both strands, that no control may touch."""
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        reference: Reference,
+        settings: PeakSettings,
+        *,
+        coding: bool = False,
+        axis: Axis | None = None,
+    ) -> None:
+        """Read, filter and merge the peaks, and lay their windows. The genome is not read."""
+        files = [read_peaks(source) for source in sources]
+        self.sources, self.reference, self.settings = sources, reference, settings
+        self.source = ", ".join(map(str, sources))
+        self.peaks = Peaks.concatenate(files)
+        self._files = np.repeat(np.arange(len(files)), [len(file) for file in files])
+        self._reasons = np.full(len(self.peaks), "", object)
+        # For each row, the row that stands for it: the strongest of those it was merged with.
+        self._leaders = np.arange(len(self.peaks))
+        self.rows = np.arange(len(self.peaks))
+
+        if coding or reference.space == "spliced" or settings.regions:
+            purpose = "--regions" if settings.regions else "--space spliced"
+            reference.require_annotation("--control-method neutral" if coding else purpose)
+        annotation = reference.annotation
+        self.placer = Placer(settings.window, "coding" if coding else reference.space, annotation)
+        self._apply_thresholds()
+        # ENCODE's insignificant peaks mark RNA that is present and not bound: fair controls.
+        bound = ~self.peaks.insignificant
+        bound[self.rows] = True
+        known = annotation.transcripts.axis if annotation else Axis()
+        self.axis = (axis or known).including(self.peaks.loci.chroms[bound])
+        if axis:
+            self.axis = self.axis.including(axis.names)
+        self._find_strands()
+        self.chains = self.axis.chains(self.peaks.loci)
+        self.called = self.chains[self.rows].blocks.union()
+        excluded = self._excluded()
+        self._drop(self.chains[self.rows].touch(excluded), "in a place given by --exclude")
+        self.avoided = both_strands(Intervals.concatenate([self.chains[bound].blocks, excluded]))
+        self._merge()
+        self._lay_windows()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def skip(self, unwanted: Bools, reason: str, advice: str = "") -> None:
+        """Give up the marked windows, and with each the peaks that were merged into it."""
+        self._drop(unwanted, reason, advice)
+        self.windows = self.windows[~unwanted]
+
+    def peaks_behind(self, chosen: Bools | slice = _ALL) -> int:
+        """How many rows of the input the chosen windows stand for."""
+        return int(np.bincount(self._leaders, minlength=len(self.peaks))[self.rows[chosen]].sum())
+
+    def any_member(self, marked: Bools) -> Bools:
+        """Whether any of the peaks behind each window is marked, given a mark for every row."""
+        return np.isin(self.rows, self._leaders[marked])
+
+    def ledger(self) -> Ledger:
+        reasons = self._reasons[self._leaders]
+        lost = np.flatnonzero(reasons != "")
+        names, uses = self.peaks.names[lost], Counter(self.peaks.names)
+        places = self.peaks.loci.take(lost).describe()
+        # Peak callers often give every row the same name.
+        labels = [
+            n if n and uses[n] == 1 else place for n, place in zip(names, places, strict=True)
+        ]
+        if len(self.sources) > 1:
+            files = texts(source.path.name for source in self.sources)[self._files[lost]]
+            labels = [f"{file}:{label}" for file, label in zip(files, labels, strict=True)]
+        skipped = list(map(Skip, labels, self.peaks.lines[lost].tolist(), reasons[lost]))
+        return Ledger(self.source, len(self.peaks) - len(lost) - len(self), skipped)
+
+    def _drop(self, unwanted: Bools, reason: str, advice: str = "") -> None:
+        if unwanted.all():
+            cause = f"no peak is left. The last {self.peaks_behind(unwanted):,} were skipped"
+            raise InputError(f"{self.source}: {cause}: {reason}. {advice}".rstrip())
+        self._reasons[self.rows[unwanted]] = reason
+        self.rows = self.rows[~unwanted]
+
+    def _apply_thresholds(self) -> None:
+        peaks, settings = self.peaks, self.settings
+        if not settings.all_peaks and settings.min_log2fc is settings.min_log10p is None:
+            advice = "Pass --all-peaks to use them."
+            self._drop(peaks.insignificant, "not significant (ENCODE's score 200)", advice)
+        for name, values, meaning in (
+            ("min_log2fc", peaks.log2fc, "log2 fold change (column 7 of narrowPeak)"),
+            ("min_log10p", peaks.log10p, "-log10 p value (column 8 of narrowPeak)"),
+            ("min_peak_score", peaks.scores, "score in column 5"),
+        ):
+            if (least := getattr(settings, name)) is not None:
+                self._require(values, name, meaning)
+                self._drop(~(values[self.rows] >= least), f"below {flag(name)}")
+
+    def _require(self, values: Floats, name: str, meaning: str) -> None:
+        for number, source in enumerate(self.sources):
+            here = self._files == number
+            if np.isnan(values[here]).all():
+                has_scores = not np.isnan(self.peaks.scores[here]).all()
+                advice = " To filter on column 5, pass --min-peak-score." if has_scores else ""
+                raise InputError(
+                    f"{source}: {flag(name)} needs a {meaning}, and it has none.{advice}"
+                )
+
+    def _find_strands(self) -> None:
+        loci, annotation = self.peaks.loci, self.reference.annotation
+        lacking = loci.strands[self.rows] == 0
+        if not lacking.any():
+            return
+        rows = self.rows[lacking]
+        if annotation is None:
+            cause = "this peak has no strand. Pass --annotation to take it from the gene, or give "
+            source, line = self.sources[self._files[rows[0]]], int(self.peaks.lines[rows[0]])
+            raise InputError.at(source, line, cause + "+ or - in column 6.")
+        blocks = Chains(Intervals(loci.starts, loci.ends), loci.offsets)[rows]
+        middles = blocks.blocks.at(blocks.ranks.starts + blocks.ranks.lengths // 2)
+        plus, minus = annotation.strands_at(loci.chroms[rows], middles)
+        strands = loci.strands.copy()
+        strands[rows] = plus.astype(np.int8) - minus
+        self.peaks = replace(self.peaks, loci=replace(loci, strands=strands))
+        if 2 * (lost := int((plus == minus).sum())) > len(self):
+            raise InputError(
+                f"{self.source}: {lost:,} of {len(self):,} peaks have no strand, and the genes of "
+                f"{annotation.source} give them none. The peaks have {some_names(loci.chroms)}; "
+                f"the annotation has {some_names(annotation.transcripts.axis.names)}. Are they of "
+                "one assembly?"
+            )
+        self._drop(np.isin(self.rows, rows[plus & minus]), "no strand, and genes on both strands")
+        self._drop(strands[self.rows] == 0, "no strand, and in no gene")
+
+    def _excluded(self) -> Intervals:
+        """The places of `--exclude`: on the strand that a row gives, else on both."""
+        if self.settings.exclude is None:
+            return self.called[:0]
+        loci = read_peaks(self.settings.exclude).loci
+        loci = loci.take(self.axis.numbers(loci.chroms) >= 0)
+        opposite = loci.take(loci.strands == 0)
+        numbers = np.repeat(self.axis.numbers(opposite.chroms), opposite.block_counts)
+        minus = lay(numbers, True, opposite.starts, opposite.ends)
+        return Intervals.concatenate([self.axis.chains(loci).blocks, minus]).union()
+
+    def _merge(self) -> None:
+        """Let the strongest of each cluster stand for it; among equals, the first."""
+        chains, least = self.chains[self.rows], self.settings.min_replicates
+        are_sites = 2 * (chains.ranks.lengths == 1).sum() > len(chains)
+        given = self.settings.merge_distance
+        self.merge_distance = SITE_MERGE_DISTANCE * int(are_sites) if given is None else given
+        rows, cluster = self.rows, clusters(chains, self.merge_distance)
+        order = self._strongest_first()
+        _, firsts = np.unique(cluster[order], return_index=True)
+        self._leaders[rows] = rows[order[firsts]][cluster]
+        self.rows = np.sort(rows[order[firsts]])
+        if least > 1:
+            replicates = replicate_numbers(self._files, self.peaks.names)
+            if (count := int(replicates.max()) + 1) < least:
+                cause = f"--min-replicates is {least}, but the peaks come from {count}."
+                raise UsageError(f"{cause} Give one peak file for each replicate.")
+            seen = np.unique(self._leaders[rows] * count + replicates[rows]) // count
+            self._drop(np.bincount(seen)[self.rows] < least, "in fewer than --min-replicates")
+
+    def _strongest_first(self) -> Ints:
+        return np.argsort(-self.peaks.strengths[self.rows], kind="stable")
+
+    def _lay_windows(self) -> None:
+        chains, settings = self.chains[self.rows], self.settings
+        places = anchor_places(chains, self.peaks.summits[self.rows])[settings.anchor]
+        self.windows = self.placer.around_peaks(places, chains)
+        if self.placer.space != "genomic":
+            self._merge_equal_windows()
+        if self.placer.space == "coding":
+            self.skip(self.windows.phases < 0, "not in a coding sequence of known frame")
+        if settings.regions:
+            outside = ~np.isin(self.windows.regions, named_regions(settings.regions))
+            self.skip(outside, "outside --regions")
+        if settings.top is not None and settings.top < len(self):
+            strengths = self.peaks.strengths[self.rows]
+            if np.isnan(strengths).all() or (strengths == strengths[0]).all():
+                raise InputError(f"{self.source}: --top needs scores that tell the peaks apart.")
+            self.skip(np.argsort(self._strongest_first()) >= settings.top, "not among the --top")
+        if len(self) * settings.window > MAX_LETTERS:
+            raise InputError(
+                f"{self.source}: {len(self):,} windows of {settings.window:,} nt are over the "
+                f"limit of {MAX_LETTERS:,} nt. Pass --top or a smaller --window."
+            )
+
+    def _merge_equal_windows(self) -> None:
+        """Windows that slide in from a transcript's end may come to rest in one place."""
+        order = self._strongest_first()
+        sides = (side[order].tolist() for side in self.windows.chains.hulls.sides)
+        same = label_codes(zip(*sides, strict=True))
+        successors = np.arange(len(self.peaks))
+        successors[self.rows[order]] = self.rows[order[np.unique(same, return_index=True)[1]]][same]
+        self._leaders = successors[self._leaders]
+        kept = successors[self.rows] == self.rows
+        self.rows, self.windows = self.rows[kept], self.windows[kept]

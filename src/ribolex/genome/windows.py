@@ -1,0 +1,145 @@
+"""From peaks to sequences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ribolex.core.alphabet import RNA
+from ribolex.core.arrays import Bools, Codes, Floats, Ints, Texts, texts
+from ribolex.core.axis import chromosome_of, positions
+from ribolex.core.errors import InputError
+from ribolex.core.intervals import Chains
+from ribolex.core.records import Records
+from ribolex.core.sections import Findings
+from ribolex.core.study import Study
+from ribolex.genome.anchors import anchor_positions
+from ribolex.genome.overview import describe_peaks
+from ribolex.genome.reference import Reference, some_names
+from ribolex.genome.selection import Selection
+from ribolex.io.text import Source
+from ribolex.options.study import PeakSettings
+
+NO_CHROMOSOME = "on a chromosome that the genome lacks"
+PAST_END = "past the end of its chromosome"
+MOSTLY_UNKNOWN = "mostly N"
+_NEAR_END = "its window runs off the chromosome"
+
+
+@dataclass(frozen=True, eq=False)
+class PeakWindows:
+    """The records cut around peaks, and what the report has to say about them."""
+
+    records: Records
+    anchors: dict[str, Floats]
+    findings: Findings
+
+    def annotate(self, study: Study) -> Study:
+        """Add anchors and findings to a study whose positives are some of these records."""
+        row_of = {name: row for row, name in enumerate(self.records.sequences.names)}
+        rows = np.array([row_of.get(name, -1) for name in study.sequences.names], np.int64)
+        rows[~study.bound] = -1
+        anchors = {name: np.append(each, np.nan)[rows] for name, each in self.anchors.items()}
+        findings = Findings.join([self.findings, study.findings])
+        return replace(study, anchors=anchors, findings=findings)
+
+
+def peak_records(
+    sources: Sequence[Source], reference: Reference, settings: PeakSettings
+) -> Records:
+    """One window for each chosen locus, in the order of the input."""
+    return peak_windows(sources, reference, settings).records
+
+
+def peak_windows(
+    sources: Sequence[Source], reference: Reference, settings: PeakSettings
+) -> PeakWindows:
+    with reference.reading() as genome:
+        selection = Selection(sources, reference, settings)
+        codes = reference.cut(genome, selection.axis, selection.windows.chains)
+    return finish(selection, skip_unreadable(selection, codes))
+
+
+def finish(selection: Selection, codes: Codes) -> PeakWindows:
+    """Join the windows that are still in use to their letters."""
+    rows, peaks, windows = selection.rows, selection.peaks, selection.windows
+    sequences = windows.sequences(codes, selection.axis, selection.reference.annotation)
+    return PeakWindows(
+        Records(replace(sequences, lines=peaks.lines[rows]), selection.ledger()),
+        anchor_positions(windows.chains, selection.chains[rows], peaks.summits[rows]),
+        describe_peaks(selection),
+    )
+
+
+def skip_unreadable(selection: Selection, codes: Codes) -> Codes:
+    """Skip the windows that the genome could not supply. Returns the others' letters, one a row."""
+    reference, windows = selection.reference, selection.windows
+    codes = codes.reshape(len(selection), -1)
+    lengths = reference.lengths_on(selection.axis)
+    reasons = first_faults(
+        {
+            NO_CHROMOSOME: lengths[chromosome_of(windows.places)] < 0,
+            PAST_END: runs_off(selection.chains[selection.rows], lengths),
+            _NEAR_END: runs_off(windows.chains, lengths),
+            MOSTLY_UNKNOWN: mostly_unknown(codes),
+        }
+    )
+    _check_genome(selection, reasons)
+    readable: Codes = codes[reasons == ""]
+    for reason in sorted(set(reasons) - {""}):
+        selection.skip(reasons == reason, reason)
+        reasons = reasons[reasons != reason]
+    _check_annotation(selection)
+    return readable
+
+
+def first_faults(faults: dict[str, Bools]) -> Texts:
+    """The name of the first fault that each record has; "" where it has none."""
+    return np.select(list(faults.values()), list(texts(faults)[:, None]), "")
+
+
+def runs_off(chains: Chains, lengths: Ints) -> Bools:
+    """Whether each chain leaves its chromosome, given the lengths of all on the axis."""
+    hulls = chains.hulls
+    starts, ends = positions(hulls).sides
+    return np.asarray((starts < 0) | (ends > lengths[chromosome_of(hulls.starts)]))
+
+
+def unknown_counts(codes: Codes) -> Ints:
+    return np.asarray(np.count_nonzero(codes == RNA.size, axis=1))
+
+
+def mostly_unknown(codes: Codes) -> Bools:
+    return np.greater(2 * unknown_counts(codes), codes.shape[1])
+
+
+def _check_genome(selection: Selection, reasons: Texts) -> None:
+    """Where most peaks have a fault, the cause lies in the pairing of the files."""
+    if 2 * selection.peaks_behind(reasons != "") <= (total := selection.peaks_behind()):
+        return
+    genome = selection.reference.genome
+    names = some_names(selection.peaks.loci.chroms[selection.rows[reasons == NO_CHROMOSOME]])
+    causes = {
+        NO_CHROMOSOME: f"on chromosomes that {genome} lacks. The peaks have {names}; the genome "
+        f"has {some_names(selection.reference.lengths)}. Is it the whole assembly?",
+        PAST_END: f"past the end of their chromosome in {genome}. Are they from another assembly?",
+        _NEAR_END: f"too near an end of their chromosome in {genome}. Pass a smaller --window.",
+        MOSTLY_UNKNOWN: f"where {genome} has only N. Is it hard-masked, or another assembly?",
+    }
+    count, cause = max((selection.peaks_behind(reasons == key), causes[key]) for key in causes)
+    raise InputError(f"{selection.source}: {count:,} of {total:,} peaks lie {cause}")
+
+
+def _check_annotation(selection: Selection) -> None:
+    if (annotation := selection.reference.annotation) is None:
+        return
+    annotated = annotation.transcripts.axis.names
+    lacking = chromosome_of(selection.windows.places) >= len(annotated)
+    count, total = selection.peaks_behind(lacking), selection.peaks_behind()
+    if 2 * count > total:
+        names = some_names(selection.peaks.loci.chroms[selection.rows[lacking]])
+        raise InputError(
+            f"{selection.source}: {count:,} of {total:,} peaks lie on chromosomes that "
+            f"{annotation.source} lacks. The peaks have {names}; the annotation has "
+            f"{some_names(annotated)}. Is it for this genome?"
+        )

@@ -1,0 +1,90 @@
+"""Accuracy with its uncertainty, and the test of whether there is any signal."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from ribolex.core.arrays import Floats, Ints
+from ribolex.core.chances import log10_cross_fitted_p
+from ribolex.core.metrics import ALPHA, Ranking, grouped_z, log10_tail
+from ribolex.core.study import Study
+from ribolex.study.splits.folds import Split
+from ribolex.study.splits.units import units_and_strata
+
+_RESAMPLES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Accuracy:
+    """Intervals hold 95%, from resampling whole groups."""
+
+    ranking: Ranking
+    auroc: float
+    aupr: float
+    auroc_interval: tuple[float, float]
+    aupr_interval: tuple[float, float]
+    positives: int
+    controls: int
+    log10_p: float
+
+    @property
+    def signal(self) -> bool:
+        """The model gets half of the study's α, since a motif can show a signal too."""
+        return self.log10_p <= math.log10(ALPHA / 2)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "auroc": round(self.auroc, 6),
+            "auroc_interval": [round(bound, 6) for bound in self.auroc_interval],
+            "aupr": round(self.aupr, 6),
+            "aupr_interval": [round(bound, 6) for bound in self.aupr_interval],
+            "positives": self.positives,
+            "controls": self.controls,
+            "log10_p": round(self.log10_p, 2),
+        }
+
+
+def measure(
+    study: Study, scores: Floats, *, rng: Generator, split: Split | None = None
+) -> Accuracy | None:
+    """The accuracy of held-out scores, or None unless both classes have some that count.
+
+    Pass `split` for cross-fitted scores, whose folds are not independent of each other.
+    """
+    counted = ~np.isnan(scores) & (split.counted if split else True)
+    labels, scores = study.labels[counted], scores[counted]
+    if labels.all() or not labels.any():
+        return None
+    groups = np.unique(study.groups[counted], return_inverse=True)[1]
+    ranking, count = Ranking(labels, scores), groups.max() + 1
+    areas = ranking.areas()
+    draws = (
+        np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES)
+    )
+    resampled = np.array([areas, *(ranking.areas(draw[groups].astype(float)) for draw in draws)])
+    low, high = np.quantile(resampled[~np.isnan(resampled[:, 0])], [0.025, 0.975], axis=0).tolist()
+    folds = split.folds[counted] if split else np.zeros(len(labels), np.int64)
+    units, strata = (each[counted] for each in units_and_strata(study))
+    z = grouped_z(_ranks(scores, folds), labels, units, strata * (folds.max() + 1) + folds)
+    return Accuracy(
+        ranking,
+        *areas,
+        auroc_interval=(low[0], high[0]),
+        aupr_interval=(low[1], high[1]),
+        positives=int(labels.sum()),
+        controls=int((~labels).sum()),
+        log10_p=log10_cross_fitted_p(z) if split else log10_tail(z),
+    )
+
+
+def _ranks(scores: Floats, strata: Ints) -> Floats:
+    """Mid-ranks within each stratum, from 0 to 1."""
+    ranks = np.empty(len(scores))
+    for stratum in np.unique(strata):
+        inside = strata == stratum
+        _, which, counts = np.unique(scores[inside], return_inverse=True, return_counts=True)
+        ranks[inside] = (np.cumsum(counts) - counts / 2)[which] / len(which)
+    return ranks

@@ -1,0 +1,138 @@
+"""A trained model as users hold it: its members, its thresholds, and its file."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ribolex.core.alphabet import ALPHABETS, Alphabet
+from ribolex.core.arrays import Array, Bools, Codes, Floats, Ints, owners
+from ribolex.core.errors import InputError
+from ribolex.core.sequences import Sequences
+from ribolex.core.threads import thread_map
+from ribolex.inference.sites import DEFAULT_RATE, Calibration, Sites
+from ribolex.io.model_file import damaged, format_model, read_model
+from ribolex.io.text import PathLike
+from ribolex.models.protocol import Model
+from ribolex.models.registry import model_class
+from ribolex.options.models import MODELS
+
+_BATCH_LETTERS = 1 << 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainedModel:
+    """The mean of one or more models of a kind. `ribolex.train` and `load` give one."""
+
+    kind: str
+    members: Sequence[Model]
+    calibration: Calibration
+    window: int
+    """The usual length of the records that it was trained on."""
+    background: Codes
+    """A sample of its controls, end to end, in which the effects of variants are ranked."""
+    space: str = "genomic"
+
+    def __repr__(self) -> str:
+        return f"<Predictor: {self.kind}, {self.alphabet.name}, {self.window}-letter windows>"
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self.members[0].alphabet
+
+    @property
+    def reach(self) -> int:
+        return max(member.reach for member in self.members)
+
+    @property
+    def min_length(self) -> int:
+        return max(member.min_length for member in self.members)
+
+    def can_score(self, sequences: Sequences) -> Bools:
+        return sequences.known_lengths >= max(self.min_length, 1)
+
+    def score(self, sequences: Sequences, *, centred: bool = True) -> Floats:
+        """One log-odds a record; NaN where it has too few known letters. See `Model.score`."""
+        scores, usable = np.full(len(sequences), np.nan), self.can_score(sequences)
+        scores[usable] = self._mean(
+            lambda member, batch: member.score(batch, centred=centred), sequences.take(usable)
+        )
+        return scores
+
+    def score_positions(self, sequences: Sequences) -> Floats:
+        """One score a letter, laid out like `sequences.codes`. See `Model.score_positions`."""
+        return self._mean(lambda member, batch: member.score_positions(batch), sequences)
+
+    def best_positions(self, sequences: Sequences) -> Ints:
+        """The middle of each record's strongest site; -1 where it cannot be scored."""
+        positions, usable = np.full(len(sequences), -1), self.can_score(sequences)
+        scored = sequences.take(usable)
+        scores = self.score_positions(scored)
+        scores[scored.codes == self.alphabet.size] = -np.inf
+        starts = scored.offsets[:-1]
+        best = np.flatnonzero(scores == np.maximum.reduceat(scores, starts)[owners(scored.offsets)])
+        positions[usable] = best[np.searchsorted(best, starts)] - starts
+        return positions
+
+    def sites(
+        self, sequences: Sequences, max_rate: float = DEFAULT_RATE, *, scores: Floats | None = None
+    ) -> Sites:
+        """Sites with a `control_rate` of at most `max_rate`; pass `scores` if they are at hand."""
+        scores = self.score_positions(sequences) if scores is None else scores
+        return Sites.call(self.members[0], sequences, scores, self.calibration, max_rate)
+
+    def _mean(
+        self, scores_of: Callable[[Model, Sequences], Floats], sequences: Sequences
+    ) -> Floats:
+        def mean(records: Ints) -> Floats:
+            batch = sequences if len(records) == len(sequences) else sequences.take(records)
+            total = sum(np.asarray(scores_of(member, batch), np.float32) for member in self.members)
+            return np.asarray(total / np.float32(len(self.members)))
+
+        if not len(sequences.codes):
+            return np.zeros(0, np.float32)
+        cuts = np.flatnonzero(np.diff(sequences.offsets[:-1] // _BATCH_LETTERS)) + 1
+        return np.concatenate(thread_map(mean, np.split(np.arange(len(sequences)), cuts)))
+
+    def to_bytes(self) -> bytes:
+        """The contents of a model file."""
+        arrays: dict[str, Array] = {
+            "peak_scores": self.calibration.scores,
+            "control_rates": self.calibration.rates,
+            "background": self.background,
+        }
+        for number, member in enumerate(self.members):
+            arrays |= {f"{number}/{name}": array for name, array in member.to_arrays().items()}
+        description = {
+            "model": self.kind,
+            "members": len(self.members),
+            "alphabet": self.alphabet.name,
+            "window": self.window,
+            "space": self.space,
+        }
+        return format_model(arrays, description)
+
+    @classmethod
+    def load(cls, path: PathLike, *, device: str = "auto") -> Self:
+        arrays, description = read_model(path)
+        try:
+            if (kind := description["model"]) not in MODELS:
+                raise InputError(f"{path}: this ribolex has no model {kind!r}. Upgrade ribolex.")
+            model, alphabet = model_class(kind), ALPHABETS[description["alphabet"]]
+            parts: dict[str, dict[str, Floats]] = {}
+            for key, array in arrays.items():
+                number, _, name = key.partition("/")
+                parts.setdefault(number, {})[name] = array
+            members = [
+                model.from_arrays(parts[str(number)], alphabet, device=device)
+                for number in range(max(description["members"], 1))
+            ]
+            calibration = Calibration(arrays["peak_scores"], arrays["control_rates"])
+            window, background = int(description["window"]), arrays["background"]
+            return cls(kind, members, calibration, window, background, description["space"])
+        except (KeyError, ValueError, TypeError):
+            raise damaged(path) from None
+
+
+Predictor = TrainedModel

@@ -1,0 +1,160 @@
+"""The effects of variants on models' scores."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from ribolex.core.alphabet import RNA, reverse_complement
+from ribolex.core.arrays import Array, Bools, Codes, Floats, Ints, gather, offsets_of, owners, spans
+from ribolex.core.errors import InputError
+from ribolex.core.progress import log, track
+from ribolex.core.records import Ledger, Skip
+from ribolex.core.sequences import Sequences
+from ribolex.core.threads import chunks
+from ribolex.genome.reference import Reference, some_names
+from ribolex.inference.changes import MAX_FLANK, Changes, ChangeScorer
+from ribolex.io.vcf import MAX_ALLELE, Variants, describe
+
+Scorers: TypeAlias = Mapping[str, ChangeScorer]
+
+_BATCH = 1 << 13
+_CUT = MAX_FLANK + 2 * MAX_ALLELE
+"""Bases cut on each side of a variant: a flank, and room for an indel to slide along a repeat."""
+_NO_CHROMOSOME = "chromosome not in the genome"
+_PAST_END = "past the end of the chromosome"
+_OTHER_REF = "REF disagrees with the genome"
+_EFFECTS = {
+    "row": pl.Int64, "model": pl.String, "delta": pl.Float64, "p": pl.Float64, "strand": pl.String,
+    "delta_plus": pl.Float64, "delta_minus": pl.Float64,
+}  # fmt: skip
+
+
+def variant_effects(
+    variants: Variants, reference: Reference, scorers: Scorers
+) -> tuple[pl.DataFrame, Ledger]:
+    """One row for each variant and model, in the input's order, and the variants left out.
+
+    A variant is scored on its gene's strand. Where that is unknown both are scored, and `delta`,
+    `p` and `strand` are those of the larger change.
+    """
+    table = variants.table.with_row_index("row").cast({"row": pl.Int64})
+    by_chrom = table.partition_by("chrom", as_dict=True)
+    reasons = np.full(len(table), _NO_CHROMOSOME, object)
+    effects = [pl.DataFrame(schema=_EFFECTS)]
+    for chrom, codes in reference.chromosomes([str(name) for (name,) in by_chrom]):
+        on_chrom = by_chrom[chrom,]
+        for chunk in track(chunks(len(on_chrom), _BATCH), f"Scoring variants on {chrom}"):
+            batch = on_chrom[chunk]
+            reasons[batch["row"].to_numpy()] = faults = _faults(batch, codes)
+            batch = batch.filter(faults == "")
+            chroms = np.full(len(batch), chrom, object)
+            strands = reference.gene_strands(chroms, batch["pos"].to_numpy() - 1)
+            effects += _effects(batch, codes, strands, scorers)
+    ledger = _account(variants, reasons.tolist(), reference)
+    joined = table.join(pl.concat(effects), on="row", maintain_order="left_right")
+    if len(joined) and not (joined["delta_plus"].has_nulls() or joined["delta_minus"].has_nulls()):
+        log.warning("No variant has a gene's strand from --annotation, so both strands are scored.")
+    leading = ("chrom", "pos", "ref", "alt", "model", "delta", "p", "strand")
+    return joined.select(*leading, "delta_plus", "delta_minus", "id"), ledger
+
+
+def pair_effects(references: Sequences, mutants: Sequences, scorers: Scorers) -> pl.DataFrame:
+    """One row for each pair and model. `pos` is the first letter that differs, from 1."""
+    parts = []
+    for chunk in track(chunks(len(references), _BATCH), "Scoring variants"):
+        rows = np.arange(chunk.start, chunk.stop)
+        changes = Changes.between(references.take(rows), mutants.take(rows))
+        ref, alt = (pl.Series(side.strings(for_file=True)) for side in changes.sides(0))
+        names = pl.Series(references.names[rows].tolist(), dtype=pl.String)
+        shared = {"row": rows, "name": names, "pos": changes.starts + 1, "ref": ref, "alt": alt}
+        for model, scorer in scorers.items():
+            deltas = scorer.deltas(changes)
+            p = scorer.p_values(changes.kinds(), deltas)
+            parts.append(pl.DataFrame(shared).with_columns(model=pl.lit(model), delta=deltas, p=p))
+    table = pl.concat(parts).sort("row", maintain_order=True).drop("row").fill_nan(None)
+    return table.with_columns(pl.col("ref", "alt").replace("", "-"))
+
+
+def _alleles(column: pl.Series) -> tuple[Codes, Ints]:
+    return RNA.encode("".join(column)), column.str.len_bytes().to_numpy().astype(np.int64)
+
+
+def _faults(batch: pl.DataFrame, codes: Codes) -> Array:
+    """Why each variant cannot be scored; "" where it can."""
+    (ref, lengths), starts = _alleles(batch["ref"]), batch["pos"].to_numpy() - 1
+    differs = np.ones(len(ref), bool)
+    if len(codes):
+        differs = codes.take(spans(starts, lengths), mode="clip") != ref
+    wrong = np.bincount(owners(offsets_of(lengths)), differs, len(batch)) > 0
+    outside = (starts < 0) | (starts + lengths > len(codes))
+    return np.select([outside, wrong], [_PAST_END, _OTHER_REF], "")
+
+
+def _effects(
+    batch: pl.DataFrame, codes: Codes, strands: Ints, scorers: Scorers
+) -> list[pl.DataFrame]:
+    sides = [_windows(batch, codes, allele) for allele in ("ref", "alt")]
+    plus, minus = strands >= 0, strands <= 0
+    forward = Changes.between(*(side.take(plus) for side in sides))
+    backward = Changes.between(*(_opposite(side, minus) for side in sides))
+    kinds = np.zeros((len(batch), 2), np.int64)
+    kinds[minus], kinds[plus] = backward.kinds(), forward.kinds()
+    tables = []
+    for model, scorer in scorers.items():
+        deltas: Floats = np.full((2, len(batch)), np.nan)
+        deltas[0, plus], deltas[1, minus] = scorer.deltas(forward), scorer.deltas(backward)
+        on_minus = ~plus | (np.abs(deltas[1]) > np.abs(deltas[0]))
+        delta = np.where(on_minus, deltas[1], deltas[0])
+        p = scorer.p_values(kinds, delta)
+        # The larger of two changes had two chances to be large.
+        p = np.where(plus & minus, p * (2 - p), p)
+        columns = (
+            batch["row"],
+            [model] * len(batch),
+            delta,
+            p,
+            np.where(on_minus, "-", "+"),
+            *deltas,
+        )
+        tables.append(
+            pl.DataFrame(dict(zip(_EFFECTS, columns, strict=True)), _EFFECTS).fill_nan(None)
+        )
+    return tables
+
+
+def _windows(batch: pl.DataFrame, codes: Codes, allele: str) -> Sequences:
+    """The plus strand around each variant, with this allele."""
+    letters, lengths = _alleles(batch[allele])
+    starts = batch["pos"].to_numpy() - 1
+    ends = starts + batch["ref"].str.len_bytes().to_numpy()
+    left, right = np.minimum(starts, _CUT), np.minimum(len(codes) - ends, _CUT)
+    sizes = np.stack([left, right], 1).ravel()
+    flanks = gather(codes, np.stack([starts - left, ends], 1).ravel(), sizes)
+    spliced = np.insert(flanks, np.repeat(offsets_of(sizes)[1::2], lengths), letters)
+    return Sequences.pack(spliced, offsets_of(left + lengths + right))
+
+
+def _opposite(sequences: Sequences, chosen: Bools) -> Sequences:
+    backwards = sequences.take(np.flatnonzero(chosen)[::-1])
+    return Sequences.pack(reverse_complement(backwards.codes), offsets_of(backwards.lengths[::-1]))
+
+
+def _account(variants: Variants, reasons: list[str], reference: Reference) -> Ledger:
+    """Add the variants that the genome does not bear out, and stop where they are most."""
+    lost = variants.table.with_columns(reason=pl.Series(reasons, dtype=pl.String))
+    lost = lost.filter(pl.col("reason") != "")
+    skipped = [Skip(describe(c, at, ref, alt), *rest) for c, at, _, ref, alt, *rest in lost.rows()]
+    if 2 * len(skipped) > len(reasons):
+        reason, count = Ledger(skipped=skipped).reasons()[0]
+        names = (
+            f"The variants have {some_names(lost['chrom'])}; "
+            f"the genome has {some_names(reference.lengths)}. "
+        )
+        raise InputError(
+            f"{variants.ledger.source}: {len(skipped):,} of {len(reasons):,} variants cannot be "
+            f"scored ({count:,}: {reason}), such as {skipped[0].name}. "
+            f"{names * (reason == _NO_CHROMOSOME)}Were they called on this assembly?"
+        )
+    return variants.ledger.adding(skipped)

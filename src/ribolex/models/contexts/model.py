@@ -1,0 +1,153 @@
+"""The contexts model: a sequence is a bag of contexts, and is bound as far as they are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from ribolex.core.alphabet import RNA, Alphabet
+from ribolex.core.arrays import Array, Floats
+from ribolex.core.errors import InputError, UsageError
+from ribolex.core.sections import Findings
+from ribolex.core.sequences import Sequences
+from ribolex.core.study import Study
+from ribolex.models.contexts.decomposition import (
+    Syntax,
+    around_letters,
+    around_rings,
+    decompose,
+)
+from ribolex.models.contexts.fitting import Labelled
+from ribolex.models.contexts.networks import Design, Network, blank_network
+from ribolex.models.contexts.positions import position_scores, word_effects
+from ribolex.models.contexts.relabeling import History, Learner
+from ribolex.models.contexts.scoring import bag_logits, context_logits
+from ribolex.models.protocol import Fold, Model
+from ribolex.models.training import choose_device
+from ribolex.options.models import ARCHITECTURES, BAG_SCORES, ContextsSettings
+from ribolex.study.splits.folds import holdout
+
+VALIDATION_SHARE = 0.1
+MOST_LISTED = 5_000_000
+
+_SIZES = (*(field.name for field in fields(Syntax)), "embedding_size", "hidden_units")
+_CHOICES = {"architecture": ARCHITECTURES, "bag_score": BAG_SCORES}
+
+
+@dataclass(frozen=True, eq=False)
+class Contexts(Model):
+    """The network of one round of relabeling."""
+
+    folds = 3
+    ensemble = True
+
+    syntax: Syntax
+    network: Network
+    effects: Floats
+    """What each token adds to a context's logit, on average."""
+    bag_score: str
+    history: History | None = None
+    """Every stage of the fit. A model file does not keep it."""
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return RNA
+
+    @property
+    def reach(self) -> int:
+        return self.syntax.reach
+
+    @property
+    def min_length(self) -> int:
+        return self.syntax.width
+
+    @classmethod
+    def fit(cls, study: Study, settings: ContextsSettings, *, rng: Generator, device: str) -> Self:
+        syntax = Syntax.of(settings)
+        labelled = Labelled(decompose(study.sequences, syntax), study.labels)
+        if settings.list_contexts == "all" and labelled.bags.context_count > MOST_LISTED:
+            raise UsageError(
+                f"--list-contexts all would write over {MOST_LISTED:,} contexts. "
+                "Leave it out, or raise --target-stride."
+            )
+        usable = labelled.bags.counts > 0
+        if not labelled.take(usable).has_both:
+            raise InputError(
+                f"No positive or no control is as long as the target ({syntax.width} letters). "
+                "Lower --target-size or --target-gap."
+            )
+        aside = holdout(study, VALIDATION_SHARE, rng=rng)
+        training, validation = labelled.take(usable & ~aside), labelled.take(usable & aside)
+        if not (training.has_both and validation.has_both):
+            training, validation = labelled.take(usable), labelled.take(np.zeros_like(usable))
+        history = Learner(
+            training, validation, settings, rng=rng, device=choose_device(device)
+        ).run()
+        network = history.kept.network
+        effects = word_effects(network, training.bags, rng=rng)
+        return cls(syntax, network, effects, settings.bag_score, history)
+
+    def score(self, sequences: Sequences, *, centred: bool = True) -> Floats:
+        bags = (decompose if centred else around_rings)(sequences, self.syntax)
+        return bag_logits(context_logits(self.network, bags), bags.offsets, self.bag_score)
+
+    def score_positions(self, sequences: Sequences) -> Floats:
+        return position_scores(self.network, self.effects, around_letters(sequences, self.syntax))
+
+    def to_arrays(self) -> dict[str, Array]:
+        design = self.network.design
+        numbers = {
+            **asdict(self.syntax),
+            "embedding_size": design.embedding,
+            "hidden_units": design.units,
+            "architecture": ARCHITECTURES.index(design.architecture),
+            "bag_score": BAG_SCORES.index(self.bag_score),
+        }
+        weights = self.network.state_dict()
+        return {
+            **{name: np.array([number], np.int64) for name, number in numbers.items()},
+            **{f"network.{name}": values.cpu().numpy() for name, values in weights.items()},
+            "effects": self.effects,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet, *, device: str) -> Self:
+        settings, place = _read_settings(arrays), choose_device(device)
+        syntax = Syntax.of(settings)
+        network = blank_network(Design.of(settings), syntax)
+        weights = {
+            name: torch.tensor(_read(arrays, f"network.{name}", blank.shape), device=place)
+            for name, blank in network.state_dict().items()
+        }
+        network.load_state_dict(weights, assign=True)
+        effects = _read(arrays, "effects", (syntax.vocabulary,))
+        return cls(syntax, network.eval(), effects, settings.bag_score)
+
+    @classmethod
+    def explain(cls, folds: Sequence[Fold[Self]], *, rng: Generator) -> Findings:
+        # Imported here, so that scoring loads neither the motif engine nor the plots.
+        from ribolex.models.contexts.findings import explain_folds
+
+        return explain_folds([(f.model.history, f) for f in folds if f.model.history], rng=rng)
+
+
+def _read_settings(arrays: Mapping[str, Array]) -> ContextsSettings:
+    """The settings that shape a saved model, held to the limits of the options."""
+    try:
+        options = {name: int(arrays[name].item()) for name in _SIZES} | {
+            name: dict(enumerate(choices))[arrays[name].item()]
+            for name, choices in _CHOICES.items()
+        }
+        return ContextsSettings(**options)  # type: ignore[arg-type]
+    except (UsageError, OverflowError) as error:
+        raise ValueError(str(error)) from error
+
+
+def _read(arrays: Mapping[str, Array], name: str, shape: tuple[int, ...]) -> Floats:
+    values = arrays[name]
+    if values.shape != shape or values.dtype != np.float32 or not np.isfinite(values).all():
+        raise ValueError(f"{name} should hold finite float32 values in the shape {tuple(shape)}")
+    return values

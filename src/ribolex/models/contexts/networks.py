@@ -1,0 +1,166 @@
+"""The six architectures of the paper's Table 1."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from ribolex.core.alphabet import RNA
+from ribolex.core.arrays import Floats
+from ribolex.core.kmers import kmer_letters
+from ribolex.models.contexts.decomposition import PADDING, Syntax
+from ribolex.models.contexts.lookup import sum_slots
+from ribolex.options.models import ContextsSettings
+
+FILTERS, FILTER_WIDTH, POOL, RECURRENT_UNITS = 32, 4, 2, 64
+_TABLE_SPREAD, _SPELLING_SPREAD = 0.05, 0.35
+_MOST_FOLDED_WEIGHTS = 2**23
+
+
+@dataclass(frozen=True)
+class Design:
+    """A network's architecture and sizes, and how long it trains."""
+
+    architecture: str
+    embedding: int
+    units: int
+    batch: int
+    epochs: int
+
+    @classmethod
+    def of(cls, settings: ContextsSettings) -> Self:
+        return cls(
+            settings.architecture,
+            settings.embedding_size,
+            settings.hidden_units,
+            settings.context_batch,
+            settings.context_epochs,
+        )
+
+
+class Network(nn.Module):
+    """Features, then a dense layer with ReLU, dropout of a half, and one output.
+
+    For NN-BoW, `table` is the dense layer itself, since a product with counts is a sum of rows.
+    """
+
+    def __init__(self, design: Design, syntax: Syntax) -> None:
+        super().__init__()
+        self.design = design
+        self.counts_words = design.architecture == "nn-bow"
+        width = design.units if self.counts_words else design.embedding
+        self.table = nn.Parameter(torch.empty(syntax.vocabulary, width))
+        self.body = nn.Sequential(*_layers(design, syntax.slot_count))
+        self.bias = nn.Parameter(torch.empty(design.units))
+        self.output = nn.Linear(design.units, 1)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """The dense layer's weighted sums, for context × slot tokens."""
+        if self.counts_words:
+            return sum_slots(self.table, tokens)
+        sums: Tensor = self.body(sum_slots(self.table, tokens[..., None]))
+        return sums
+
+    def logits(self, sums: Tensor) -> Tensor:
+        """The output, without dropout. It overwrites `sums`."""
+        return sums.add_(self.bias).relu_() @ self.output.weight[0] + self.output.bias
+
+    def folded(self) -> Callable[[Tensor], Tensor]:
+        """The fastest function that gives what `forward` does with the present weights.
+
+        An embedding and the dense layer after it fold into one table for each slot.
+        """
+        (vocabulary, embedding), units = self.table.shape, self.design.units
+        if self.design.architecture != "nn-embed":
+            return self
+        dense = self.get_parameter("body.1.weight").detach().T.reshape(-1, embedding, units)
+        if len(dense) * vocabulary * units > _MOST_FOLDED_WEIGHTS:
+            return self
+        folded = (self.table.detach() @ dense).flatten(0, 1)
+        firsts = torch.arange(0, len(folded), vocabulary, device=folded.device)
+        return lambda tokens: sum_slots(folded, tokens + firsts)
+
+
+def blank_network(design: Design, syntax: Syntax) -> Network:
+    """A network without weights, which has drawn nothing from PyTorch's shared generator."""
+    with torch.device("meta"):
+        return Network(design, syntax)
+
+
+def new_network(design: Design, syntax: Syntax, *, rng: Generator, device: torch.device) -> Network:
+    """Random weights: Glorot's for layers, small ones for the table, and biases of zero."""
+    network = blank_network(design, syntax)
+    weights = {}
+    for name, blank in network.named_parameters():
+        bound = _TABLE_SPREAD if name == "table" else (6 / sum(blank.shape)) ** 0.5
+        values = rng.uniform(-bound, bound, blank.shape) * (blank.ndim > 1)
+        weights[name] = torch.tensor(values, dtype=torch.float32, device=device)
+    weights["table"][PADDING] = 0  # The baseline never trains on padding, yet scores it.
+    if not network.counts_words:
+        spelled = _spell(syntax, design.embedding, rng)
+        weights["table"][PADDING + 1 :] += torch.tensor(spelled, dtype=torch.float32, device=device)
+    network.load_state_dict(weights, assign=True)
+    return network
+
+
+def _spell(syntax: Syntax, embedding: int, rng: Generator) -> Floats:
+    """For each word, a sum of random vectors of its letters, so that similar words start alike."""
+    parts = []
+    for size, _ in syntax.forms:
+        letters = rng.normal(0, _SPELLING_SPREAD / size**0.5, (size, RNA.size, embedding))
+        vectors = letters[np.arange(size), kmer_letters(np.arange(4**size), size)].sum(axis=1)
+        parts.append(vectors - vectors.mean(axis=0))
+    return np.concatenate(parts)
+
+
+def _layers(design: Design, slots: int) -> list[nn.Module]:
+    """What lies between the table and the dense layer's bias."""
+    if design.architecture == "nn-bow":
+        return []
+    if design.architecture == "nn-embed":
+        return [nn.Flatten(), nn.Linear(slots * design.embedding, design.units, bias=False)]
+    convolution = _Convolution(design.embedding, slots)
+    if design.architecture == "cnn":
+        summary: nn.Module = nn.Flatten()
+        features = convolution.steps * FILTERS
+    else:
+        both_ways = design.architecture == "cnn-bilstm"
+        cell = nn.GRU if design.architecture == "cnn-gru" else nn.LSTM
+        summary = _LastOutput(
+            cell(FILTERS, RECURRENT_UNITS, batch_first=True, bidirectional=both_ways)
+        )
+        features = RECURRENT_UNITS * (1 + both_ways)
+    return [convolution, summary, nn.Linear(features, design.units, bias=False)]
+
+
+class _Convolution(nn.Module):
+    """Filters over neighbouring slots, ReLU and max pooling, narrowed to fit short contexts."""
+
+    def __init__(self, embedding: int, slots: int) -> None:
+        super().__init__()
+        self.width = min(FILTER_WIDTH, slots)
+        self.pool = min(POOL, slots - self.width + 1)
+        self.steps = (slots - self.width + 1) // self.pool
+        self.filters = nn.Linear(self.width * embedding, FILTERS)
+
+    def forward(self, embedded: Tensor) -> Tensor:
+        count = self.steps * self.pool
+        windows = torch.cat([embedded[:, i : i + count] for i in range(self.width)], dim=2)
+        responses: Tensor = self.filters(windows)
+        return responses.view(-1, self.steps, self.pool, FILTERS).amax(dim=2).relu()
+
+
+class _LastOutput(nn.Module):
+    """A recurrent layer's output after the whole context, in each of its directions."""
+
+    def __init__(self, layer: nn.RNNBase) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, steps: Tensor) -> Tensor:
+        outputs, _ = self.layer(steps)
+        return torch.cat([outputs[:, -1, :RECURRENT_UNITS], outputs[:, 0, RECURRENT_UNITS:]], dim=1)

@@ -1,1 +1,0 @@
-"""Models in PyTorch, and the training loop that they share."""

@@ -1,0 +1,95 @@
+"""Options that choose a study's positives and controls."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ribolex.core.errors import UsageError
+from ribolex.options.base import LONGEST, SHORTEST, Settings, option
+
+ANCHORS = ("summit", "midpoint", "5prime")
+REGION_CHOICES = (
+    "trna", "mirna", "mirna_proximal", "cds", "utr3", "utr5", "splice_site5", "splice_site3",
+    "proximal_intron", "distal_intron", "noncoding_exon", "intergenic", "exon", "intron",
+)  # fmt: skip
+SITE_MERGE_DISTANCE = 8
+"""The distance at which PureCLIP itself joins crosslink sites into binding regions."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReferenceSettings(Settings):
+    """Genome and genes"""
+
+    genome: Path | None = option(None, "genome as FASTA (plain, gzip or bgzip) or 2bit")
+    annotation: Path | None = option(None, "genes as GTF or GFF3")
+    space: str = option(
+        "genomic",
+        "read along the genome, or along the mature transcript across exon junctions",
+        choices=("genomic", "spliced"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeakSettings(Settings):
+    """Peaks"""
+
+    window: int = option(101, "nucleotides cut around each peak", least=SHORTEST, most=LONGEST)
+    anchor: str = option(
+        "summit",
+        "the point of a peak that its window is centred on; without a summit, the midpoint",
+        choices=ANCHORS,
+    )
+    merge_distance: int | None = option(
+        None,
+        "join peaks up to this far apart "
+        f"(default: {SITE_MERGE_DISTANCE} for 1-nt crosslink sites, else 0)",
+        least=0,
+        most=LONGEST,
+    )
+    min_replicates: int = option(1, "keep loci with a peak in this many replicates", least=1)
+    min_log2fc: float | None = option(None, "keep peaks with this log2 fold change over input")
+    min_log10p: float | None = option(None, "keep peaks with this -log10 p value", least=0)
+    min_peak_score: float | None = option(None, "keep peaks with this score in column 5")
+    all_peaks: bool = option(False, "keep ENCODE's score-200 peaks, which are not significant")
+    top: int | None = option(None, "keep only this many of the strongest loci", least=1)
+    exclude: Path | None = option(None, "BED of places where no peak or control may lie")
+    regions: tuple[str, ...] = option((), "keep only these region types", choices=REGION_CHOICES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExonSettings(Settings):
+    """Coding exons"""
+
+    min_exon_length: int = option(100, "shortest exon to take", least=SHORTEST, most=LONGEST)
+    max_exon_length: int = option(300, "longest exon to take", least=SHORTEST, most=LONGEST)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_exon_length > self.max_exon_length:
+            raise UsageError("--min-exon-length must not exceed --max-exon-length.")
+
+
+METHODS = {
+    "genomic": "unbound windows like the peaks; the default for peaks",
+    "shuffle": "keeps dinucleotide counts; the default for sequences",
+    "segment": "swaps segments, keeping the set's dinucleotide frequencies",
+    "neutral": "redraws synonymous codons",
+    "dicodon": "swaps synonymous codons, keeping dinucleotide counts",
+    "gc": "a GC-matched draw from --control",
+}
+"""Each method is the module of that name in this package. See `registry.make_study`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControlSettings(Settings):
+    """Controls"""
+
+    control: Path | None = option(None, "your own controls: sequences, or peaks")
+    control_method: str | None = option(
+        None,
+        "how to make controls: " + ", ".join(f"{name} ({use})" for name, use in METHODS.items()),
+        choices=tuple(METHODS),
+    )
+    gc_strata: int = option(
+        10, "most GC classes with a codon table of their own, for neutral", least=1, most=100
+    )
+    genetic_code: int = option(1, "NCBI translation table of coding sequence", least=1, most=33)

@@ -1,0 +1,109 @@
+"""Sequence logos."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from ribolex.core.alphabet import RNA, Alphabet
+from ribolex.core.arrays import Floats
+from ribolex.core.motif import information
+from ribolex.plot.figure import Figure, Margins
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.path import Path
+
+RNA_COLOURS = {"A": "#1b9e4b", "C": "#1f63c6", "G": "#f0a202", "U": "#d62839"}
+_RESIDUE_COLOURS = {
+    residue: colour
+    for residues, colour in {
+        "AVLIMFWP": "#30363d", "GSTYC": "#1b9e4b", "NQ": "#8e54b8", "KRH": "#1f63c6",
+        "DE": "#d62839",
+    }.items()
+    for residue in residues
+}  # fmt: skip
+_LEAST_SHARE = 0.004
+"""Letters under this share of the tallest are too thin to see."""
+
+
+def logo(
+    name: str, matrix: Floats, alphabet: Alphabet = RNA, *, caption: str = "", small: bool = False
+) -> Figure:
+    """The logo of a position × letter matrix of probabilities; if `small`, for a table's cell."""
+
+    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+        draw_stacks(ax, logo_heights(table.select(*alphabet.letters).to_numpy()), alphabet, x=1)
+        ax.set(xlim=(0.45, len(table) + 0.55), ylim=(0, np.log2(alphabet.size)))
+        if small:
+            ax.set_axis_off()
+        else:
+            ax.set(xticks=[], yticks=range(int(np.log2(alphabet.size)) + 1), ylabel="bits")
+
+    table = letter_table(matrix, alphabet, first=1)
+    if small:
+        return Figure(name, table, draw, caption, (0.17 * len(matrix), 0.4), Margins(0, 0, 0, 0))
+    size = (0.5 + min(0.5 * len(matrix), 5), 1.45)
+    return Figure(name, table, draw, caption, size, Margins(0.45, 0.1, 0.05, 0.1))
+
+
+def letter_table(values: Floats, alphabet: Alphabet, *, first: int = 0) -> pl.DataFrame:
+    """A position × letter array as the columns `position`, and one for each letter."""
+    letters = dict(zip(alphabet.letters, values.T, strict=True))
+    return pl.DataFrame({"position": np.arange(len(values)) + first, **letters})
+
+
+def logo_heights(matrix: Floats) -> Floats:
+    """Each letter's share of its position's information, in bits."""
+    heights: Floats = matrix * information(matrix)[:, None]
+    return heights
+
+
+def draw_stacks(
+    ax: "Axes",
+    heights: Floats,
+    alphabet: Alphabet,
+    *,
+    x: float = 0,
+    y: float = 0,
+    step: float = 1,
+) -> None:
+    """Columns of letters from a position × letter array of heights, in the axes' units.
+
+    The first column is centred on `x`. The tallest letter is furthest from the baseline `y`, and
+    negative heights hang below it. The axes' limits are left for the caller to set.
+    """
+    from matplotlib.collections import PathCollection
+    from matplotlib.path import Path
+
+    palette = RNA_COLOURS if alphabet == RNA else _RESIDUE_COLOURS
+    paths, colours, least = [], [], _LEAST_SHARE * np.abs(heights).max(initial=0)
+    for position, row in enumerate(heights):
+        top = bottom = y
+        for code in np.argsort(np.abs(row), kind="stable"):
+            if not (size := abs(float(row[code]))) > least:
+                continue
+            base = top if row[code] > 0 else bottom - size
+            top, bottom = max(top, base + size), min(bottom, base)
+            glyph, left = _glyph(alphabet.letters[code]), x + (position - 0.46) * step
+            corners = np.asarray(glyph.vertices) * (0.92 * step, size) + (left, base)
+            paths.append(Path(corners, glyph.codes))
+            colours.append(palette[alphabet.letters[code]])
+    ax.add_collection(PathCollection(paths, facecolors=colours, linewidths=0), autolim=False)
+
+
+@cache
+def _glyph(letter: str) -> "Path":
+    """The letter's outline on the unit square, from the font that Matplotlib ships."""
+    from matplotlib import get_data_path
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.path import Path
+    from matplotlib.textpath import TextPath
+
+    font = FontProperties(fname=f"{get_data_path()}/fonts/ttf/DejaVuSans-Bold.ttf")
+    outline = TextPath((0, 0), letter, size=1, prop=font)
+    corners = np.asarray(outline.vertices)
+    drawn = corners[np.asarray(outline.codes) != Path.CLOSEPOLY]
+    unit = (corners - drawn.min(axis=0)) / np.ptp(drawn, axis=0)
+    return Path(unit * (0.4, 1) + (0.3, 0) if letter == "I" else unit, outline.codes)

@@ -1,0 +1,71 @@
+"""What a result says of one subject: its sections of the page, its tables and its summary."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
+
+import polars as pl
+
+from ribolex.plot.figure import Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are plain text, numbers (the page formats them) or small figures."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | int | float | Figure]]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """Text to copy, such as a command."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading over paragraphs of plain text, figures, tables and subsections, in order."""
+
+    title: str
+    items: Sequence["Item"]
+
+
+Item: TypeAlias = str | Figure | Table | Verbatim | Section
+
+
+@dataclass(frozen=True)
+class Part:
+    """One subject's share of a result."""
+
+    sections: Sequence[Section] = ()
+    summary: dict[str, Any] = field(default_factory=dict)
+    """Top-level keys of `summary.json`."""
+    files: dict[str, str | bytes] = field(default_factory=dict)
+    """Contents by file name, for what is not a plain TSV."""
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """Frames by file name. Each is written by `format_tsv`, unless `files` has that name too."""
+
+    @classmethod
+    def join(cls, parts: Iterable[Self]) -> Self:
+        parts = list(parts)
+        return cls(
+            [section for part in parts for section in part.sections],
+            {key: value for part in parts for key, value in part.summary.items()},
+            {name: content for part in parts for name, content in part.files.items()},
+            {name: table for part in parts for name, table in part.tables.items()},
+        )
+
+
+def figures_in(items: Iterable[object]) -> Iterator[Figure]:
+    """The figures among these items, their subsections and their tables, in order."""
+    for item in items:
+        match item:
+            case Figure():
+                yield item
+            case Section():
+                yield from figures_in(item.items)
+            case Table():
+                yield from figures_in(cell for row in item.rows for cell in row)

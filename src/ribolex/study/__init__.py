@@ -1,0 +1,1 @@
+"""Positives, their controls, and the folds that hold some of each out."""

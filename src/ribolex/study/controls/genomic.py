@@ -1,0 +1,134 @@
+"""Controls from the genome: for each peak, an unbound window from the same kind of place."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from ribolex.core.alphabet import RNA
+from ribolex.core.arrays import Codes, Ints
+from ribolex.core.errors import InputError
+from ribolex.core.intervals import Chains
+from ribolex.core.records import Ledger, Records, Skip
+from ribolex.core.sections import Findings, Section
+from ribolex.core.study import Control, Study
+from ribolex.genome.placement import Windows
+from ribolex.genome.reference import Reference
+from ribolex.genome.selection import Selection
+from ribolex.genome.windows import (
+    finish,
+    mostly_unknown,
+    runs_off,
+    skip_unreadable,
+    unknown_counts,
+)
+from ribolex.io.text import Source
+from ribolex.options.study import PeakSettings
+from ribolex.study.controls.slots import ORIGINS, Candidates, Slots
+
+# Candidates are drawn before any letter is known, so that one pass over the genome serves. A
+# second pass, with more of them, is made only where too many peaks are left without a control.
+_FIRST_CANDIDATES, _SECOND_CANDIDATES = 2, 8
+_TOLERATED_SHORTFALL = 0.01
+
+
+def genomic_study(
+    sources: Sequence[Source], reference: Reference, settings: PeakSettings, *, rng: Generator
+) -> Study:
+    """Windows around peaks, and as many that overlap no peak, in the order of their peaks."""
+    return _study(sources, reference, settings, coding=False, rng=rng)
+
+
+def coding_study(
+    sources: Sequence[Source], reference: Reference, settings: PeakSettings, *, rng: Generator
+) -> Study:
+    """`genomic_study` within coding sequence: windows follow it across junctions, with phases."""
+    return _study(sources, reference, settings, coding=True, rng=rng)
+
+
+def _study(
+    sources: Sequence[Source],
+    reference: Reference,
+    settings: PeakSettings,
+    *,
+    coding: bool,
+    rng: Generator,
+) -> Study:
+    with reference.reading() as genome:
+        selection = Selection(sources, reference, settings, coding=coding)
+        slots = Slots(selection, rng=rng)
+        candidates = slots.candidates(np.arange(len(selection)), _FIRST_CANDIDATES)
+        chains = Chains.concatenate([selection.windows.chains, candidates.windows.chains])
+        codes = reference.cut(genome, selection.axis, chains).reshape(-1, settings.window)
+    bound, codes = np.split(codes, [len(selection)])
+    bound = skip_unreadable(selection, bound)
+    picks = _pick(selection, bound, candidates, codes)
+    if (picks < 0).mean() > _TOLERATED_SHORTFALL:
+        slots.confine(reference.lengths_on(selection.axis))
+        more = slots.candidates(np.flatnonzero(picks < 0), _SECOND_CANDIDATES)
+        with reference.reading() as genome:
+            letters = reference.cut(genome, selection.axis, more.windows.chains)
+        codes = np.concatenate([codes, letters.reshape(-1, settings.window)])
+        candidates = Candidates(
+            Windows.concatenate([candidates.windows, more.windows]),
+            np.append(candidates.rows, more.rows),
+            np.append(candidates.origins, more.origins),
+        )
+        picks = _pick(selection, bound, candidates, codes)
+    return _assemble(selection, bound, candidates, codes, picks)
+
+
+def _pick(selection: Selection, bound: Codes, candidates: Candidates, codes: Codes) -> Ints:
+    """Each peak's first usable candidate among those nearest to it in Ns; -1 without any."""
+    peak_of_row = np.full(len(selection.peaks), -1)
+    peak_of_row[selection.rows] = np.arange(len(selection))
+    peaks = peak_of_row[candidates.rows]
+    lengths = selection.reference.lengths_on(selection.axis)
+    usable = (peaks >= 0) & ~runs_off(candidates.windows.chains, lengths) & ~mostly_unknown(codes)
+    # A copy of a bound window elsewhere is unbound only because reads cannot be placed on both.
+    copies = np.isin(_fingerprints(codes), _fingerprints(bound))
+    order = np.lexsort((np.abs(unknown_counts(codes) - unknown_counts(bound)[peaks]), copies))
+    order = order[usable[order]][::-1]
+    picks = np.full(len(selection), -1)
+    picks[peaks[order]] = order
+    return picks
+
+
+def _fingerprints(codes: Codes) -> Ints:
+    return np.fromiter(map(hash, map(bytes, codes)), np.int64, len(codes))
+
+
+def _assemble(
+    selection: Selection, bound: Codes, candidates: Candidates, codes: Codes, picks: Ints
+) -> Study:
+    matched, annotation = picks >= 0, selection.reference.annotation
+    if 2 * matched.sum() < len(picks):
+        raise InputError(
+            f"{selection.source}: the genome has room for only {matched.sum():,} controls beside "
+            f"{len(picks):,} peaks. Pass --control-method shuffle, --top or a smaller --window."
+        )
+    picks, codes = picks[matched], codes[picks[matched]]
+    # Lest Ns give a peak away, a control that has none takes those of its peak.
+    codes[(bound[matched] == RNA.size) & (unknown_counts(codes) == 0)[:, None]] = RNA.size
+    positives = finish(selection, bound)
+    names, lines = positives.records.sequences.names, positives.records.sequences.lines
+    unmatched = [
+        Skip(names[i], int(lines[i]), "no room for a control of this peak")
+        for i in np.flatnonzero(~matched)
+    ]
+    controls = Records(
+        candidates.windows[picks].sequences(codes, selection.axis, annotation),
+        Ledger(str(selection.reference.genome), skipped=unmatched),
+    )
+    place = "of the same region types" if annotation else "near the peaks"
+    control = Control("genomic", f"unbound sequence {place}", made_up=False)
+    study = Study.of(positives.records, controls, control)
+    return positives.annotate(replace(study, findings=_findings(candidates.origins[picks])))
+
+
+def _findings(origins: Ints) -> Findings:
+    counts = dict(zip(ORIGINS, np.bincount(origins, minlength=len(ORIGINS)).tolist(), strict=True))
+    shares = "; ".join(f"{count:,} {ORIGINS[name]}" for name, count in counts.items() if count)
+    text = f"Each control is a window on its peak's chromosome that overlaps no peak: {shares}."
+    return Findings([Section("How the controls were drawn", [text])], {"control_origins": counts})

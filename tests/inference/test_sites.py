@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from planted import study_of
+
+from ribolex.core.sequences import Sequences
+from ribolex.inference.accuracy import measure
+from ribolex.inference.sites import PEAK_RADIUS, Calibration, find_peaks
+
+
+@given(st.lists(st.text("ACGN", max_size=40), min_size=1, max_size=4), st.integers(0, 1000))
+def test_peaks_agree_with_their_definition(strings, seed):
+    sequences = Sequences.from_strings(strings)
+    scores = np.random.default_rng(seed).integers(0, 9, len(sequences.codes)).astype(np.float32)
+    expected = []
+    for string, offset in zip(strings, sequences.offsets, strict=False):
+        own = scores[offset : offset + len(string)].tolist()
+        for i, letter in enumerate(string):
+            first = max(i - PEAK_RADIUS, 0)
+            near = own[first : i + PEAK_RADIUS + 1]
+            if letter != "N" and first + near.index(max(near)) == i:
+                expected.append(offset + i)
+    assert find_peaks(sequences, scores).tolist() == expected
+
+
+def test_a_rate_is_the_count_of_control_peaks_as_high(rng):
+    peaks = rng.normal(size=20_000).astype(np.float32)
+    asked = np.array([-9, -1, 0, 2, 3.5, peaks.max(), 9], np.float32)
+    counted = [((peaks >= score).sum() + 1) / 300 for score in asked]
+    assert Calibration.of(peaks, 300_000).rate(asked) == pytest.approx(counted, rel=0.02)
+
+
+def test_intervals_cover_the_true_auroc_when_loci_repeat(rng):
+    groups, covered = np.repeat(np.arange(200), 5), 0
+    study = replace(study_of(["A"] * 500, ["A"] * 500), groups=groups)
+    for _ in range(40):
+        scores = rng.normal(size=200)[groups] + study.labels
+        low, high = measure(study, scores, rng=rng).auroc_interval
+        covered += low <= 0.7602 <= high  # The normal's distribution function at 1/√2.
+    assert covered >= 35
