@@ -11,7 +11,8 @@ def test_nested_maps_share_the_threads_and_keep_order():
         assert thread_count() == 4
 
 
-def test_a_failure_ends_the_other_workers():
+@pytest.mark.parametrize("items", [["fails", "slow"], ["slow", "fails"]])
+def test_a_failure_ends_the_other_workers(items):
     finished = []
 
     def work(item):
@@ -23,5 +24,5 @@ def test_a_failure_ends_the_other_workers():
         finished.append(item)
 
     with limit_threads(2), pytest.raises(KeyError):
-        thread_map(work, ["fails", "slow"])
+        thread_map(work, items)
     assert not finished

@@ -25,7 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if "--debug" in arguments:
             raise
         status, message = _explain(error)
-        print(f"error: {message}", file=sys.stderr)
+        with suppress(OSError):  # After a hang-up there is no terminal to write to.
+            print(f"error: {message}", file=sys.stderr)
         return status
     return 0
 
@@ -61,7 +62,10 @@ def _explain(error: BaseException) -> tuple[int, str]:
 def run() -> None:
     """The program. It skips the interpreter's slow teardown, which has nothing left to save."""
     gc.set_threshold(200_000)  # At the default, collections take a quarter of the imports' time.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for sent in signal.Signals:
+        # These end a run as an interrupt does, with its drafts removed. `nohup` is obeyed.
+        if sent.name in ("SIGTERM", "SIGHUP") and signal.getsignal(sent) == signal.SIG_DFL:
+            signal.signal(sent, signal.default_int_handler)
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # Closed, as by `2>&-`.
             setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from threading import Lock
 
-from ribolex.core.progress import Display, display, log
+from ribolex.core.progress import Display, displays, log
 
 
 class _Messages(logging.Handler):
@@ -26,7 +26,8 @@ def showing_progress(*, quiet: bool) -> Iterator[None]:
         log.setLevel(logging.WARNING if quiet else logging.INFO)
         log.addHandler(handler)
         if sys.stderr.isatty() and not quiet:
-            stack.callback(display.reset, display.set(_bars(stack)))
+            displays.append(_bars(stack))
+            stack.callback(displays.pop)
         yield
 
 

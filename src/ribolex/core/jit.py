@@ -31,15 +31,15 @@ class _Kernel:
     def __call__(self, *arguments: object, **keywords: object) -> Any:
         return self._compiled(*arguments, **keywords)
 
+    @property
+    def _numba_type_(self) -> Any:
+        """Numba asks for this when it compiles another kernel that calls this one."""
+        return self._compiled._numba_type_
+
     @cached_property
     def _compiled(self) -> Any:
         from numba import njit
 
-        # Numba must find its own objects in place of the kernels that this one calls.
-        scope = self._function.__globals__
-        for name in self._function.__code__.co_names:
-            if isinstance(callee := scope.get(name), _Kernel):
-                scope[name] = callee._compiled
         flags = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         try:
             return njit(cache=True, fastmath=self._fastmath, **flags)(self._function)

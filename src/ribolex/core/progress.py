@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
 
 from ribolex.core.threads import checkpoint
@@ -14,14 +13,14 @@ Display: TypeAlias = Callable[[str, int | None], AbstractContextManager[Callable
 """Shows a task, given its description and total, and yields a function that advances it."""
 
 log = logging.getLogger("ribolex")
-display: ContextVar[Display | None] = ContextVar("display", default=None)
+displays: list[Display] = []
+"""Where tasks are shown. Like the handlers of `log`, the command line adds its own."""
 
 
 @contextmanager
 def task(description: str, total: int | None = None) -> Iterator[Callable[[], None]]:
     """Announce a piece of work; call what this yields after each of its `total` steps."""
-    show = display.get()
-    with show(description, total) if show else nullcontext(lambda: None) as advance:
+    with displays[-1](description, total) if displays else nullcontext(lambda: None) as advance:
         yield advance
 
 

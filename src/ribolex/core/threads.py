@@ -2,64 +2,98 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
-from threading import Event
+from threading import Event, Thread, current_thread
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_budget: ContextVar[int | None] = ContextVar("threads", default=None)
-_abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
+_limits: list[int] = []
+"""The limits in force in this process, as BLAS and PyTorch keep theirs. The latest holds."""
 
 
 class _AbandonedError(Exception):
     """Ends a worker whose caller was interrupted or has failed."""
 
 
+class _Worker(Thread):
+    """A thread of `thread_map`, with its share of the cores and the events that end it early."""
+
+    def __init__(self, work: Callable[[], None], share: int, stop: Event) -> None:
+        super().__init__(target=work)
+        caller = current_thread()
+        self.share = share
+        self.stops: list[Event] = [stop, *(caller.stops if isinstance(caller, _Worker) else ())]
+
+
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
 def thread_count() -> int:
     """How many threads the running code may use."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return _budget.get() or (len(affinity(0)) if affinity else os.cpu_count() or 1)
+    if isinstance(thread := current_thread(), _Worker):
+        return thread.share
+    return next(reversed(_limits), 0) or usable_cores()
 
 
 @contextmanager
 def limit_threads(count: int | None) -> Iterator[None]:
-    token = _budget.set(count or _budget.get())
+    _limits.append(limit := count or thread_count())
     try:
         yield
     finally:
-        _budget.reset(token)
+        del _limits[len(_limits) - 1 - _limits[::-1].index(limit)]
 
 
 def checkpoint() -> None:
     """Call this in long loops, so that an interrupt need not wait for them."""
-    if any(event.is_set() for event in _abandoned.get()):
+    if isinstance(thread := current_thread(), _Worker) and any(s.is_set() for s in thread.stops):
         raise _AbandonedError
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`function` of each item, in order. Calls within a call share their caller's threads."""
+    """`function` of each item, in order. Calls within a call share their caller's threads.
+
+    The first failure ends the other calls at their next `checkpoint`, and is raised.
+    """
     items = list(items)
-    workers = min(thread_count(), len(items))
-    share, abandoned = thread_count() // max(workers, 1), Event()
+    count = min(thread_count(), len(items))
+    results: dict[int, Result] = {}
+    failures: list[BaseException] = []
+    turns, stop = iter(range(len(items))), Event()
 
-    def call(item: Item) -> Result:
-        _budget.set(share)
-        _abandoned.set((*_abandoned.get(), abandoned))
-        checkpoint()
-        return function(item)
-
-    if workers <= 1:
-        return [copy_context().run(call, item) for item in items]
-    with ThreadPoolExecutor(workers) as pool:
+    def work() -> None:
         try:
-            futures = [pool.submit(copy_context().run, call, item) for item in items]
-            return [future.result() for future in futures]
-        finally:
-            abandoned.set()
+            for index in turns:
+                checkpoint()
+                results[index] = function(items[index])
+        except BaseException as error:
+            failures.append(error)
+            stop.set()
+
+    if count > 1:
+        _run([_Worker(work, thread_count() // count, stop) for _ in range(count)], stop)
+    else:
+        work()
+    if failures:
+        raise failures[0]
+    return [results[index] for index in range(len(items))]
+
+
+def _run(workers: list[_Worker], stop: Event) -> None:
+    """Wait for the workers. An interrupt stops them first."""
+    try:
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+    finally:
+        stop.set()
+        for worker in filter(Thread.is_alive, workers):
+            worker.join()
 
 
 def chunks(count: int, size: int) -> list[slice]:

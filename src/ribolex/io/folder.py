@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,11 +14,13 @@ from filelock import FileLock
 from ribolex.core.errors import OutputError
 from ribolex.core.progress import log
 from ribolex.io.output import Destination, blaming, draft_beside, is_input, refuse_input
-from ribolex.io.text import Source
+from ribolex.io.text import MODEL_NAME, Source
 
 _LIST = ".ribolex-files"
 """The checksum and name of each file of the last run, as `sha256sum` prints them."""
 _LOCK = ".ribolex-lock"
+FIGURES = "figures"
+"""The one folder within a result."""
 
 
 class ResultFolder:
@@ -36,6 +39,8 @@ class ResultFolder:
             for name in names:
                 path = self.path / name
                 refuse_input(path, self._inputs)
+                if path.parent.is_file():
+                    raise OutputError(f"{path.parent}: this is a file, where a folder is needed.")
                 if path.is_dir() or (path.exists() and name not in earlier):
                     raise OutputError(
                         f"{path}: ribolex did not write this, so will not replace it. "
@@ -59,6 +64,7 @@ class ResultFolder:
                     data = (
                         content if isinstance(content, bytes) else content.encode(errors="replace")
                     )
+                    (draft / name).parent.mkdir(exist_ok=True)
                     (draft / name).write_bytes(data)
                     checksums[name] = hashlib.sha256(data).hexdigest()
                 (draft / _LIST).write_text(_format_list(checksums), "utf-8")
@@ -73,16 +79,24 @@ class ResultFolder:
         with FileLock(self.path / _LOCK):
             self.check(checksums)
             earlier = self._listed()
+            listed = dict(checksums)
             for name in earlier:
                 path = self.path / name
-                if not self._unchanged(name, earlier):
+                if name == MODEL_NAME and name not in checksums and path.exists():
+                    log.warning("%s is from an earlier run, and is kept.", path)
+                    listed[name] = earlier[name]
+                elif not self._unchanged(name, earlier):
                     if name in checksums and path.exists():
                         self._set_aside(path)
                 elif name not in checksums and not is_input(path, self._inputs):
                     path.unlink()
             # The list goes first: after a kill in this instant, `is_whole` tells.
+            (draft / _LIST).write_text(_format_list(listed), "utf-8")
             for name in (_LIST, *checksums):
+                (self.path / name).parent.mkdir(exist_ok=True)
                 (draft / name).replace(self.path / name)
+            with suppress(OSError):  # It goes only if it is empty.
+                (self.path / FIGURES).rmdir()
 
     def _set_aside(self, path: Path) -> None:
         names = (path.with_stem(f"{path.stem}.edited{n or ''}") for n in itertools.count())
@@ -97,7 +111,12 @@ class ResultFolder:
         path = self.path / _LIST
         lines = path.read_text("utf-8", "replace").splitlines() if path.is_file() else []
         entries = (line.partition("  ") for line in lines)
-        return {name: checksum for checksum, _, name in entries if name and name == Path(name).name}
+        return {name: checksum for checksum, _, name in entries if _is_inside(name)}
+
+
+def _is_inside(name: str) -> bool:
+    stem = name.removeprefix(f"{FIGURES}/")
+    return bool(stem) and stem == Path(stem).name
 
 
 def _format_list(checksums: dict[str, str]) -> str:

@@ -4,8 +4,7 @@ import os
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -16,7 +15,8 @@ from ribolex.io.text import Source
 
 Destination: TypeAlias = str | os.PathLike[str]
 
-_being_written: ContextVar[frozenset[Path]] = ContextVar("outputs", default=frozenset())
+_DRAFT = ".ribolex-partial-"
+_THIS_PROCESS = uuid.uuid4()
 
 
 @contextmanager
@@ -58,26 +58,32 @@ def output_path(path: Destination, inputs: Iterable[object] = ()) -> Iterator[Pa
             return
         refuse_input(target, inputs)
         target = target.resolve()
-        if target in _being_written.get():
-            raise UsageError(f"{path}: two outputs have this name. Give each its own.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft, token = draft_beside(target), _being_written.set(_being_written.get() | {target})
+        draft = target.with_name(_DRAFT + uuid.uuid5(_THIS_PROCESS, f"{os.getpid()}{target!a}").hex)
+        if draft.exists():
+            raise UsageError(f"{path}: two outputs have this name. Give each its own.")
         try:
             draft.touch()
             yield draft
             draft.replace(target)
         finally:
-            _being_written.reset(token)
             draft.unlink(missing_ok=True)
 
 
 def draft_beside(path: Path) -> Path:
-    return path.with_name(f".ribolex-partial-{uuid.uuid4().hex}")
+    return path.with_name(_DRAFT + uuid.uuid4().hex)
 
 
 def is_input(path: Path, inputs: Iterable[object]) -> bool:
-    sources = (Source(each) for each in inputs if isinstance(each, str | os.PathLike | Source))
-    return path.exists() and any(file.samefile(path) for each in sources for file in each.files())
+    sources = (Source.of(each) for each in inputs if isinstance(each, str | os.PathLike | Source))
+    return path.exists() and any(_reads(source, path) for source in sources)
+
+
+def _reads(source: Source, path: Path) -> bool:
+    if str(source.path) == "-":
+        with suppress(OSError):  # Standard input may be closed, or no file at all.
+            return os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
+    return any(file.samefile(path) for file in source.files())
 
 
 def refuse_input(path: Path, inputs: Iterable[object]) -> None:

@@ -29,8 +29,10 @@ MODEL_NAME = "model.safetensors"
 class Source:
     """An input that can be opened more than once, even where it is a pipe or `-`."""
 
-    def __init__(self, path: "PathLike") -> None:
+    def __init__(self, path: "PathLike", content: bytes | None = None) -> None:
+        """With `content`, the input is held in memory, and `path` is only its name."""
         self.path: Path = Path(path.path if isinstance(path, Source) else path)
+        self.content = content
 
     @classmethod
     def of(cls, path: "PathLike") -> "Source":
@@ -44,12 +46,16 @@ class Source:
 
     def files(self) -> list[Path]:
         """The path, and if it is a folder of results, the model file that it stands for."""
+        if self.content is not None:
+            return []
         with suppress(OSError):  # Opening it will say what is wrong.
             return [path for path in (self.path, self.path / MODEL_NAME) if path.exists()]
         return []
 
     @cached_property
     def _piped(self) -> bytes | None:
+        if self.content is not None:
+            return self.content
         if str(self.path) == "-":
             return self._drain(sys.stdin.buffer)
         if self.path.is_file():
