@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ribolex.core.alphabet import RNA
-from ribolex.inference.predictor import TrainedModel
+from ribolex.inference.predictor import Recipe, TrainedModel
 from ribolex.inference.sites import Calibration
 from ribolex.models.protocol import Model
 
@@ -45,7 +45,8 @@ def word_predictor(word="TACTAACGG", space="genomic"):
     """Only whole matches are sites at the default rate. A looser rate lets in the rest."""
     calibration = Calibration(np.array([4, len(word) - 1.0]), np.array([500, 50, 0.01]))
     background = np.random.default_rng(1).integers(4, size=20_000).astype(np.uint8)
-    return TrainedModel("word", [WordModel(word)], calibration, 41, background, space)
+    recipe = Recipe(window=41, space=space)
+    return TrainedModel("word", [WordModel(word)], calibration, background, recipe)
 
 
 def write_reference(folder, chromosomes, transcripts):

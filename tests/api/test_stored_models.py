@@ -3,6 +3,7 @@
 `stored/format1/` was made with `ribolex train` and `ribolex predict`, and must never be made again.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save
 
 import ribolex
+from ribolex.inference.predictor import Recipe, TrainedModel
 from ribolex.io.model_file import FORMAT, format_model, read_model
 from ribolex.options.models import MODELS
 
@@ -21,7 +23,7 @@ SMALL = STORED / "format1" / "scaffolds.safetensors"
 
 
 @pytest.mark.parametrize("kind", MODELS)
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", [1])
 def test_a_stored_model_gives_its_stored_scores_and_sites(version, kind):
     folder = STORED / f"format{version}"
     model, sequences = ribolex.load_model(folder / f"{kind}.safetensors"), folder / "sequences.fa"
@@ -35,6 +37,20 @@ def test_a_stored_model_gives_its_stored_scores_and_sites(version, kind):
     assert [row[:3] for row in ribolex.scan(model, sequences).rows()] == [
         row[:3] for row in sites.rows()
     ]
+
+
+def test_format_1_leaves_unknown_what_it_did_not_record():
+    recipe = ribolex.load_model(SMALL).recipe
+    assert recipe == Recipe(window=recipe.window, version="0.1.0")
+
+
+def test_a_model_file_says_how_the_model_was_made(tmp_path):
+    recipe = Recipe(
+        name="QKI", window=81, anchor="5prime", control="gc", auroc=0.9, aupr=0.8, signal=True
+    )
+    (tmp_path / "model").write_bytes(replace(TrainedModel.load(SMALL), recipe=recipe).to_bytes())
+    assert ribolex.load_model(tmp_path / "model").recipe == recipe
+    assert read_model(tmp_path / "model")[1]["format"] == FORMAT
 
 
 def rewritten(**changes):
@@ -53,6 +69,7 @@ def rewritten(**changes):
         (lambda: rewritten(model="forest"), "no model 'forest'"),
         (lambda: rewritten(model="hmm"), "damaged"),
         (lambda: rewritten(members=10**12), "damaged"),
+        (lambda: rewritten(outputs=[]), "damaged"),
     ],
 )
 def test_a_bad_model_file_is_told_from_the_other_kinds(tmp_path, content, message):

@@ -43,8 +43,9 @@ def run_discovery(
         start_checksums(request)
         check_library(request)
         fit = fit_study(assemble(request, rng, reference), request, rng)
-        study, predictor = fit.study, fit.predictor(request.options[ReferenceSettings].space)
+        study, space = fit.study, request.options[ReferenceSettings].space
         accuracy = measure(study, fit.scores, split=fit.split, rng=rng)
+        predictor = fit.predictor(fit.recipe(accuracy, space=space))
         signal = bool(accuracy and accuracy.signal)
         own = model_part(predictor.members[0].explain(fit.folds(), rng=rng))
         parts = [

@@ -31,7 +31,7 @@ def train(
     writing = optional_output(output, request.inputs)
     with running(request.options[RunSettings]) as rng, writing as stream:
         fit = fit_study(assemble(request, rng), request, rng, only_kept=True)
-        predictor = fit.predictor(request.options[ReferenceSettings].space)
+        predictor = fit.predictor(fit.recipe(space=request.options[ReferenceSettings].space))
         if stream:
             stream.write(predictor.to_bytes())
     return predictor

@@ -10,7 +10,8 @@ from ribolex.core.arrays import Codes, Floats, Ints
 from ribolex.core.progress import task
 from ribolex.core.study import Study
 from ribolex.core.threads import thread_map
-from ribolex.inference.predictor import TrainedModel
+from ribolex.inference.accuracy import Accuracy
+from ribolex.inference.predictor import Recipe, TrainedModel
 from ribolex.inference.sites import Calibration, Sites, find_peaks
 from ribolex.models.protocol import Fold, Model
 from ribolex.models.registry import model_class
@@ -39,17 +40,37 @@ class CrossFit:
     split: Split
     members: list[Member]
 
-    def predictor(self, space: str = "genomic") -> TrainedModel:
+    def recipe(
+        self,
+        accuracy: Accuracy | None = None,
+        *,
+        name: str = "",
+        anchor: str | None = None,
+        space: str = "genomic",
+    ) -> Recipe:
+        """How the model was made: what the study knows of that, and what the caller does."""
+        recipe = Recipe(
+            name=name,
+            window=int(np.median(self.study.sequences.lengths)),
+            anchor=anchor,
+            space=space,
+            control=self.study.control.method,
+        )
+        if accuracy is None:
+            return recipe
+        auroc, aupr = round(accuracy.auroc, 6), round(accuracy.aupr, 6)
+        return replace(recipe, auroc=auroc, aupr=aupr, signal=accuracy.signal)
+
+    def predictor(self, recipe: Recipe) -> TrainedModel:
         """The model for users."""
         kept = self.members if self.members[0].model.ensemble else self.members[:1]
-        return replace(self._join(kept), space=space)
+        return replace(self._join(kept), recipe=recipe)
 
     def _join(self, members: list[Member]) -> TrainedModel:
         peaks = np.concatenate([member.control_peaks for member in members])
         calibration = Calibration.of(peaks, sum(member.control_letters for member in members))
-        window = int(np.median(self.study.sequences.lengths))
         models = [member.model for member in members]
-        return TrainedModel(self.kind, models, calibration, window, self._background)
+        return TrainedModel(self.kind, models, calibration, self._background, self.recipe())
 
     @cached_property
     def _background(self) -> Codes:

@@ -1,11 +1,12 @@
 """A trained model as users hold it: its members, its thresholds, and its file."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 
+from ribolex._version import __version__
 from ribolex.core.alphabet import ALPHABETS, Alphabet
 from ribolex.core.arrays import Array, Bools, Codes, Floats, Ints, owners
 from ribolex.core.errors import InputError
@@ -19,6 +20,49 @@ from ribolex.models.registry import model_class
 from ribolex.options.models import MODELS
 
 _BATCH_LETTERS = 1 << 16
+_OF_EACH_OUTPUT = ("name", "control", "auroc", "aupr", "signal")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How a model was made, and how well it did. None stands for what is not known.
+
+    Attributes:
+        name: The name of its study.
+        window: The usual length of the sequences that it was trained on.
+        anchor: The point of a peak that its windows were centred on; None if it had no peaks.
+        space: Whether its windows were `genomic` or `spliced`.
+        control: The method that made its controls.
+        auroc: Its area under the ROC curve on held-out sequences.
+        aupr: Its area under the precision-recall curve on held-out sequences.
+        signal: Whether it told held-out positives from controls better than chance.
+        version: The version of ribolex that trained it.
+    """
+
+    name: str = ""
+    window: int
+    anchor: str | None = None
+    space: str = "genomic"
+    control: str | None = None
+    auroc: float | None = None
+    aupr: float | None = None
+    signal: bool | None = None
+    version: str = __version__
+
+    def description(self) -> dict[str, Any]:
+        """Its share of the description in a model file."""
+        shared = asdict(self)
+        output = {key: shared.pop(key) for key in _OF_EACH_OUTPUT}
+        return {**shared, "outputs": [output]}
+
+    @classmethod
+    def of(cls, description: dict[str, Any], output: int = 0) -> Self:
+        """That of one output of a model file."""
+        return cls(
+            window=int(description["window"]),
+            **{key: description[key] for key in ("anchor", "space", "version")},
+            **{key: description["outputs"][output][key] for key in _OF_EACH_OUTPUT},
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,14 +72,20 @@ class TrainedModel:
     kind: str
     members: Sequence[Model]
     calibration: Calibration
-    window: int
-    """The usual length of the records that it was trained on."""
     background: Codes
     """A sample of its controls, end to end, in which the effects of variants are ranked."""
-    space: str = "genomic"
+    recipe: Recipe
 
     def __repr__(self) -> str:
         return f"<Predictor: {self.kind}, {self.alphabet.name}, {self.window}-letter windows>"
+
+    @property
+    def window(self) -> int:
+        return self.recipe.window
+
+    @property
+    def space(self) -> str:
+        return self.recipe.space
 
     @property
     def alphabet(self) -> Alphabet:
@@ -108,8 +158,7 @@ class TrainedModel:
             "model": self.kind,
             "members": len(self.members),
             "alphabet": self.alphabet.name,
-            "window": self.window,
-            "space": self.space,
+            **self.recipe.description(),
         }
         return format_model(arrays, description)
 
@@ -129,9 +178,8 @@ class TrainedModel:
                 for number in range(max(description["members"], 1))
             ]
             calibration = Calibration(arrays["peak_scores"], arrays["control_rates"])
-            window, background = int(description["window"]), arrays["background"]
-            return cls(kind, members, calibration, window, background, description["space"])
-        except (KeyError, ValueError, TypeError):
+            return cls(kind, members, calibration, arrays["background"], Recipe.of(description))
+        except (LookupError, ValueError, TypeError):
             raise damaged(path) from None
 
 

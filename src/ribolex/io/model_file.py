@@ -1,4 +1,9 @@
-"""Model files: safetensors, with a description in the header. Nothing in them is ever run."""
+"""Model files: safetensors, with a description in the header. Nothing in them is ever run.
+
+The description holds `format`, ribolex's `version`, the kind of `model`, its number of `members`,
+its `alphabet`, how its windows were cut (`window`, `anchor`, `space`), and its `outputs`. Each
+output has a `name`, its `control` method, its held-out `auroc` and `aupr`, and `signal`.
+"""
 
 import hashlib
 import json
@@ -14,7 +19,7 @@ from ribolex.core.arrays import Array
 from ribolex.core.errors import InputError
 from ribolex.io.text import PathLike, Source
 
-FORMAT = 1
+FORMAT = 2
 MAX_MODEL_BYTES = 1 << 30
 
 
@@ -31,7 +36,7 @@ def is_model_file(source: Source) -> bool:
 
 
 def read_model(path: PathLike) -> tuple[dict[str, Array], dict[str, Any]]:
-    """The arrays and the description."""
+    """The arrays and the description, both as the current format has them."""
     source = Source.of(path)
     if not is_model_file(source):
         raise InputError(f"{source}: this is not a model file. `ribolex train` writes one.")
@@ -54,9 +59,17 @@ def read_model(path: PathLike) -> tuple[dict[str, Array], dict[str, Any]]:
         arrays = load(data)
         if description.pop("checksum") != _checksum(arrays, description):
             raise damaged(source)
+        if description["format"] == 1:
+            description = _from_format_1(description)
     except (SafetensorError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise damaged(source) from None
     return arrays, description
+
+
+def _from_format_1(description: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 has one output, and records neither the anchor nor how the model did."""
+    output = {"name": "", "control": None, "auroc": None, "aupr": None, "signal": None}
+    return {**description, "format": 2, "anchor": None, "outputs": [output]}
 
 
 def damaged(source: object) -> InputError:
