@@ -11,7 +11,6 @@ from planted import plant, planted_study, random_strings, study_of
 
 from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.metrics import auroc
-from ribolex.core.sections import Figure
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import limit_threads, thread_map
 from ribolex.io.fasta import read_fasta
@@ -19,6 +18,8 @@ from ribolex.models.locator.frames import Pieces
 from ribolex.models.locator.model import Locator
 from ribolex.models.protocol import Fold
 from ribolex.options.models import LocatorSettings
+from ribolex.report.models.locator import locator_part
+from ribolex.report.part import figures_in
 
 WORD = "UGCAUG"
 pack = Sequences.from_strings
@@ -185,9 +186,8 @@ def test_the_report_has_well_formed_pictures(model, rng):
     study = study_of(plant(rng, ragged(rng, 20, 10, 300), WORD)[0], ragged(rng, 20, 10, 40))
     fold = Fold(model, study, model.score(study.sequences))
     unbound = replace(fold, heldout=study.take(~study.labels), scores=fold.scores[~study.labels])
-    (section,) = Locator.explain([fold, unbound], rng=rng).sections
-    example, profile = (item for item in section.items if isinstance(item, Figure))
-    assert example.caption == study.sequences.names[fold.scores[:20].argmax()]
+    example, profile = figures_in(locator_part(Locator.explain([fold, unbound], rng=rng)).sections)
+    assert set(example.table["sequence"]) == {study.sequences.names[fold.scores[:20].argmax()]}
     for figure in (example, profile):
         assert ElementTree.fromstring(figure.svg).tag.endswith("svg")
         assert "nan" not in figure.svg
@@ -198,8 +198,7 @@ def test_the_report_shows_no_auxiliary_record(model, rng):
     study.sequences.names[:] = [f"record{i}" for i in range(40)]
     scores = -np.arange(40.0)
     fold = Fold(model, replace(study, listed=np.arange(40) >= 3), scores)
-    (section,) = Locator.explain([fold], rng=rng).sections
-    assert section.items[1].caption == "record3"
+    assert Locator.explain([fold], rng=rng).examples[0].name == "record3"
 
 
 def test_real_qki_sites(data):

@@ -1,7 +1,5 @@
 """The locator's frames, scanner and training loop, each against a slow and obvious twin."""
 
-import copy
-
 import numpy as np
 import pytest
 import torch
@@ -96,21 +94,14 @@ def test_word_codes_match_the_packed_ones(string, k):
     assert np.array_equal(word_codes(sequences.codes[None], k)[0], expected)
 
 
-def test_training_loop_matches_torchs_adamw(rng):
+def test_training_finds_the_least_squares_fit(rng):
     inputs = torch.from_numpy(rng.normal(size=(40, 3)).astype(np.float32))
-    batches = list(rng.integers(40, size=(20, 8)))
-    schedule = Schedule(rate=0.05, decay=0.1, memory=0.9)
-    network = torch.nn.Linear(3, 2)
-    network.unused = torch.nn.Parameter(torch.ones(1))
-    twin = copy.deepcopy(network)
-    train(network, batches, lambda batch: network(inputs[batch]).cos().mean(), schedule)
-    optimizer = torch.optim.AdamW(twin.parameters(), betas=(0.9, 0.9), weight_decay=0.1)
-    for step, batch in enumerate(batches):
-        optimizer.param_groups[0]["lr"] = schedule.rate_at((step + 0.5) / 20)
-        optimizer.zero_grad()
-        twin(inputs[batch]).cos().mean().backward()
-        optimizer.step()
-    torch.testing.assert_close(network.state_dict(), twin.state_dict(), rtol=1e-4, atol=1e-4)
+    targets, network = inputs @ torch.tensor([[1.0], [-2.0], [0.5]]), torch.nn.Linear(3, 1)
+    batches = list(rng.integers(40, size=(300, 8)))
+    train(
+        network, batches, lambda b: (network(inputs[b]) - targets[b]).square().mean(), Schedule(0.1)
+    )
+    np.testing.assert_allclose(network.weight.detach(), [[1, -2, 0.5]], atol=0.01)
 
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:63", "cuda:x", "cpu:1"])

@@ -1,16 +1,110 @@
 """`inspect`: per-nucleotide scores and in-silico mutagenesis of one sequence."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
 from ribolex.api.inputs import ModelInput, load_model, load_sequences
+from ribolex.core.arrays import Floats
 from ribolex.core.errors import InputError, UsageError
-from ribolex.inference.mutagenesis import Inspection
+from ribolex.core.sequences import Sequences
+from ribolex.inference.changes import mutagenesis
+from ribolex.inference.predictor import TrainedModel
+from ribolex.plot.charts import line_chart
+from ribolex.plot.figure import Figure
+from ribolex.plot.logos import letter_table
+from ribolex.plot.nucleotides import mutation_map
+
+__all__ = ["Inspection", "inspect"]
+
+_MOST_SHOWN = 1000
+_MOST_POINTS = 400
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inspection:
+    """A model's view of one sequence. Each part is worked out when first asked for.
+
+    It shows its figures in a notebook.
+    """
+
+    predictor: TrainedModel
+    sequence: Sequences
+
+    def __repr__(self) -> str:
+        unit = "nt" if self.sequence.alphabet.name == "rna" else "residues"
+        return f"<Inspection: {len(self.sequence.codes):,} {unit}, {self.predictor.kind}>"
+
+    @cached_property
+    def scores(self) -> Floats:
+        """One score a nucleotide, peaking in the middle of a site: what `scan --track` writes."""
+        return self.predictor.score_positions(self.sequence)
+
+    @cached_property
+    def sites(self) -> pl.DataFrame:
+        """`start`, `end`, `score` and `control_rate` of the sites that `scan` reports."""
+        sites = self.predictor.sites(self.sequence, scores=self.scores)
+        columns = (sites.starts, sites.ends, sites.scores, sites.control_rates)
+        return pl.DataFrame(columns, ["start", "end", "score", "control_rate"], orient="col")
+
+    @cached_property
+    def deltas(self) -> Floats:
+        """Position × nucleotide: what each substitution does to the score, as in `variants`."""
+        return mutagenesis(self.predictor, self.sequence)
+
+    def table(self) -> pl.DataFrame:
+        """`position` (from 0), `letter`, `score`, and the change that each nucleotide makes."""
+        table = letter_table(self.deltas, self.sequence.alphabet)
+        table.insert_column(1, pl.Series("letter", list(self.sequence.strings()[0])))
+        return table.insert_column(2, pl.Series("score", self.scores))
+
+    def plot_scores(self) -> Figure:
+        """The score along the sequence."""
+        # The best of each stretch is drawn, so that thinning a long sequence loses no peak.
+        stretches = np.array_split(np.arange(len(self.scores)), min(len(self.scores), _MOST_POINTS))
+        best = np.array([each[self.scores[each].argmax()] for each in stretches])
+        return line_chart(
+            "scores",
+            pl.DataFrame({"position": best, "score": self.scores[best]}),
+            x_label="Position",
+            y_label="Site score",
+            caption="The model's score along the sequence.",
+            width=9,
+        )
+
+    def plot_mutagenesis(self) -> Figure:
+        """A map of what each substitution does."""
+        caption = (
+            "What each substitution does to the score. Dots mark the sequence itself, which is "
+            "written tall where changing it lowers the score."
+        )
+        return mutation_map(self.table(), self.sequence.alphabet, caption=caption)
+
+    def _repr_html_(self) -> str:
+        figures = [self.plot_scores()]
+        figures += [self.plot_mutagenesis()] if len(self.scores) <= _MOST_SHOWN else []
+        return "".join(
+            f'<figure style="background:white;color:black">{figure.svg[figure.svg.index("<svg") :]}'
+            f"<figcaption>{figure.caption}</figcaption></figure>"
+            for figure in figures
+        )
 
 
 def inspect(model: ModelInput, sequence: str, *, device: str = "auto") -> Inspection:
-    """How `model` sees `sequence`, which is given as its letters."""
+    """See how a model scores one sequence, and which nucleotides the score rests on.
+
+    Args:
+        model: A `Predictor`, a model file, or the folder that `discover` wrote.
+        sequence: The sequence itself, 5′ to 3′.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+    """
     if not isinstance(sequence, str):
-        raise UsageError(f"Expected one sequence's letters, not {type(sequence).__name__}.")
+        raise UsageError(f"Expected one sequence as a string, not {type(sequence).__name__}.")
     predictor = load_model(model, device=device)
     record = load_sequences([sequence], predictor.alphabet)
     if not predictor.can_score(record)[0]:
-        raise InputError(f"The model needs at least {max(predictor.min_length, 1)} known letters.")
+        least = max(predictor.min_length, 1)
+        raise InputError(f"The model needs a sequence with at least {least} known positions.")
     return Inspection(predictor, record)

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ribolex.core.arrays import Codes, Floats, Ints, offsets_of
+from ribolex.core.errors import InputError
 from ribolex.core.jit import kernel
+from ribolex.core.progress import track
 from ribolex.core.sequences import Sequences
 from ribolex.inference.predictor import TrainedModel
 
 MAX_FLANK = 250
+MAX_MUTATED = 10_000
+"""The longest sequence that is mutated: each position costs a window for every letter."""
 
 _LARGEST_KIND = 64
 
@@ -105,6 +109,26 @@ class ChangeScorer:
         offsets = [offsets_of([side.shape[1]] * self._draws) for side in (before, after)]
         sides = map(Sequences.pack, (before.ravel(), after.ravel()), offsets, [alphabet] * 2)
         return np.sort(np.abs(self.deltas(Changes.between(*sides))))
+
+
+def mutagenesis(predictor: TrainedModel, sequence: Sequences) -> Floats:
+    """Position × letter: how the score changes with that letter there, as `variants` gives it.
+
+    The sequence's own letter gets 0, and an unknown position NaN.
+    """
+    length, size, flank = len(sequence.codes), sequence.alphabet.size, flank_of(predictor)
+    if length > MAX_MUTATED:
+        raise InputError(f"Mutagenesis takes at most {MAX_MUTATED:,} letters, not {length:,}.")
+    known = np.flatnonzero(sequence.codes < size)
+    starts, ends = np.maximum(known - flank, 0), np.minimum(known + flank + 1, length)
+    windows = sequence.cut(np.zeros_like(known), starts, ends)
+    deltas = np.full((length, size), np.nan)
+    for step in track(range(size), "Mutating"):
+        letters = (sequence.codes[known] + step) % size
+        windows.codes[windows.offsets[:-1] + known - starts] = letters
+        deltas[known, letters] = predictor.score(windows, centred=False)
+    deltas[known] -= deltas[known, sequence.codes[known]][:, None]
+    return deltas
 
 
 @kernel

@@ -10,7 +10,6 @@ from numpy.random import Generator
 
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Array, Bools, Floats, Ints
-from ribolex.core.sections import Findings
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 
@@ -82,12 +81,12 @@ class Model(ABC):
         """Undo `to_arrays`. Raises KeyError or ValueError where the arrays are not a model's."""
 
     @classmethod
-    def explain(cls, folds: "Sequence[Fold[Self]]", *, rng: Generator) -> Findings:
-        """The model's own files, figures and report sections, from freshly fitted folds.
+    def explain(cls, folds: "Sequence[Fold[Self]]", *, rng: Generator) -> object:
+        """What freshly fitted folds show of the model, as data for `report.models`; or None.
 
         Where `ensemble` is false, users get the first fold's model.
         """
-        return Findings()
+        return None
 
 
 Fitted = TypeVar("Fitted", bound=Model, covariant=True)

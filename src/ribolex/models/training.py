@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
 from ribolex.core.arrays import Bools, Ints
 from ribolex.core.errors import UsageError
@@ -58,47 +57,14 @@ def train(
 ) -> None:
     """Take one step down `loss` for each batch of indices, and leave `network` in eval mode."""
     torch.set_num_threads(1)  # Folds run side by side, and small layers gain little from more.
-    optimizer = _Optimizer(list(network.parameters()), schedule)
+    # Calling AdamW's kernel directly would spare an import, but that is under a fifth of `train`.
+    optimizer = torch.optim.AdamW(
+        network.parameters(), betas=(0.9, schedule.memory), weight_decay=schedule.decay, fused=True
+    )
     network.train()
     for step, batch in enumerate(track(batches, "Training")):
-        optimizer.descend(loss(batch), schedule.rate_at((step + 0.5) / len(batches)))
+        optimizer.param_groups[0]["lr"] = schedule.rate_at((step + 0.5) / len(batches))
+        torch.autograd.backward(loss(batch))
+        optimizer.step()
+        optimizer.zero_grad()
     network.eval()
-
-
-class _Optimizer:
-    """`torch.optim.AdamW` imports PyTorch's compiler, which takes a second. Its kernel does not."""
-
-    def __init__(self, parameters: list[nn.Parameter], schedule: Schedule) -> None:
-        self._parameters, self._schedule = parameters, schedule
-        self._states = [
-            (torch.zeros_like(each), torch.zeros_like(each), torch.zeros((), device=each.device))
-            for each in parameters
-        ]
-
-    def descend(self, loss: Tensor, rate: float) -> None:
-        torch.autograd.backward(loss)
-        used = [
-            (parameter, parameter.grad, *state)
-            for parameter, state in zip(self._parameters, self._states, strict=True)
-            if parameter.grad is not None
-        ]
-        parameters, gradients, means, squares, steps = map(list, zip(*used, strict=True))
-        with torch.no_grad():
-            adamw(
-                parameters,
-                gradients,
-                means,
-                squares,
-                [],
-                steps,
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=self._schedule.memory,
-                lr=rate,
-                weight_decay=self._schedule.decay,
-                eps=1e-8,
-                maximize=False,
-            )
-        for parameter in parameters:
-            parameter.grad = None

@@ -7,10 +7,9 @@ from torch.nn import functional
 
 from ribolex.core.arrays import Ints
 from ribolex.core.study import Study
-from ribolex.models.locator import layout
 from ribolex.models.locator.frames import UNKNOWN, Pieces
 from ribolex.models.locator.network import Network
-from ribolex.models.locator.plan import Plan
+from ribolex.models.locator.plan import POOL, Plan, cell_count
 from ribolex.models.locator.scanner import Scanner
 from ribolex.models.training import Schedule, choose_device, class_members, draw_by_class, train
 
@@ -28,7 +27,7 @@ def fit_network(study: Study, plan: Plan, *, rng: Generator, device: str) -> Net
     middles = Pieces.middles(study.sequences, plan.width)
     size = 2 * plan.pairs
     labels = network.tensor(np.repeat(np.array([1, 0], np.float32), plan.pairs))
-    dropout = _Dropout(network, size * layout.cell_count(plan.width) * plan.channels, rng)
+    dropout = _Dropout(network, size * cell_count(plan.width) * plan.channels, rng)
 
     def loss(records: Ints) -> Tensor:
         pieces = _match_lengths(middles.take(records))
@@ -37,7 +36,7 @@ def fit_network(study: Study, plan: Plan, *, rng: Generator, device: str) -> Net
         frames = pieces.frames(study.sequences.codes, plan.width, turns)
         masked = frames.copy()
         masked.put(rng.integers(frames.size, size=round(plan.masked_share * frames.size)), UNKNOWN)
-        phase = int(rng.integers(layout.POOL))
+        phase = int(rng.integers(POOL))
         cells = network.cells(network.embed(masked, phase), dropout)
         logits = network.pool(cells, frames, phase, centred) + network.linear_terms(frames, centred)
         return functional.binary_cross_entropy_with_logits(logits, labels)

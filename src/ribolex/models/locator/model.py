@@ -9,20 +9,44 @@ import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA, Alphabet
-from ribolex.core.arrays import Array, Floats, offsets_of
-from ribolex.core.sections import Findings
+from ribolex.core.arrays import Array, Codes, Floats, Ints, offsets_of, owners
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
-from ribolex.models.locator import layout, scanner
-from ribolex.models.locator.findings import describe
+from ribolex.models.locator import scanner
 from ribolex.models.locator.frames import Pieces
-from ribolex.models.locator.plan import Plan
+from ribolex.models.locator.plan import LEAST_WIDTH, MOST_WIDTH, Plan, weight_shapes
 from ribolex.models.locator.scanner import Scanner
 from ribolex.models.protocol import Fold, Model
 from ribolex.options.models import LocatorSettings
 
 if TYPE_CHECKING:
     from ribolex.models.locator.network import Network
+
+_EXAMPLES = 3
+_PROFILED_RECORDS = 2_000
+"""The most records of each fold and class that go into the profile."""
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A held-out positive, with each letter's share of its score."""
+
+    name: str
+    codes: Codes
+    credits: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class LocatorExplanation:
+    """What the locator sees in held-out records."""
+
+    examples: list[Example]
+    """The best-scoring positive of each of a few folds."""
+    offsets: Ints
+    """Distances from a record's middle."""
+    positives: Floats
+    """The positives' mean site score at each offset; NaN where none reaches."""
+    controls: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,10 +126,10 @@ class Locator(Model):
             raise ValueError("a locator's arrays are finite")
         (width,), (channels,) = arrays["width"].astype(int).tolist(), arrays["thresholds"].shape
         (scanner_weight,) = arrays["scanner_weight"].astype(float).tolist()
-        shapes = layout.weight_shapes(width, channels)
+        shapes = weight_shapes(width, channels)
         sound = (
             alphabet == RNA
-            and layout.LEAST_WIDTH <= width <= layout.MOST_WIDTH
+            and LEAST_WIDTH <= width <= MOST_WIDTH
             and channels > 0
             and 0 <= scanner_weight <= 1
             and arrays["scanner"].shape == (4**scanner.WORD,)
@@ -119,5 +143,35 @@ class Locator(Model):
         )
 
     @classmethod
-    def explain(cls, folds: Sequence[Fold[Self]], *, rng: Generator) -> Findings:
-        return describe([fold.listed() for fold in folds], rng=rng)
+    def explain(cls, folds: Sequence[Fold[Self]], *, rng: Generator) -> LocatorExplanation | None:
+        folds = [fold.listed() for fold in folds]
+        examples = [_example(fold) for fold in folds if fold.heldout.labels.any()][:_EXAMPLES]
+        if not examples:
+            return None
+        half = max(fold.model.width for fold in folds) // 2
+        means = (_mean_scores(folds, label, half, rng) for label in (True, False))
+        return LocatorExplanation(examples, np.arange(-half, half + 1), *means)
+
+
+def _example(fold: Fold[Locator]) -> Example:
+    best = np.where(fold.heldout.labels, fold.scores, -np.inf).argmax(axis=0, keepdims=True)
+    record, width = fold.heldout.sequences.take(best), fold.model.width
+    piece = Pieces.middles(record, width)
+    credits = fold.model.network.attribute(record.codes, piece)[0]
+    length = int(piece.lengths[0])
+    inside = slice(first := width // 2 - length // 2, first + length)
+    codes = piece.frames(record.codes, width)[0]
+    return Example(str(record.names[0]), codes[inside], credits[inside])
+
+
+def _mean_scores(folds: Sequence[Fold[Locator]], label: bool, half: int, rng: Generator) -> Floats:
+    totals = np.zeros((2, 2 * half + 1))
+    for fold in folds:
+        chosen = rng.permutation(np.flatnonzero(fold.heldout.labels == label))[:_PROFILED_RECORDS]
+        records = fold.heldout.sequences.take(chosen)
+        middles = records.offsets[:-1] + records.lengths // 2
+        places = np.arange(len(records.codes)) - middles[owners(records.offsets)] + half
+        shown = (places >= 0) & (places <= 2 * half)
+        scores = fold.model.score_positions(records)[shown]
+        totals += [np.bincount(places[shown], weights, 2 * half + 1) for weights in (scores, None)]
+    return np.asarray(totals[0] / np.where(totals[1] > 0, totals[1], np.nan))

@@ -12,10 +12,19 @@ from torch.nn import functional
 
 from ribolex.core.arrays import Array, Bools, Codes, Floats
 from ribolex.core.threads import checkpoint, chunks
-from ribolex.models.locator import layout
 from ribolex.models.locator.frames import UNKNOWN, Pieces, word_codes
-from ribolex.models.locator.layout import CENTRAL_PAIRS, HEADS, POOL
-from ribolex.models.locator.plan import Plan
+from ribolex.models.locator.plan import (
+    CENTRAL_PAIRS,
+    DILATIONS,
+    FILTER_WIDTH,
+    HEADS,
+    PAIR_CODES,
+    POOL,
+    WORD,
+    Plan,
+    cell_count,
+    weight_shapes,
+)
 
 _PRIOR_PACE = 15.0
 """Adam moves every weight at one pace, so a factor on a term sets how fast it learns."""
@@ -46,7 +55,7 @@ class Network(nn.Module):
     @classmethod
     def random(cls, plan: Plan, *, rng: Generator, device: torch.device) -> Self:
         arrays: dict[str, Array] = {}
-        for name, shape in layout.weight_shapes(plan.width, plan.channels).items():
+        for name, shape in weight_shapes(plan.width, plan.channels).items():
             if name.startswith(("filters", "block", "heads")):
                 arrays[name] = rng.uniform(-1, 1, shape) / math.sqrt(math.prod(shape[1:]))
             else:
@@ -62,7 +71,7 @@ class Network(nn.Module):
 
     def embed(self, frames: Codes, phase: int) -> Tensor:
         """Letter vectors as (frames, letters, 4), filling whole cells and starting at `phase`."""
-        padded = np.full((len(frames), layout.cell_count(self.width) * POOL), UNKNOWN, np.uint8)
+        padded = np.full((len(frames), cell_count(self.width) * POOL), UNKNOWN, np.uint8)
         padded[:, phase : phase + self.width] = frames
         return self.tensor(_LETTER_VECTORS.take(padded, axis=0))
 
@@ -71,10 +80,10 @@ class Network(nn.Module):
         weights = self.weights
         hidden = letters[:, None].permute(0, 3, 1, 2)
         hidden = functional.conv2d(
-            hidden, weights["filters"], weights["thresholds"], padding=(0, layout.FILTER_WIDTH // 2)
+            hidden, weights["filters"], weights["thresholds"], padding=(0, FILTER_WIDTH // 2)
         )
         hidden = self._normalise(functional.avg_pool2d(hidden.relu_(), (1, POOL)), 0)
-        for layer, dilation in enumerate(layout.DILATIONS, 1):
+        for layer, dilation in enumerate(DILATIONS, 1):
             change = functional.conv2d(
                 hidden, weights[f"block{layer}"], padding=(0, dilation), dilation=(1, dilation)
             )
@@ -105,7 +114,7 @@ class Network(nn.Module):
         """The share of the bag of words, the central dinucleotides and the intercept."""
         first = self.width // 2 - CENTRAL_PAIRS // 2 - 1
         codes = word_codes(frames[:, first : first + CENTRAL_PAIRS + 1], 2)
-        pairs = self._look_up("pairs", codes + np.arange(CENTRAL_PAIRS) * layout.PAIR_CODES)
+        pairs = self._look_up("pairs", codes + np.arange(CENTRAL_PAIRS) * PAIR_CODES)
         words = self.word_effects(frames).sum(dim=1)
         is_centred = self.tensor(centred.astype(np.float32))
         intercepts = self._look_up("intercepts", centred.astype(np.int64))
@@ -113,8 +122,8 @@ class Network(nn.Module):
 
     def word_effects(self, frames: Codes) -> Tensor:
         """What each word of each frame adds to its log-odds."""
-        words = word_codes(frames, layout.WORD)
-        pace = self.tensor(words < 4**layout.WORD) * self.weights["word_pace"]
+        words = word_codes(frames, WORD)
+        pace = self.tensor(words < 4**WORD) * self.weights["word_pace"]
         return self._look_up("words", words) * pace
 
     def _look_up(self, name: str, indices: Array) -> Tensor:
@@ -146,9 +155,9 @@ class Network(nn.Module):
             letters = self.embed(frames, 0).requires_grad_()
             logits = self.pool(self.cells(letters), frames, 0, centred)
             (slopes,) = torch.autograd.grad(logits.sum(), letters)
-            words = functional.pad(self.word_effects(frames), (layout.WORD - 1,) * 2)
+            words = functional.pad(self.word_effects(frames), (WORD - 1,) * 2)
             effects = (slopes * letters).sum(dim=2)[:, : self.width]
-            effects += words.unfold(1, layout.WORD, 1).mean(dim=2)
+            effects += words.unfold(1, WORD, 1).mean(dim=2)
             left = logits + self.linear_terms(frames, centred) - effects.sum(dim=1)
             known = frames != UNKNOWN
             even = known / np.maximum(known.sum(axis=1, keepdims=True), 1).astype(np.float32)

@@ -1,4 +1,4 @@
-"""How a fit adapts to the size of its study. Few records call for a plainer model."""
+"""The network's sizes, and how a fit adapts to its study. A scan reads these without PyTorch."""
 
 import math
 from dataclasses import dataclass
@@ -7,8 +7,21 @@ from typing import Self
 import numpy as np
 
 from ribolex.core.study import Study
-from ribolex.models.locator import layout
 from ribolex.options.models import LocatorSettings
+
+POOL = 4
+"""Letters averaged into one cell. A frame can lie on the cells in this many phases."""
+FILTER_WIDTH = 9
+DILATIONS = (1, 2, 4)
+HEADS = 4
+WORD = 7
+"""Letters in the words of the bag-of-words term."""
+CENTRAL_PAIRS = 11
+"""Dinucleotides around the frame's middle that each have weights of their own."""
+PAIR_CODES = 4**2 + 1
+
+LEAST_WIDTH = 16
+MOST_WIDTH = 2048
 
 _FEW_RECORDS = 200
 """With no more than this in the smaller class, every guard against overfitting is at its most."""
@@ -16,6 +29,8 @@ _FEW_RECORDS = 200
 
 @dataclass(frozen=True)
 class Plan:
+    """Few records call for a plainer model."""
+
     width: int
     """Letters in a frame: all but the longest records fit in it."""
     channels: int
@@ -32,7 +47,7 @@ class Plan:
     @classmethod
     def of(cls, study: Study, settings: LocatorSettings) -> Self:
         longest = np.quantile(study.sequences.lengths, 0.95, method="higher")
-        width = int(np.clip(longest, layout.LEAST_WIDTH, layout.MOST_WIDTH))
+        width = int(np.clip(longest, LEAST_WIDTH, MOST_WIDTH))
         size = int(min(study.labels.sum(), (~study.labels).sum()))
         scarcity = math.sqrt(_FEW_RECORDS / max(size, _FEW_RECORDS))
         return cls(
@@ -44,3 +59,27 @@ class Plan:
             word_pace=2.5 * math.sqrt(scarcity / width),
             scanner_weight=scarcity**2,
         )
+
+
+def cell_count(width: int) -> int:
+    """How many cells hold a frame in any phase."""
+    return -(-(width + POOL - 1) // POOL)
+
+
+def weight_shapes(width: int, channels: int) -> dict[str, tuple[int, ...]]:
+    """Every array of a network, by name."""
+    shapes: dict[str, tuple[int, ...]] = {
+        "filters": (channels, 4, 1, FILTER_WIDTH),
+        "thresholds": (channels,),
+        "heads": (2 * HEADS + 1, channels),
+        "prior": (HEADS, cell_count(width)),
+        "words": (4**WORD + 1,),
+        "pairs": (CENTRAL_PAIRS * PAIR_CODES,),
+        "word_pace": (1,),
+        "intercepts": (2,),
+    }
+    for layer in range(len(DILATIONS) + 1):
+        shapes |= {f"{name}{layer}": (channels,) for name in ("gain", "shift", "mean", "variance")}
+        if layer:
+            shapes[f"block{layer}"] = (channels, channels, 1, 3)
+    return shapes
