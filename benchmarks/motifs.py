@@ -25,9 +25,10 @@ from ribolex.core.study import Control, Study
 from ribolex.io.fasta import format_fasta, read_fasta
 from ribolex.io.motifs import read_motifs
 from ribolex.motif_engine.context import REACH
-from ribolex.motif_engine.discovery import FoundMotif
-from ribolex.motif_engine.findings import MotifReport, find_motifs
+from ribolex.motif_engine.discovery import FoundMotifs, find_motifs
+from ribolex.motif_engine.found import FoundMotif
 from ribolex.options.motifs import MotifSettings
+from ribolex.report.motifs import describe_motif, describe_pair
 from ribolex.study.splits.folds import Split, make_split
 from ribolex.study.splits.groups import group
 
@@ -92,7 +93,7 @@ def split_study(positives: Sequences, controls: Sequences, rng: Generator) -> tu
     return study, make_split(study, 4, rng=rng)
 
 
-def report_of(positives: Sequences, controls: Sequences, seed: int = 0) -> MotifReport:
+def report_of(positives: Sequences, controls: Sequences, seed: int = 0) -> FoundMotifs:
     rng = np.random.default_rng(seed)
     return find_motifs(*split_study(positives, controls, rng), MotifSettings(), rng=rng)
 
@@ -101,7 +102,7 @@ def planted(runs: int = 20) -> None:
     """Random 6-letter words, and one pair, planted in real unbound sequences."""
     pool = unbound_pool()
 
-    def trial(seed: int, count: int, share: float, insert: Callable[[], str]) -> MotifReport:
+    def trial(seed: int, count: int, share: float, insert: Callable[[], str]) -> FoundMotifs:
         rng = np.random.default_rng(seed)
         positives, controls = (
             [pool[i] for i in s] for s in rng.choice(len(pool), (2, count), False)
@@ -128,8 +129,8 @@ def planted(runs: int = 20) -> None:
         pairs = trial(
             seed, 1_000, 0.3, lambda: f"ACUAAC{letters(words.integers(5, 13))}UGCAUG"
         ).pairs
-        spaced += [p.description for p in pairs] == ["ACUAAC, then 5 to 12 letters, then UGCAUG"]
-    rows.append(["ACUAAC, 5 to 12 letters, UGCAUG in 30% of 1,000", runs, spaced])
+        spaced += [describe_pair(p) for p in pairs] == ["ACUAAC, then 5 to 12 nt, then UGCAUG"]
+    rows.append(["ACUAAC, 5 to 12 nt, UGCAUG in 30% of 1,000", runs, spaced])
     print_table(["Planted", "Runs", "Found first, exactly"], rows)
 
 
@@ -175,7 +176,7 @@ def homer_row(folder: Path, scratch: Path) -> list[object]:
         theirs.append((log_p, auroc(labels, best_site_scores(letters, np.log(4 * matrix)))))
     first = report_of(*train).motifs[0]
     return [
-        *(folder.name, first.description),
+        *(folder.name, describe_motif(first)),
         auroc(labels, best_site_scores(letters, np.log(4 * first.motif.matrix))),
         auroc(labels, best_site_scores(letters, with_context(first), REACH)),
         *(min(theirs)[1], max(area for _, area in theirs)),

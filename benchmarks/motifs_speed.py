@@ -15,7 +15,7 @@ from motifs import HOMER_WIDTHS, run_homer, split_study
 
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import format_fasta, read_fasta
-from ribolex.motif_engine.findings import find_motifs
+from ribolex.motif_engine.discovery import find_motifs
 from ribolex.options.motifs import MotifSettings
 
 

@@ -14,11 +14,12 @@ from planted import plant, planted_study, random_strings, study_of
 from ribolex.core.alphabet import PROTEIN
 from ribolex.core.arrays import texts
 from ribolex.core.loci import Region
-from ribolex.core.sections import Figure, Section
 from ribolex.core.threads import limit_threads
-from ribolex.motif_engine.findings import find_motifs
+from ribolex.motif_engine.discovery import find_motifs
 from ribolex.motif_engine.flags import Flag
 from ribolex.options.motifs import MotifSettings
+from ribolex.report.motifs import describe_motif, describe_pair, motif_part
+from ribolex.report.part import figures_in
 from ribolex.study.splits.folds import Split, make_split
 from ribolex.study.splits.groups import group
 
@@ -36,8 +37,12 @@ def words(found):
     return [each.motif.best_word for each in found.motifs]
 
 
-def table(found, name):
-    return pl.read_csv(found.findings.files[name].encode(), separator="\t", null_values="NA")
+def table(found, study, name):
+    part = motif_part(found, study)
+    written = pl.read_csv(part.files[name].encode(), separator="\t", null_values="NA")
+    assert written.shape == part.tables[name].shape
+    assert part.tables[name]["evalue"].to_list() == written["evalue"].to_list()
+    return written
 
 
 def overwrite(rng, strings, make, start=None):
@@ -49,14 +54,6 @@ def overwrite(rng, strings, make, start=None):
 
 def letters(rng, count, pool="ACGU"):
     return random_strings(rng, 1, count, pool)[0]
-
-
-def figures(items):
-    for item in items:
-        if isinstance(item, Section):
-            yield from figures(item.items)
-        elif isinstance(item, Figure):
-            yield item
 
 
 @pytest.mark.parametrize(
@@ -72,7 +69,7 @@ def test_a_planted_word_is_found_alone_at_its_own_width(rng, word, count, share)
     found = report(planted_study(rng, word, count, share))
     assert words(found) == [word]
     assert found.motifs[0].flags == ()
-    assert found.motifs[0].description == word
+    assert describe_motif(found.motifs[0]) == word
     assert found.motifs[0].explained == pytest.approx(share, rel=0.2)
 
 
@@ -108,9 +105,11 @@ def test_context_is_told_apart_from_the_core(rng, before, after, phrase):
         return letters(rng, 20, before) + "UGCAUG" + letters(rng, 20, after)
 
     positives = overwrite(rng, random_strings(rng, 600), site)
-    found = report(study_of(positives, random_strings(rng, 600)))
-    assert found.motifs[0].description == f"UGCAUG, {phrase}"
-    rows = table(found, "context.tsv").filter(motif="1-UGCAUG", side="downstream", significant=True)
+    found = report(study := study_of(positives, random_strings(rng, 600)))
+    assert describe_motif(found.motifs[0]) == f"UGCAUG, {phrase}"
+    rows = table(found, study, "context.tsv").filter(
+        motif="1-UGCAUG", side="downstream", significant=True
+    )
     assert after[2] * 4 in rows["word"]
 
 
@@ -163,11 +162,9 @@ def test_a_pair_is_reported_with_its_order_and_spacing(rng, start):
         return "ACUAAC" + letters(rng, rng.integers(5, 13)) + "UGCAUG"
 
     positives = overwrite(rng, random_strings(rng, 200), pair, start) + random_strings(rng, 200)
-    found = report(study_of(positives, random_strings(rng, 400)))
-    assert [pair.description for pair in found.pairs] == [
-        "ACUAAC, then 5 to 12 letters, then UGCAUG"
-    ]
-    assert table(found, "pairs.tsv")["observed"][0] == pytest.approx(200, abs=12)
+    found = report(study := study_of(positives, random_strings(rng, 400)))
+    assert [describe_pair(pair) for pair in found.pairs] == ["ACUAAC, then 5 to 12 nt, then UGCAUG"]
+    assert table(found, study, "pairs.tsv")["observed"][0] == pytest.approx(200, abs=12)
 
 
 @pytest.mark.parametrize("lows", [(30, 30), (10, 40)])
@@ -241,9 +238,11 @@ def test_auxiliary_records_are_tested_but_not_listed(rng):
 
 def test_proteins_and_short_records(rng):
     sides = [random_strings(rng, 200, 30, PROTEIN.letters) for _ in range(2)]
-    found = report(study_of(plant(rng, sides[0], "HTGEKP", 0.4)[0], sides[1], alphabet=PROTEIN))
+    found = report(
+        study := study_of(plant(rng, sides[0], "HTGEKP", 0.4)[0], sides[1], alphabet=PROTEIN)
+    )
     assert words(found) == ["HTGEKP"]
-    assert f"ALPHABET= {PROTEIN.letters}" in found.findings.files["motifs.meme"]
+    assert f"ALPHABET= {PROTEIN.letters}" in motif_part(found, study).files["motifs.meme"]
     assert words(report(planted_study(rng, count=200, share=0.4, length=30))) == ["UGCAUG"]
 
 
@@ -260,8 +259,8 @@ def test_odd_studies_give_no_motif(rng, positives, controls):
     study = group(study_of(positives, controls))
     found = report(study, make_split(study, 4, rng=rng))
     assert found.motifs == []
-    assert table(found, "motifs.tsv").is_empty()
-    assert "MOTIF" not in found.findings.files["motifs.meme"]
+    assert table(found, study, "motifs.tsv").is_empty()
+    assert "MOTIF" not in motif_part(found, study).files["motifs.meme"]
 
 
 def test_files_and_sections_tell_of_places_regions_and_known_motifs(rng, tmp_path):
@@ -276,22 +275,32 @@ def test_files_and_sections_tell_of_places_regions_and_known_motifs(rng, tmp_pat
     library.write_text("\n".join(["UGCAUGU", *random_strings(rng, 40, 7)]))
     found = report(study, known=library)
 
-    (row,) = table(found, "motifs.tsv").to_dicts()
+    (row,) = table(found, study, "motifs.tsv").to_dicts()
     assert row["sites"] == sum("UGCAUG" in s for s in study.positives.strings())
     assert row["median_position"] == pytest.approx(np.median(starts) + 2.5 - 50, abs=1)
     assert row["regions"].startswith(("utr3:0.9", "utr3:1.0"))
-    assert row["known"] == "UGCAUGU"
-    assert json.loads(json.dumps(found.findings.summary))["motifs"][0]["sites"] == row["sites"]
-    (read,) = bio_motifs.parse(io.StringIO(found.findings.files["motifs.meme"]), "minimal")
+    assert row["known"] == found.motifs[0].motif.alias == "UGCAUGU"
+    assert (
+        json.loads(json.dumps(motif_part(found, study).summary))["motifs"][0]["sites"]
+        == row["sites"]
+    )
+    (read,) = bio_motifs.parse(
+        io.StringIO(motif_part(found, study).files["motifs.meme"]), "minimal"
+    )
     assert str(read.consensus) == "UGCAUG"
-    drawn = [ElementTree.fromstring(each.svg) for each in figures(found.findings.sections)]
-    assert len(drawn) == 4
-    assert "of the 5′ end in 9" in found.findings.sections[0].items[2].items[0]
+    drawn = [
+        ElementTree.fromstring(each.svg) for each in figures_in(motif_part(found, study).sections)
+    ]
+    assert len(drawn) == 5
+    assert (
+        "% lie within 15 nt of a peak's 5′ end"
+        in motif_part(found, study).sections[0].items[2].items[0]
+    )
 
 
 def test_results_do_not_depend_on_the_thread_count(rng):
     study, files = planted_study(rng), []
     for threads in (1, 3):
         with limit_threads(threads):
-            files.append(report(study).findings.files)
+            files.append(motif_part(report(study), study).files)
     assert files[0] == files[1]

@@ -8,11 +8,11 @@ from scipy.stats import chi2_contingency
 
 from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.errors import UsageError
+from ribolex.core.kmers import letters_around
 from ribolex.core.sequences import Sequences
-from ribolex.core.words import letters_around
 from ribolex.motif_engine.composition import letter_counts, overlap_weights, shares_of
 from ribolex.motif_engine.sample import NO_SITE, Sample, enrichment_z, level_lengths
-from ribolex.motif_engine.seeds import count_words
+from ribolex.motif_engine.search import count_words
 from ribolex.options.motifs import MotifSettings
 
 STRINGS = st.lists(st.text("ACGTX", max_size=30), min_size=2, max_size=8)

@@ -1,6 +1,7 @@
-"""Words of RNA as integers: base 4, with the first letter most significant."""
+"""Words as integers, with the first letter most significant. A k-mer is RNA, in base 4."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Codes, Ints
@@ -37,3 +38,25 @@ def kmer_letters(words: Ints | int, k: int) -> Codes:
 
 def kmer_text(word: int, k: int) -> str:
     return RNA.decode(kmer_letters(word, k))
+
+
+def number_words(letters: Ints, length: int, *, base: int, dtype: DTypeLike) -> Ints:
+    """Each run of `length` letters along the last axis as a number, first letter most significant.
+
+    That axis comes out `length - 1` shorter. `dtype` must hold `base**length - 1`.
+    """
+    count = letters.shape[-1] - length + 1
+    words: Ints = letters[..., :count].astype(dtype)
+    for shift in range(1, length):
+        words *= base
+        words += letters[..., shift : shift + count]
+    return words
+
+
+def letters_around(sequences: Sequences, records: Ints, starts: Ints, shifts: Ints) -> Codes:
+    """Site × shift: the letter at each start plus each shift, unknown beyond the record's ends."""
+    places = starts[:, None] + shifts
+    inside = (places >= 0) & (places < sequences.lengths[records, None])
+    letters = sequences.codes.take(places + sequences.offsets[records, None], mode="clip")
+    letters[~inside] = sequences.alphabet.size
+    return letters

@@ -63,6 +63,14 @@ def grouped_z(values: Floats, labels: Bools, groups: Ints, strata: Ints | None =
 
 def log10_tail(z: float) -> float:
     """log10 of the chance that a standard normal exceeds `z`, without underflow."""
-    if z < 30:
-        return math.log10(math.erfc(z / math.sqrt(2)) / 2)
-    return -(z * z / 2 + math.log(z * math.sqrt(2 * math.pi))) / math.log(10)
+    from scipy.special import log_ndtr  # Commands that test nothing should not wait for SciPy.
+
+    return float(log_ndtr(-z)) / math.log(10)
+
+
+def log10_cross_fitted_p(z: float) -> float:
+    """log10 of the one-sided p-value of a z-score that pools the folds of a split.
+
+    Each fold is among the others' training records, which can double the variance of `z`.
+    """
+    return log10_tail(z / math.sqrt(2))

@@ -1,8 +1,8 @@
-"""Matching motifs against a library, on one strand, by the method of Tomtom.
+"""How alike motifs are (`align`), and whether chance could make them so (`compare_motifs`).
 
-Two columns score the Euclidean distance between them, subtracted from the query column's median
-distance to all of the library's columns. An alignment scores the sum over its overlap. The null
-model draws a target's columns independently from the library's.
+The test is Tomtom's, on one strand. Two columns score the Euclidean distance between them,
+subtracted from the query column's median distance to all of the library's columns. An alignment
+scores the sum over its overlap. The null model draws a target's columns from the library's.
 """
 
 from collections.abc import Sequence
@@ -23,6 +23,29 @@ _STEPS_PER_UNIT = np.float32((_BINS - 1) / np.sqrt(2))
 _OFFSET_SLOTS = 256
 """A score and its offset share one integer, so that a single maximum finds both."""
 _QUERIES_PER_CHUNK = 32
+_MOST_MATCHES = 3
+_GREATEST_P = 0.01
+
+
+class Alignments(NamedTuple):
+    """Motif × motif: their likeness, up to 1, and where the second then starts in the first."""
+
+    likeness: Floats
+    shifts: Ints
+
+
+class Match(NamedTuple):
+    """`offset` is the position in `target` of the query's first column."""
+
+    target: Pwm
+    offset: int
+    p: float
+    q: float
+
+    @property
+    def name(self) -> str:
+        alias, name = self.target.alias, self.target.name
+        return f"{alias} ({name})" if alias and alias != name else name
 
 
 class _Targets(NamedTuple):
@@ -44,6 +67,47 @@ class _Targets(NamedTuple):
         columns = np.concatenate([motif.matrix for motif in library])[np.concatenate(layout)]
         firsts = offsets_of(np.bincount(widths))
         return cls(order, firsts, np.ascontiguousarray(columns.T, np.float32))
+
+
+def align(motifs: Sequence[Floats], cores: Sequence[slice] | None = None) -> Alignments:
+    """Align every two motifs, given as position × letter departures from a background.
+
+    Each core (by default, the whole motif) is laid on the other motif's columns. The likeness is
+    the lesser of the two cosines. Unlike a p-value, it does not depend on the other motifs.
+    """
+    cores = cores or [slice(0, len(motif)) for motif in motifs]
+    widths = np.array([core.stop - core.start for core in cores], np.int64)
+    reach = int(widths.max(initial=1))
+    frames = np.zeros((len(motifs), 3 * reach, motifs[0].shape[1] if motifs else 1))
+    for frame, motif, core in zip(frames, motifs, cores, strict=True):
+        frame[:] = np.pad(motif, ((reach, 2 * reach), (0, 0)))[core.start :][: 3 * reach]
+    inside = np.arange(reach) < widths[:, None]
+    moving = frames[:, reach : 2 * reach] * inside[:, :, None]
+
+    def cosines(shift: int) -> Floats:
+        fixed = frames[:, reach + shift : 2 * reach + shift]
+        squares = (moving**2).sum(axis=(1, 2))[:, None] * (inside @ (fixed**2).sum(axis=2).T)
+        return np.asarray(
+            np.tensordot(moving, fixed, ([1, 2], [1, 2])) / squares.clip(1e-18) ** 0.5
+        )
+
+    best = Alignments(np.full((len(motifs),) * 2, -1.0), np.zeros((len(motifs),) * 2, np.int64))
+    for shift in range(1 - reach, reach):
+        likeness = np.minimum(cosines(shift).T, cosines(-shift))
+        better = (likeness > best.likeness) & (-widths < shift) & (shift < widths[:, None])
+        best.likeness[better], best.shifts[better] = likeness[better], shift
+    return best
+
+
+def closest_matches(motifs: Sequence[Pwm], library: Sequence[Pwm]) -> list[list[Match]]:
+    """Each motif's closest matches in the library, best first; none where nothing is close."""
+    matches: list[list[Match]] = [[] for _ in motifs]
+    if motifs and library:
+        for row in compare_motifs(motifs, library, matches=_MOST_MATCHES).iter_rows(named=True):
+            if row["p"] <= _GREATEST_P:
+                match = Match(library[row["target_index"]], row["offset"], row["p"], row["q"])
+                matches[row["query_index"]].append(match)
+    return matches
 
 
 def compare_motifs(
@@ -86,7 +150,10 @@ def require_one_alphabet(motifs: Sequence[Pwm]) -> None:
 
 
 def false_discovery_rates(ranked: Floats) -> Floats:
-    """Benjamini and Hochberg's q-values, for p-values that ascend along the last axis."""
+    """Benjamini and Hochberg's q-values, for p-values that ascend along the last axis.
+
+    SciPy's are in `scipy.stats`, which takes longer to import than a comparison takes to run.
+    """
     count = ranked.shape[-1]
     bounds = ranked * (count / np.arange(1, count + 1))
     return np.minimum.accumulate(bounds[..., ::-1], axis=-1)[..., ::-1]

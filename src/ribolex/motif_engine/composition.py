@@ -1,9 +1,9 @@
 """Telling a motif from a mere difference in how common the letters are."""
 
 import numpy as np
+from scipy.special import expit
 
 from ribolex.core.arrays import Bools, Floats, Ints, owners
-from ribolex.core.chances import logistic
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks
 
@@ -67,5 +67,5 @@ def propensities(counts: Floats, labels: Bools) -> Floats:
         curvature = features.T * (balance * chances * (1 - chances)) @ features
         gradient = features.T @ (balance * (labels - chances)) - slopes
         slopes += np.linalg.solve(curvature + np.eye(len(slopes)), gradient)
-        chances = logistic(features @ slopes)
+        chances = expit(features @ slopes)
     return chances

@@ -8,9 +8,9 @@ import numpy as np
 
 from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Codes, Floats
+from ribolex.core.kmers import letters_around, number_words
 from ribolex.core.metrics import ALPHA, grouped_z, log10_tail
 from ribolex.core.sequences import Sequences
-from ribolex.core.words import letters_around, number_words
 from ribolex.motif_engine.pooling import Evidence
 from ribolex.motif_engine.sample import NO_SITE
 
@@ -55,16 +55,11 @@ class Context:
     """Of every letter on each side and on both, then of each side's leading words."""
 
     @property
-    def phrase(self) -> str:
-        """Such as "in a G-rich context"; empty where no letter is clearly preferred."""
-        rich = {side: self._rich(side) for side in SIDES}
-        before, after = rich["upstream"], rich["downstream"]
-        both = "".join(letter for letter in rich["both"] if self._leans_both_ways(letter))
-        if both:
-            return f"in {'an' if both[0] in 'AEFHILMNRS' else 'a'} {'/'.join(both)}-rich context"
-        sides = [(before, "upstream"), (after, "downstream")]
-        parts = [f"{'/'.join(letters)}-rich sequence {side}" for letters, side in sides if letters]
-        return "with " + " and ".join(parts) if parts else ""
+    def rich(self) -> dict[str, str]:
+        """The letters that are clearly preferred on both sides, or else on each side."""
+        if both := "".join(filter(self._leans_both_ways, self._rich("both"))):
+            return {"both": both}
+        return {side: rich for side in ("upstream", "downstream") if (rich := self._rich(side))}
 
     def _letters(self, side: str) -> list[Preference]:
         return [each for each in self.preferences if each.side == side and len(each.word) == 1]

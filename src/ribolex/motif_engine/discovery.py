@@ -7,10 +7,12 @@ from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats, Ints
-from ribolex.core.chances import log10_cross_fitted_p
-from ribolex.core.metrics import ALPHA
+from ribolex.core.metrics import ALPHA, log10_cross_fitted_p
 from ribolex.core.motif import Pwm, information
+from ribolex.core.progress import task
 from ribolex.core.study import Study
+from ribolex.io.motifs import read_motifs
+from ribolex.motif_engine.compare import Match, closest_matches
 from ribolex.motif_engine.composition import (
     is_mere_composition,
     letter_counts,
@@ -19,13 +21,15 @@ from ribolex.motif_engine.composition import (
     quantile_strata,
     shares_of,
 )
-from ribolex.motif_engine.context import Context, context_of
+from ribolex.motif_engine.context import context_of
 from ribolex.motif_engine.flags import Flag, is_locked, is_repeat_family, is_splice_site
-from ribolex.motif_engine.pooling import Evidence, align, pool
+from ribolex.motif_engine.found import FoundMotif
+from ribolex.motif_engine.pairs import Pair, find_pairs
+from ribolex.motif_engine.pooling import Evidence, align_profiles, pool
 from ribolex.motif_engine.refine import SPECIFIC_BITS, Profile
 from ribolex.motif_engine.sample import level_lengths
 from ribolex.motif_engine.search import run_trials
-from ribolex.options.motifs import NARROWEST, MotifSettings
+from ribolex.options.motifs import MotifSettings
 from ribolex.study.splits.folds import Split
 from ribolex.study.splits.units import units_and_strata
 
@@ -34,65 +38,35 @@ _DUPLICATE = 0.85
 """The likeness, by `align`, at which a motif only repeats a better one."""
 
 
-@dataclass(frozen=True, eq=False)
-class FoundMotif:
-    """A significant motif. Each figure is from records that had no part in finding it."""
+@dataclass(frozen=True)
+class FoundMotifs:
+    """What the search of one study gave."""
 
-    motif: Pwm
-    z: float
-    stratified_z: float
-    """`z` among records of like composition."""
-    log10_pvalue: float
-    flags: tuple[Flag, ...]
-    profile: Profile
-    context: Context
-    evidence: Evidence
-    """Of the listed records only."""
+    motifs: list[FoundMotif]
+    """Best first."""
+    pairs: list[Pair]
+    background: Floats
+    """Each letter's share of the controls."""
+    tested: bool
+    """Whether any record could be held out."""
 
-    @property
-    def rank_key(self) -> tuple[bool, bool, float]:
-        """Unflagged motifs lead, then mere composition, which a protein may yet prefer.
 
-        Within each kind, a motif should be both enriched, and enriched beyond composition.
-        """
-        artefact = any(flag != Flag.COMPOSITION for flag in self.flags)
-        return artefact, bool(self.flags), -self.z * max(self.stratified_z, self.z / 10)
+def find_motifs(
+    study: Study, split: Split, settings: MotifSettings, *, rng: Generator
+) -> FoundMotifs:
+    """Discover motifs and their pairs, and name them from `settings.known`."""
+    with task("Finding motifs"):
+        motifs = discover_motifs(study, split, settings, rng=rng)
+    library = read_motifs(settings.known) if settings.known else []
+    matches = closest_matches([found.motif for found in motifs], library)
+    motifs = list(map(_with_matches, motifs, matches))
+    background = shares_of(letter_counts(study.sequences)[~study.labels].sum(axis=0))
+    return FoundMotifs(motifs, find_pairs(motifs), background, bool(split.counted.any()))
 
-    @property
-    def tested(self) -> int:
-        """The positives of the folds whose search found the motif."""
-        return int(self.evidence.labels.sum())
 
-    @property
-    def share(self) -> float:
-        """The share of the positives that hold a site."""
-        return self.evidence.share(True)
-
-    @property
-    def control_share(self) -> float:
-        return self.evidence.share(False)
-
-    @property
-    def enrichment(self) -> float:
-        """`share` over `control_share`, as if half a control held a site where none does."""
-        return self.share / max(self.control_share, 0.5 / max((~self.evidence.labels).sum(), 1))
-
-    @property
-    def explained(self) -> float:
-        """The share of the positives that hold a site for a reason other than chance."""
-        return max(self.evidence.surplus, 0) / max(1 - self.control_share, 1e-9)
-
-    @property
-    def word(self) -> str:
-        """The consensus, less end letters that allow three or four nucleotides."""
-        consensus = self.motif.consensus
-        firm = consensus.strip("BDHVN") if self.motif.alphabet == RNA else consensus
-        return firm if len(firm) >= NARROWEST else consensus
-
-    @property
-    def description(self) -> str:
-        """Such as "UGCAUG, in a G-rich context"."""
-        return ", ".join(filter(None, [self.word, self.context.phrase]))
+def _with_matches(found: FoundMotif, matches: list[Match]) -> FoundMotif:
+    alias = matches[0].target.alias or matches[0].name if matches else ""
+    return replace(found, motif=replace(found.motif, alias=alias), matches=matches)
 
 
 def discover_motifs(
@@ -147,11 +121,12 @@ def _describe(
 
 def _distinct(found: list[FoundMotif], background: Floats) -> list[FoundMotif]:
     """Leave out what erasing left of a motif that is already listed."""
-    kept: list[FoundMotif] = []
-    for each in found:
-        if all(align(k.profile, each.profile, background)[0] < _DUPLICATE for k in kept):
-            kept.append(each)
-    return kept
+    likeness = align_profiles([each.profile for each in found], background).likeness
+    kept: list[int] = []
+    for index in range(len(found)):
+        if (likeness[kept, index] < _DUPLICATE).all():
+            kept.append(index)
+    return [found[index] for index in kept]
 
 
 def _named(found: list[FoundMotif]) -> list[FoundMotif]:

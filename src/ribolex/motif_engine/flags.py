@@ -19,22 +19,6 @@ class Flag(StrEnum):
     SPLICE_SITE = "splice_site"
     CROSSLINK = "crosslink"
 
-    @property
-    def label(self) -> str:
-        return self.value.replace("_", " ")
-
-    @property
-    def explanation(self) -> str:
-        """Completes "this motif …"."""
-        return _EXPLANATIONS[self]
-
-
-_EXPLANATIONS = {
-    Flag.COMPOSITION: "is not clearly commoner than the positives' mix of letters would make it",
-    Flag.FAMILY: "is a piece of a family of near-identical sequences, such as Alu repeats",
-    Flag.SPLICE_SITE: "is a splice site, which may only lie beside the peaks",
-    Flag.CROSSLINK: "is locked to one place in the window, as a crosslinking preference is",
-}
 
 # Each consensus, and where in it the intron's invariant GU or AG stands.
 _SPLICE_SITES = (("MAGGURAGU", 3), ("YYYYYYYYNYAGR", 10))

@@ -9,8 +9,8 @@ import numpy as np
 
 from ribolex.core.arrays import Floats, Ints
 from ribolex.core.metrics import ALPHA, log10_tail
-from ribolex.motif_engine.discovery import FoundMotif
 from ribolex.motif_engine.flags import Flag
+from ribolex.motif_engine.found import FoundMotif
 from ribolex.motif_engine.sample import divergence
 
 MAX_GAP = 40
@@ -38,14 +38,6 @@ class Pair(NamedTuple):
     @property
     def gaps(self) -> slice:
         return slice(self.min_gap, self.max_gap + 1)
-
-    @property
-    def description(self) -> str:
-        """Such as "ACUAAC, then 5 to 12 letters, then UGCAUG"."""
-        gap = " to ".join(map(str, sorted({self.min_gap, self.max_gap})))
-        special = {"0": "directly followed by", "1": "then one letter, then"}
-        between = special.get(gap, f"then {gap} letters, then")
-        return f"{self.first.word}, {between} {self.second.word}"
 
 
 def find_pairs(motifs: Sequence[FoundMotif]) -> list[Pair]:

@@ -8,6 +8,7 @@ import numpy as np
 from ribolex.core.arrays import Bools, Floats, Ints
 from ribolex.core.metrics import grouped_z
 from ribolex.core.study import Study
+from ribolex.motif_engine.compare import Alignments, align
 from ribolex.motif_engine.refine import MARGIN, Profile, with_core
 from ribolex.motif_engine.search import Trial
 from ribolex.options.motifs import MotifSettings
@@ -69,55 +70,30 @@ def pool(
     study: Study, trials: list[Trial], background: Floats, settings: MotifSettings
 ) -> list[Pooled]:
     """The strongest trial takes its like from each other fold; then the strongest of the rest."""
-    waiting = sorted(trials, key=lambda trial: -trial.candidate.z)
-    pooled = []
+    trials = sorted(trials, key=lambda trial: -trial.candidate.z)
+    likeness, shifts = align_profiles([trial.candidate.profile for trial in trials], background)
+    waiting, pooled = list(range(len(trials))), []
     while waiting:
-        members = _members(waiting, background)
-        waiting = [t for t in waiting if all(t is not member for member, _ in members)]
+        first = waiting[0]
+        of_fold = {trials[first].fold: first}
+        for other in waiting:
+            if likeness[first, other] >= _LEAST_LIKENESS:
+                of_fold.setdefault(trials[other].fold, other)
+        waiting = [other for other in waiting if other not in of_fold.values()]
+        members = [(trials[i], int(shifts[first, i]) * (i != first)) for i in of_fold.values()]
         profile = with_core(_summed(members), background, settings)
         evidence = _evidence(study, members, profile.core.start)
-        pooled.append(Pooled(profile, evidence, members[0][0].levelled))
+        pooled.append(Pooled(profile, evidence, trials[first].levelled))
     return pooled
 
 
-def _members(waiting: list[Trial], background: Floats) -> list[tuple[Trial, int]]:
-    """Trials like the first, one a fold, each with where its core starts in the first's."""
-    first = waiting[0]
-    members = {first.fold: (first, 0)}
-    for trial in waiting:
-        if trial.fold not in members:
-            likeness, shift = align(first.candidate.profile, trial.candidate.profile, background)
-            if likeness >= _LEAST_LIKENESS:
-                members[trial.fold] = (trial, shift)
-    return list(members.values())
-
-
-def align(first: Profile, second: Profile, background: Floats) -> tuple[float, int]:
-    """How alike two motifs are, and where the second's core then starts in the first's.
-
-    Each core is compared with the other's columns, flanks included, so that two cuts of one motif
-    match. The likeness is the lesser of the two cosines between departures from background.
-    """
-    likeness = np.minimum(
-        _cosines(second, first, background), _cosines(first, second, background)[::-1]
-    )
-    return float(likeness.max()), int(likeness.argmax()) + 1 - len(second.matrix)
-
-
-def _cosines(moving: Profile, fixed: Profile, background: Floats) -> Floats:
-    """For each place of one core along the other's profile at which the two cores overlap."""
-    core, width = moving.matrix - background, len(moving.matrix)
-    padded = np.pad(fixed.frequencies - background, ((width, width), (0, 0)))
-    windows = padded[
-        np.arange(fixed.core.start + 1, fixed.core.stop + width)[:, None] + np.arange(width)
-    ]
-    norms = np.sqrt((windows**2).sum(axis=(1, 2)) * (core**2).sum())
-    cosines: Floats = (windows * core).sum(axis=(1, 2)) / norms.clip(1e-9)
-    return cosines
+def align_profiles(profiles: list[Profile], background: Floats) -> Alignments:
+    """Flanks count too, so that two cuts of one motif match."""
+    return align([each.frequencies - background for each in profiles], [p.core for p in profiles])
 
 
 def _summed(members: list[tuple[Trial, int]]) -> Profile:
-    """The members' profiles in the columns of the first."""
+    """The trials' profiles in the columns of the first; each comes with its shift from that."""
     first = members[0][0].candidate.profile
     excess, noise = np.zeros((2, *first.excess.shape))
     for trial, shift in members:

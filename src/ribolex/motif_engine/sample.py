@@ -7,8 +7,8 @@ import numpy as np
 
 from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, spans
 from ribolex.core.jit import kernel
+from ribolex.core.kmers import number_words
 from ribolex.core.sequences import Sequences
-from ribolex.core.words import number_words
 from ribolex.motif_engine.composition import shares_of
 
 NO_SITE = -1e4

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Floats
 from ribolex.core.motif import Pwm
 from ribolex.core.sections import Figure, Table
+from ribolex.motif_engine.compare import align
 from ribolex.plots.logos import logo
 from ribolex.report.pages import render
 
@@ -67,7 +67,7 @@ def index_page(title: str, entries: Sequence[Entry]) -> str:
 def _alike(entries: Sequence[Entry]) -> Table:
     """Pairs of experiments whose first motifs are alike, the closest first."""
     found = [entry for entry in entries if entry.motifs and entry.motifs[0].alphabet == RNA]
-    likeness = np.triu(_likeness([entry.motifs[0] for entry in found]), 1)
+    likeness = np.triu(align([each.motifs[0].matrix - 1 / RNA.size for each in found]).likeness, 1)
     pairs = sorted(np.argwhere(likeness >= _ALIKE).tolist(), key=lambda ab: -likeness[ab[0], ab[1]])
     rows = [
         (found[a].name, found[a].logo, found[b].name, found[b].logo, float(likeness[a, b]))
@@ -75,17 +75,3 @@ def _alike(entries: Sequence[Entry]) -> Table:
     ]
     caption = "Likeness is the correlation of two motifs at their best offset; 1 is identical."
     return Table(("Experiment", "Motif", "Experiment", "Motif", "Likeness"), rows, caption)
-
-
-def _likeness(motifs: Sequence[Pwm]) -> Floats:
-    """Unlike `compare`'s p-value, this does not depend on which other motifs the batch has."""
-    width = max((motif.width for motif in motifs), default=1)
-    leanings = np.zeros((len(motifs), 2 * width, RNA.size))
-    for leaning, motif in zip(leanings, motifs, strict=True):
-        leaning[: motif.width] = motif.matrix - 1 / RNA.size
-        leaning /= np.linalg.norm(leaning) or 1
-    best = np.zeros((len(motifs), len(motifs)))
-    for offset in range(2 * width):
-        shifted = np.roll(leanings, offset, axis=1)
-        best = np.maximum(best, np.tensordot(leanings, shifted, axes=([1, 2], [1, 2])))
-    return best

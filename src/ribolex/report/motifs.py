@@ -1,7 +1,139 @@
 """What a result says of motifs."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ribolex.core.metrics import ALPHA
+from ribolex.core.study import Study
+from ribolex.io.tsv import format_log10
+from ribolex.motif_engine.context import REACH
+from ribolex.motif_engine.discovery import FoundMotifs
+from ribolex.motif_engine.flags import Flag
+from ribolex.motif_engine.found import NEAR, FoundMotif, near_share
+from ribolex.motif_engine.pairs import Pair
+from ribolex.plot import motifs as figures
+from ribolex.plot.figure import Figure
+from ribolex.plot.logos import logo
+from ribolex.report.motif_tables import describe_context, describe_motif, motif_tables
+from ribolex.report.part import Item, Part, Section, Table
+
+__all__ = ["FLAG_MEANINGS", "describe_motif", "describe_pair", "motif_part"]
+
+FLAG_MEANINGS = {
+    Flag.COMPOSITION: "is not clearly more frequent than the sequences' composition would make it",
+    Flag.FAMILY: "is a piece of a family of near-identical sequences, such as Alu repeats",
+    Flag.SPLICE_SITE: "is a splice site, which may only lie beside the peaks",
+    Flag.CROSSLINK: "is locked to one place in the window, as a crosslinking preference is",
+}
+"""Each completes "this motif …"."""
+
+_MOST_DRAWN, _LEAST_DRAWN_SHARE = 3, 0.1
+"""After the first, a motif has figures only if it is this high and explains this much."""
+_MOST_PAIRS = 2
 
 
-def motif_part(found: Any, study: Any) -> Any:
-    return found.findings
+def motif_part(found: FoundMotifs, study: Study, *, prefix: str = "") -> Part:
+    """`prefix` goes before the names of its files, figures and summary keys."""
+    sections = [Section("Motifs", _motif_items(found, study, prefix))]
+    if found.pairs:
+        items: list[Item] = [
+            "These motifs keep an order and a spacing where a sequence holds both."
+        ]
+        for rank, pair in enumerate(found.pairs[:_MOST_PAIRS], 1):
+            caption = f"{describe_pair(pair)}."
+            items.append(figures.pair_figure(f"{prefix}pair_{rank}", pair, caption=caption))
+        sections.append(Section("Pairs of motifs", items))
+    return replace(motif_tables(found, study, prefix), sections=sections)
+
+
+def describe_pair(pair: Pair) -> str:
+    """Such as "ACUAAC, then 5 to 12 nt, then UGCAUG"."""
+    gap = " to ".join(map(str, sorted({pair.min_gap, pair.max_gap})))
+    unit = figures.length_unit(pair.first.motif)
+    between = "directly followed by" if gap == "0" else f"then {gap} {unit}, then"
+    return f"{pair.first.word}, {between} {pair.second.word}"
+
+
+def _motif_items(found: FoundMotifs, study: Study, prefix: str) -> list[Item]:
+    subjects, controls = _subjects(study), study.control.description
+    if not found.tested:
+        return ["No motif can be tested: there are too few independent sequences to hold any out."]
+    if not found.motifs:
+        return [
+            f"No motif is more frequent in held-out {subjects} than in {controls}, at a "
+            f"family-wise error rate of {ALPHA}."
+        ]
+    introduction = (
+        f"These motifs are more frequent in the {subjects} than in {controls}. Each was counted "
+        "and tested only in sequences that had no part in finding it, and its E-value allows for "
+        "the search. Flagged motifs come last."
+    )
+    details = [_details(rank, each, study, prefix) for rank, each in enumerate(found.motifs, 1)]
+    return [introduction, _overview(found.motifs, subjects, prefix), *details]
+
+
+def _overview(motifs: Sequence[FoundMotif], subjects: str, prefix: str) -> Table:
+    columns = ["", "Motif", subjects.capitalize(), "Controls", "Enrichment", "E‑value", "Notes"]
+    rows: list[list[str | int | float | Figure]] = []
+    for rank, found in enumerate(motifs, 1):
+        motif = found.motif
+        notes = [f"flagged: {flag.replace('_', ' ')}" for flag in found.flags]
+        notes += [describe_context(found), *(f"resembles {m.name}" for m in found.matches[:1])]
+        rows.append(
+            [
+                *(rank, logo(f"{prefix}motif_{rank}", motif.matrix, motif.alphabet, small=True)),
+                *(f"{found.share:.1%}", f"{found.control_share:.1%}", f"{found.enrichment:.1f}×"),
+                *(format_log10(motif.log10_evalue), "; ".join(filter(None, notes))),
+            ]
+        )
+    return Table(columns, rows)
+
+
+def _details(rank: int, found: FoundMotif, study: Study, prefix: str) -> Section:
+    name, subjects = f"{prefix}motif_{rank}", _subjects(study)
+    sentences = [
+        f"It is in {found.share:.0%} of the {subjects} and {found.control_share:.0%} of the "
+        f"controls, so beyond chance it explains about {found.explained:.0%} of the {subjects}.",
+        *(f"Take care: it {FLAG_MEANINGS[flag]}." for flag in found.flags),
+    ]
+    drawn: list[Item] = []
+    if rank == 1 or not found.flags:
+        sentences += [_position_sentence(found, study), _context_sentence(found)]
+        if rank == 1 or (rank <= _MOST_DRAWN and found.explained >= _LEAST_DRAWN_SHARE):
+            if found.context.preferences and (rank == 1 or found.context.rich):
+                drawn.append(figures.context_figure(f"{name}_context", found))
+            drawn.append(figures.position_figure(f"{name}_position", found, study))
+            drawn += figures.region_figures(f"{name}_regions", found, study)
+        if found.matches:
+            drawn.append(figures.match_figure(f"{name}_known", found.motif, found.matches))
+    return Section(f"{rank}. {describe_motif(found)}", [" ".join(filter(None, sentences)), *drawn])
+
+
+def _position_sentence(found: FoundMotif, study: Study) -> str:
+    offsets = found.offsets(study)
+    shares = [
+        (near_share(offsets[a]), figures.anchor_label(a)) for a in study.anchors if a in offsets
+    ]
+    if not shares:
+        return ""
+    (share, anchor), *others = sorted(shares, reverse=True)
+    rest = "".join(f", and {each:.0%} within {NEAR} nt of its {name}" for each, name in others)
+    return f"Of the motif's sites, {share:.0%} lie within {NEAR} nt of a peak's {anchor}{rest}."
+
+
+def _context_sentence(found: FoundMotif) -> str:
+    preferences = found.context.preferences
+    words = [each for each in preferences if each.significant and each.z > 0 and len(each.word) > 1]
+    parts = []
+    for side in ("upstream", "downstream"):
+        if leading := [each for each in words if each.side == side][:2]:
+            listed = " and ".join(f"{each.word} ({each.ratio:.1f}×)" for each in leading)
+            parts.append(f"{listed} {side}")
+    if not parts:
+        return ""
+    unit = figures.length_unit(found.motif)
+    return f"Within {REACH} {unit}, bound sites have more {', and '.join(parts)}."
+
+
+def _subjects(study: Study) -> str:
+    return "peaks" if study.anchors else "positives"

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ribolex.core.words import number_words
+from ribolex.core.kmers import number_words
 
 
 @given(st.text("01234", min_size=6, max_size=30), st.integers(1, 6))
