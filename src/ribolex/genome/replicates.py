@@ -2,10 +2,9 @@
 
 import re
 
-import numpy as np
-
 from ribolex.core.arrays import Ints, Texts, label_codes
 from ribolex.core.intervals import Chains
+from ribolex.core.partitions import components
 
 _REPLICATE = re.compile(r"(?<![a-z])rep(?:licate)?[_-]?0*(\d+)", re.IGNORECASE)
 
@@ -17,13 +16,8 @@ def clusters(peaks: Chains, distance: int) -> Ints:
     run_of_peak = run_of_block[peaks.offsets[:-1]]
     if len(run_of_block) == len(peaks):
         return run_of_peak
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     # A spliced peak ties together the runs on both sides of its junction.
-    ties = (np.ones(len(run_of_block), bool), (run_of_block, run_of_peak[peaks.owners]))
-    _, components = connected_components(coo_array(ties, (len(runs), len(runs))), directed=False)
-    return np.asarray(components[run_of_peak], np.int64)
+    return components(len(runs), run_of_block, run_of_peak[peaks.owners])[run_of_peak]
 
 
 def replicate_numbers(files: Ints, names: Texts) -> Ints:

@@ -11,8 +11,7 @@ from ribolex.core.axis import Axis, both_strands, lay
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.records import Ledger, Skip
-from ribolex.genome.anchors import anchor_places
-from ribolex.genome.placement import Placer, Windows
+from ribolex.genome.placement import Placer, Windows, anchor_places
 from ribolex.genome.reference import Reference, some_names
 from ribolex.genome.regions import named_regions
 from ribolex.genome.replicates import clusters, replicate_numbers

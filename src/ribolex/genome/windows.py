@@ -13,8 +13,8 @@ from ribolex.core.intervals import Chains
 from ribolex.core.records import Records
 from ribolex.core.sections import Findings
 from ribolex.core.study import Study
-from ribolex.genome.anchors import anchor_positions
 from ribolex.genome.overview import describe_peaks
+from ribolex.genome.placement import anchor_positions
 from ribolex.genome.reference import Reference, some_names
 from ribolex.genome.selection import Selection
 from ribolex.io.text import Source

@@ -12,7 +12,7 @@ from ribolex.core.chances import log10_cross_fitted_p
 from ribolex.core.metrics import ALPHA, Ranking, grouped_z, log10_tail
 from ribolex.core.study import Study
 from ribolex.study.splits.folds import Split
-from ribolex.study.splits.units import units_and_strata
+from ribolex.study.splits.groups import units_and_strata
 
 _RESAMPLES = 200
 

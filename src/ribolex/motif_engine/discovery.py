@@ -31,7 +31,7 @@ from ribolex.motif_engine.sample import level_lengths
 from ribolex.motif_engine.search import run_trials
 from ribolex.options.motifs import MotifSettings
 from ribolex.study.splits.folds import Split
-from ribolex.study.splits.units import units_and_strata
+from ribolex.study.splits.groups import units_and_strata
 
 _MOST_FOLDS = 5
 _DUPLICATE = 0.85

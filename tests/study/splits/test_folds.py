@@ -12,9 +12,8 @@ from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import with_headers
 from ribolex.options.study import ControlSettings
 from ribolex.study.controls.registry import make_study
-from ribolex.study.splits.chromosomes import chrom_cv_groups
 from ribolex.study.splits.folds import holdout, make_split
-from ribolex.study.splits.groups import group
+from ribolex.study.splits.groups import chrom_cv_groups, group
 
 
 def headed(study, headers):

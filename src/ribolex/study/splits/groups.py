@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from ribolex.core.arrays import Bools, Ints, label_codes, owners
+from ribolex.core.axis import Axis
+from ribolex.core.intervals import Intervals
 from ribolex.core.loci import Loci
+from ribolex.core.partitions import alone_unless, components, join, leaders, straddles
 from ribolex.core.progress import task
 from ribolex.core.study import Study
-from ribolex.study.splits.chromosomes import chromosome_numbers, has_enough
-from ribolex.study.splits.components import alone_unless, components, join, leaders, straddles
 from ribolex.study.splits.similarity import similar_clusters
 
 _NO_GENE = frozenset({"", ".", "-", "NA", "nan", "None"})
@@ -19,6 +20,9 @@ _CHAINED_SHARE = 1 / 20
 """Near-copies may chain loci into a group of up to this share of the records."""
 _FAMILY_SHARE = 1 / 3
 """A group that is mostly one family may hold up to this share."""
+_LEAST_LOCI = 8
+"""Centring a stratum of n loci hides 1/n of their variance, so strata must not be tiny."""
+FEWEST_CHROMOSOMES = 3
 
 
 def group(study: Study) -> Study:
@@ -84,22 +88,70 @@ def _join_families(groups: Ints, families: Ints, joining: Bools) -> Ints:
     for family, member in zip(families[records].tolist(), groups[records].tolist(), strict=True):
         touched.setdefault(family, set()).add(member)
 
+    if not touched:
+        return label_codes(groups.tolist())
+    from scipy.cluster.hierarchy import DisjointSet
+
     sizes = np.bincount(groups).tolist()
-    parents = list(range(len(sizes)))
-
-    def root(member: int) -> int:
-        while parents[member] != member:
-            member = parents[member]
-        return member
-
+    merged = DisjointSet(range(len(sizes)))
     for family, members in touched.items():
-        roots = sorted({root(member) for member in members})
-        size = sum(sizes[each] for each in roots)
+        first, *others = {merged[member] for member in members}
+        size = sum(sizes[each] for each in (first, *others))
         if size <= max(
             _CHAINED_SHARE * total, min(2 * family_sizes[family], _FAMILY_SHARE * total)
         ):
-            largest = max(roots, key=sizes.__getitem__)
-            for each in roots:
-                parents[each] = largest
-            sizes[largest] = size
-    return components(len(parents), np.arange(len(parents)), np.array(parents, int))[groups]
+            for each in others:
+                merged.merge(first, each)
+            sizes[merged[first]] = size
+    return label_codes(merged[each] for each in range(len(sizes)))[groups]
+
+
+def units_and_strata(study: Study) -> tuple[Ints, Ints]:
+    """A unit for each record, and a stratum from 1 where its group is tested on its own, else 0.
+
+    A unit is a whole group, as a rule. But twenty genes would then never prove anything, however
+    many peaks they had. So within a large group that holds both classes, positives are compared
+    with that group's own controls, and each separate locus is a unit.
+    """
+    groups = study.groups
+    if study.families is None:
+        return groups, np.zeros(len(study), np.int64)
+    loci = study.sequences.loci
+    extents = Intervals(*loci.extents)
+    extents = extents.shift(extents.shifts_apart(groups, groups.max() + 1)[groups])
+    overlapping = alone_unless(loci.placed, extents.union().find(extents.starts))
+    separate = join(overlapping, study.pairs, study.families * (groups.max() + 1) + groups)
+    sizes = np.bincount(groups, leaders(separate) == np.arange(len(study)))
+    positives = np.bincount(groups, study.labels)
+    opened = ((sizes >= _LEAST_LOCI) & (positives > 0) & (positives < np.bincount(groups)))[groups]
+    return np.where(opened, groups.max() + 1 + separate, groups), np.where(opened, groups + 1, 0)
+
+
+def chromosome_numbers(loci: Loci) -> Ints:
+    """A number for each record's chromosome, the same for `chr1` and `1`; -1 where unknown."""
+    return Axis().including(filter(None, loci.chroms.tolist())).numbers(loci.chroms)
+
+
+def has_enough(chromosomes: Ints) -> bool:
+    """Whether nearly all records have a chromosome, and there are several."""
+    known = chromosomes[chromosomes >= 0]
+    return len(known) >= 0.9 * len(chromosomes) and len(np.unique(known)) >= FEWEST_CHROMOSOMES
+
+
+def chrom_cv_groups(chromosomes: Ints) -> Ints:
+    """Each record's chromCV group (Elhajjajy & Weng), the largest first; -1 where unknown.
+
+    Ranked by their records, the first chromosome stands alone, the second pairs with the last,
+    the third with the last but one, and so on.
+    """
+    known = chromosomes >= 0
+    _, inverse, counts = np.unique(chromosomes[known], return_inverse=True, return_counts=True)
+    ranks = _ranks(counts)
+    paired = np.minimum(ranks, len(counts) - ranks)[inverse]
+    groups = np.full(len(chromosomes), -1)
+    groups[known] = _ranks(np.bincount(paired))[paired]
+    return groups
+
+
+def _ranks(counts: Ints) -> Ints:
+    return np.argsort(np.argsort(-counts, kind="stable"))

@@ -9,12 +9,12 @@ from ribolex.core.alphabet import reverse_complement
 from ribolex.core.arrays import Codes, Ints, offsets_of
 from ribolex.core.jit import kernel
 from ribolex.core.kmers import kmer_codes
+from ribolex.core.partitions import components
 from ribolex.core.progress import task
 from ribolex.core.records import Records
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks, thread_map
-from ribolex.study.splits.components import components
-from ribolex.study.splits.words import chain_words, record_of_letters
+from ribolex.study.splits.word_index import chain_words, record_of_letters
 
 _WORD = 11
 _MISMATCH = -3

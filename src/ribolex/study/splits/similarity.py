@@ -7,10 +7,10 @@ import numpy as np
 
 from ribolex.core.arrays import Bools, Codes, Ints, label_codes
 from ribolex.core.jit import kernel
+from ribolex.core.partitions import components, leaders
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks, thread_map
-from ribolex.study.splits.components import components, leaders
-from ribolex.study.splits.words import chain_words, record_of_letters
+from ribolex.study.splits.word_index import chain_words, record_of_letters
 
 IDENTITY = 0.9
 COVERAGE = 0.8

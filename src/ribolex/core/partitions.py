@@ -7,14 +7,11 @@ from ribolex.core.arrays import Bools, Ints
 
 def components(count: int, first: Ints, second: Ints) -> Ints:
     """Single linkage of `first[i]` with `second[i]`, numbered in order of first appearance."""
-    roots = np.arange(count)
-    while (apart := first != second).any():
-        first, second = first[apart], second[apart]
-        np.minimum.at(roots, np.maximum(first, second), np.minimum(first, second))
-        while not np.array_equal(roots, higher := roots[roots]):
-            roots = higher
-        first, second = roots[first], roots[second]
-    return np.asarray(np.cumsum(roots == np.arange(count))[roots] - 1)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
+    return np.asarray(connected_components(links, directed=False)[1], np.int64)
 
 
 def leaders(partition: Ints) -> Ints:
