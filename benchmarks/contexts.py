@@ -23,15 +23,13 @@ from ribolex.core.study import Control, Study
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.fasta import read_fasta
 from ribolex.io.motifs import read_motifs
-from ribolex.models.contexts.decomposition import decompose
-from ribolex.models.contexts.fitting import Labelled
+from ribolex.models.contexts.heldout import measure_stages
 from ribolex.models.contexts.model import Contexts
-from ribolex.models.contexts.stages import (
+from ribolex.models.explanations import (
     BASELINE,
     INHERITED,
     PAPER_STAGES,
     RELABELED,
-    Stages,
 )
 from ribolex.options.models import ARCHITECTURES, ContextsSettings
 from ribolex.study.splits.groups import group
@@ -64,8 +62,7 @@ def measured(**options: object) -> pl.DataFrame:
         rng, test = np.random.default_rng(0), study_of(folder, "test")
         settings = ContextsSettings(**options)
         model = Contexts.fit(study_of(folder, "train"), settings, rng=rng, device="auto")
-        labelled = Labelled(decompose(test.sequences, model.syntax), test.labels)
-        table = Stages.measure(model.history, labelled, rng=rng).table
+        table = measure_stages(model.history, test, rng=rng).table
         tables.append(table.with_columns(set=pl.lit(folder.name)))
     return pl.concat(tables)
 

@@ -15,7 +15,7 @@ from harness import RIBOLEX, Cost, call, print_machine, print_table, run
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
 from ribolex.models.contexts.decomposition import Syntax, decompose
-from ribolex.models.contexts.fitting import Labelled, fit_contexts
+from ribolex.models.contexts.fitting import LabelledBags, fit_contexts
 from ribolex.models.contexts.networks import Design, new_network
 from ribolex.options.models import ContextsSettings
 
@@ -42,7 +42,9 @@ def epoch_seconds() -> float:
     half, rng = plain_recipe.SAMPLE // 2, np.random.default_rng(0)
     sides = [read_fasta(path).take(np.arange(half)) for path in plain_recipe.training_files()]
     syntax = Syntax.of(ContextsSettings())
-    training = Labelled(decompose(Sequences.concatenate(sides), syntax), np.arange(2 * half) < half)
+    training = LabelledBags(
+        decompose(Sequences.concatenate(sides), syntax), np.arange(2 * half) < half
+    )
     sizes = plain_recipe.EMBEDDING, plain_recipe.UNITS, plain_recipe.BATCH
     design = Design("nn-embed", *sizes, epochs=1)
     network = new_network(design, syntax, rng=rng, device=torch.device("cpu"))

@@ -29,12 +29,12 @@ from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
 from ribolex.io.motifs import read_motifs
 from ribolex.models.protocol import Fold
-from ribolex.models.scaffolds.findings import pair_gc
-from ribolex.models.scaffolds.model import Scaffolds
+from ribolex.models.scaffolds.model import Scaffolds, pair_gc
 from ribolex.motif_engine.aggregate import aggregate_test
 from ribolex.options.models import ScaffoldsSettings
 from ribolex.options.study import ControlSettings
-from ribolex.plots.charts import line_chart
+from ribolex.plot.charts import line_chart
+from ribolex.report.models import model_part
 from ribolex.study.controls.registry import make_study
 from ribolex.study.splits.folds import holdout
 from ribolex.study.splits.groups import group
@@ -62,14 +62,12 @@ def controlled(sequences, method, pool=None, **options):
 
 def keep_curves(caption, scored):
     """Keep precision against sensitivity of each named pair of labels and scores, at even odds."""
-    series = {
-        name: Ranking(labels, scores).curves(1 / np.where(labels, labels.sum(), (~labels).sum()))[
-            1:
-        ]
-        for name, (labels, scores) in scored.items()
-    }
+    table = {"sensitivity": np.linspace(0.01, 1, 100)}
+    for name, (labels, scores) in scored.items():
+        weights = 1 / np.where(labels, labels.sum(), (~labels).sum())
+        table[name] = np.interp(table["sensitivity"], *Ranking(labels, scores).curves(weights)[1:])
     axes = {"x_label": "Sensitivity", "y_label": "Precision", "x_range": (0, 1), "y_range": (0, 1)}
-    figures.append(line_chart(series, caption=caption, **axes))
+    figures.append(line_chart(caption, pl.DataFrame(table), caption=caption, width=9, **axes))
 
 
 def whole_studies():
@@ -86,7 +84,9 @@ def planted_pairs(seeds=20):
         for _ in range(seeds):
             model, unseen = fit(spacing_study(rng, count, length)), spacing_study(rng, 1000, length)
             scores = model.score(unseen.sequences)
-            files = Scaffolds.explain([Fold(model, unseen, scores)], rng=rng).files
+            files = model_part(
+                Scaffolds.explain([Fold(model, unseen, scores)], signal=True, rng=rng)
+            ).files
             gaps.append(planted_gap(json.loads(files["scaffolds.json"])["scaffolds"][0]["motifs"]))
             areas.append(auroc(unseen.labels, scores))
         found = sum(5 <= gap <= 12 for gap in gaps)

@@ -12,8 +12,8 @@ from hmmlearn.hmm import CategoricalHMM
 from threadpoolctl import threadpool_limits
 
 from ribolex.core.threads import limit_threads
-from ribolex.models.hmm.background import normalised
-from ribolex.models.hmm.inference import Decoder, Text
+from ribolex.models.hmm.decoder import Decoder, Symbols
+from ribolex.models.hmm.topology import normalised
 
 LENGTH = 100
 CASES = ((20, 20, 10), (60, 3, 40))
@@ -31,7 +31,7 @@ def compare(sequences, letters, states, fan_out, target):
     results = {}
 
     def ours():
-        text = Text(symbols, np.arange(sequences + 1) * LENGTH)
+        text = Symbols(symbols, np.arange(sequences + 1) * LENGTH)
         _, *counts = Decoder(initial, transitions, emissions).counts(text)
         results["ours"] = [normalised(each) for each in counts]
 

@@ -11,9 +11,9 @@ import numpy as np
 from harness import RIBOLEX, call, data_folder, print_machine, print_table, run
 
 from ribolex.io.fasta import read_fasta
-from ribolex.models.scaffolds import moves
+from ribolex.models.scaffolds import proposals
 from ribolex.models.scaffolds.basis import Basis
-from ribolex.models.scaffolds.scaffold import Part, Scaffold
+from ribolex.models.scaffolds.scaffold import PlacedMatrix, Scaffold
 
 rng = np.random.default_rng(0)
 
@@ -37,10 +37,12 @@ def batches():
     def matrix(width):
         return rng.dirichlet(np.ones(4), width)
 
-    yield "5-letter starts", [moves.random_scaffold(rng) for _ in range(64)]
-    yield "8-letter matrices", [Scaffold.of([Part(matrix(8))]) for _ in range(64)]
-    lone = [Scaffold.of([Part(matrix(width))]) for width in rng.integers(3, 9, 192)]
-    pairs = [Scaffold.of([Part(matrix(6)), Part(matrix(6), 14, 2)]) for _ in range(16)]
+    yield "5-letter starts", [proposals.random_scaffold(rng) for _ in range(64)]
+    yield "8-letter matrices", [Scaffold.of([PlacedMatrix(matrix(8))]) for _ in range(64)]
+    lone = [Scaffold.of([PlacedMatrix(matrix(width))]) for width in rng.integers(3, 9, 192)]
+    pairs = [
+        Scaffold.of([PlacedMatrix(matrix(6)), PlacedMatrix(matrix(6), 14, 2)]) for _ in range(16)
+    ]
     yield "spaced pairs", pairs
     yield "a round's mixture: 3- to 8-letter matrices, and pairs", lone + pairs
 

@@ -186,7 +186,9 @@ def test_the_report_has_well_formed_pictures(model, rng):
     study = study_of(plant(rng, ragged(rng, 20, 10, 300), WORD)[0], ragged(rng, 20, 10, 40))
     fold = Fold(model, study, model.score(study.sequences))
     unbound = replace(fold, heldout=study.take(~study.labels), scores=fold.scores[~study.labels])
-    example, profile = figures_in(locator_part(Locator.explain([fold, unbound], rng=rng)).sections)
+    example, profile = figures_in(
+        locator_part(Locator.explain([fold, unbound], signal=True, rng=rng)).sections
+    )
     assert set(example.table["sequence"]) == {study.sequences.names[fold.scores[:20].argmax()]}
     for figure in (example, profile):
         assert ElementTree.fromstring(figure.svg).tag.endswith("svg")
@@ -198,7 +200,7 @@ def test_the_report_shows_no_auxiliary_record(model, rng):
     study.sequences.names[:] = [f"record{i}" for i in range(40)]
     scores = -np.arange(40.0)
     fold = Fold(model, replace(study, listed=np.arange(40) >= 3), scores)
-    assert Locator.explain([fold], rng=rng).examples[0].name == "record3"
+    assert Locator.explain([fold], signal=True, rng=rng).examples[0].name == "record3"
 
 
 def test_real_qki_sites(data):

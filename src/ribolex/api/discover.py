@@ -47,7 +47,7 @@ def run_discovery(
         accuracy = measure(study, fit.scores, split=fit.split, rng=rng)
         predictor = fit.predictor(fit.recipe(accuracy, space=space))
         signal = bool(accuracy and accuracy.signal)
-        own = model_part(predictor.members[0].explain(fit.folds(), rng=rng))
+        own = model_part(predictor.members[0].explain(fit.folds(), signal=signal, rng=rng))
         parts = [
             site_findings(study, fit.sites(), blocks=predictor.space == "spliced", signal=signal),
             heldout_findings(fit, accuracy),

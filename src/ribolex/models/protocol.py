@@ -81,10 +81,11 @@ class Model(ABC):
         """Undo `to_arrays`. Raises KeyError or ValueError where the arrays are not a model's."""
 
     @classmethod
-    def explain(cls, folds: "Sequence[Fold[Self]]", *, rng: Generator) -> object:
+    def explain(cls, folds: "Sequence[Fold[Self]]", *, signal: bool, rng: Generator) -> object:
         """What freshly fitted folds show of the model, as data for `report.models`; or None.
 
-        Where `ensemble` is false, users get the first fold's model.
+        `signal` says whether their held-out scores beat chance. Where `ensemble` is false, users
+        get the first fold's model.
         """
         return None
 

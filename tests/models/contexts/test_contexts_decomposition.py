@@ -16,10 +16,15 @@ from ribolex.models.contexts.decomposition import (
     around_letters,
     decompose,
 )
-from ribolex.models.contexts.lookup import sum_rows
-from ribolex.models.contexts.loss import dropout_mask, layered_loss, loss_of
-from ribolex.models.contexts.networks import Design, new_network
-from ribolex.models.contexts.scoring import bag_logits, context_logits, sequence_logits
+from ribolex.models.contexts.fitting import dropout_mask, layered_loss, loss_of
+from ribolex.models.contexts.networks import (
+    Design,
+    bag_logits,
+    context_logits,
+    new_network,
+    sequence_logits,
+    sum_rows,
+)
 from ribolex.options.models import ARCHITECTURES
 
 PAPER = Syntax(5, 1, 0, 5, 5, 5)

@@ -7,20 +7,17 @@ from planted import planted_study
 from sklearn.metrics import average_precision_score
 
 from ribolex.core.errors import InputError
-from ribolex.models.contexts import fitting, relabeling, tuning
+from ribolex.models.contexts import fitting, relabeling
 from ribolex.models.contexts.decomposition import Syntax, decompose
-from ribolex.models.contexts.fitting import Labelled
-from ribolex.models.contexts.measures import Judge
-from ribolex.models.contexts.networks import Design
-from ribolex.models.contexts.relabeling import Learner
-from ribolex.models.contexts.scoring import context_logits
-from ribolex.models.contexts.tuning import Trial, choose
+from ribolex.models.contexts.fitting import LabelledBags, TuningTrial, choose
+from ribolex.models.contexts.networks import Design, context_logits
+from ribolex.models.contexts.relabeling import Judge, Learner
 from ribolex.options.models import ContextsSettings
 
 
 def sides(share=0.8):
     study = planted_study(np.random.default_rng(1), count=250, share=share)
-    labelled = Labelled(decompose(study.sequences, Syntax.of(ContextsSettings())), study.labels)
+    labelled = LabelledBags(decompose(study.sequences, Syntax.of(ContextsSettings())), study.labels)
     aside = np.arange(len(study)) % 5 == 0
     return labelled.take(~aside), labelled.take(aside)
 
@@ -126,7 +123,7 @@ def test_the_choice_is_the_best_under_the_first_threshold_that_admits_any(rng):
     design = Design("nn-embed", 8, 16, 32, 2)
     for _ in range(50):
         scores = rng.uniform(0.7, 0.9, 8)
-        trials = [Trial(design, score + rng.uniform(-0.01, 0.06), score) for score in scores]
+        trials = [TuningTrial(design, score + rng.uniform(-0.01, 0.06), score) for score in scores]
         threshold = 0.005
         while not (admitted := [trial for trial in trials if trial.gap < threshold]):
             threshold += 0.005
@@ -135,7 +132,7 @@ def test_the_choice_is_the_best_under_the_first_threshold_that_admits_any(rng):
 
 def test_tuning_fits_the_designs_that_it_chose(monkeypatch):
     for name, values in {"UNITS": (16, 32), "BATCHES": (256, 512), "EPOCHS": (2,)}.items():
-        monkeypatch.setattr(tuning, name, values)
+        monkeypatch.setattr(fitting, name, values)
     training, validation = sides()
     history = learn(training, validation, tune=3, relabel_rounds=1)
     assert len({trial.design for trial in history.trials["contexts"]}) == 3

@@ -7,8 +7,8 @@ from hmmlearn.hmm import CategoricalHMM
 from ribolex.core.arrays import offsets_of
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import limit_threads
-from ribolex.models.hmm.background import Background, normalised, read_symbols
-from ribolex.models.hmm.inference import Decoder, Text
+from ribolex.models.hmm.decoder import Decoder, Symbols
+from ribolex.models.hmm.topology import Background, normalised, read_symbols
 
 
 def random_hmm(rng, states, letters, density):
@@ -18,7 +18,7 @@ def random_hmm(rng, states, letters, density):
 
 
 def text_of(rows):
-    return Text(np.concatenate(rows).astype(np.uint8), offsets_of([len(row) for row in rows]))
+    return Symbols(np.concatenate(rows).astype(np.uint8), offsets_of([len(row) for row in rows]))
 
 
 def peer_of(hmm):

@@ -1,4 +1,3 @@
-import io
 import json
 import re
 from dataclasses import replace
@@ -6,20 +5,20 @@ from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
-import polars as pl
 import pytest
 from hmmlearn.hmm import CategoricalHMM
 from planted import plant, planted_study, random_strings, study_of
 
 from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.metrics import auroc
-from ribolex.core.sections import Figure, Section
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
-from ribolex.models.hmm.layout import arrange
 from ribolex.models.hmm.model import Hmm
 from ribolex.models.protocol import Fold
 from ribolex.options.models import HmmSettings
+from ribolex.plot.state_graph import arrange
+from ribolex.report.models import model_part
+from ribolex.report.part import figures_in
 
 WORD = "UGCAUGAC"
 
@@ -29,11 +28,11 @@ def fit(study, **options):
 
 
 def explain(study, **options):
-    """Fit on three quarters of the study; give the findings and the held-out part."""
+    """Fit on three quarters of the study; give the part and the held-out part."""
     held = np.arange(len(study)) % 4 == 0
     model, heldout = fit(study.take(~held), **options), study.take(held)
     folds = [Fold(model, heldout, model.score(heldout.sequences))]
-    return Hmm.explain(folds, rng=np.random.default_rng(0)), heldout
+    return model_part(Hmm.explain(folds, signal=True, rng=np.random.default_rng(0))), heldout
 
 
 def with_noise(rng, words, letters, length):
@@ -65,14 +64,6 @@ def share_on_cycle(topology, sequences, states):
     return np.mean([s in ring for path in paths for s in pairwise(path) if motif.issuperset(s)])
 
 
-def figures(section):
-    for item in section.items:
-        if isinstance(item, Section):
-            yield from figures(item)
-        elif isinstance(item, Figure):
-            yield item
-
-
 @pytest.fixture(scope="module")
 def model():
     return fit(planted_study(np.random.default_rng(0), WORD, count=300, share=0.9, length=50))
@@ -90,8 +81,8 @@ def model():
     ],
 )
 def test_a_planted_ring_is_recovered(rng, unit, alphabet, length, options):
-    findings, heldout = explain(ring_study(rng, unit, alphabet, length), **options)
-    topology = json.loads(findings.files["topology.json"])
+    part, heldout = explain(ring_study(rng, unit, alphabet, length), **options)
+    topology = json.loads(part.files["topology.json"])
     cycle = topology["cycles"][0]
     spelled = "".join(
         alphabet.letters[np.argmax(topology["emissions"][s])] for s in cycle["states"]
@@ -100,23 +91,23 @@ def test_a_planted_ring_is_recovered(rng, unit, alphabet, length, options):
     assert unit in spelled * 2
     assert share_on_cycle(topology, heldout.positives, cycle["states"]) >= 0.8
 
-    arrows = re.findall(r"(\d+) -> (\d+)", findings.files["topology.dot"])
+    arrows = re.findall(r"(\d+) -> (\d+)", part.files["topology.dot"])
     assert np.array(arrows, int).tolist() == np.argwhere(topology["transitions"]).tolist()
-    graph = next(figures(findings.sections[0]))
+    graph = next(figures_in(part.sections))
     assert f"cycle of period {len(unit)}" in "".join(ElementTree.fromstring(graph.svg).itertext())
 
 
 def test_a_shuffled_ring_gives_no_cycle(rng):
     shuffles = ring_study(rng, "LEDKNVR", PROTEIN).controls.strings()
-    findings, _ = explain(against_shuffles(rng, shuffles, PROTEIN))
-    assert findings.summary["hmm"]["cycles"] == []
+    part, _ = explain(against_shuffles(rng, shuffles, PROTEIN))
+    assert part.summary["hmm"]["cycles"] == []
 
 
 def test_a_strict_and_a_loose_repeat_share_one_cycle(rng):
     strict = plant(rng, random_strings(rng, 150, 70), "UG" * 15)[0]
     loose = with_noise(rng, with_noise(rng, ["UG" * 15] * 150, "ACGU", 30), "ACGU", 70)
-    findings, _ = explain(study_of(strict + loose, random_strings(rng, 300, 70)))
-    assert [cycle["letters"] for cycle in findings.summary["hmm"]["cycles"]] in (["UG"], ["GU"])
+    part, _ = explain(study_of(strict + loose, random_strings(rng, 300, 70)))
+    assert [cycle["letters"] for cycle in part.summary["hmm"]["cycles"]] in (["UG"], ["GU"])
 
 
 @pytest.mark.parametrize(
@@ -126,11 +117,11 @@ def test_a_strict_and_a_loose_repeat_share_one_cycle(rng):
 def test_two_families_become_two_branches(rng, words, alphabet, length):
     families = rng.integers(2, size=300)
     positives = with_noise(rng, [words[f] for f in families], alphabet.letters, length)
-    findings, _ = explain(against_shuffles(rng, positives, alphabet))
-    table = pl.read_csv(io.StringIO(findings.files["branches.tsv"]), separator="\t")
+    part, _ = explain(against_shuffles(rng, positives, alphabet))
+    table = part.tables["branches.tsv"]
     truth = families[table["name"].str.strip_prefix("seq").cast(int).to_numpy() - 1]
     taken = table["branch"].to_numpy()
-    assert len(findings.summary["hmm"]["branches"]) == 2
+    assert len(part.summary["hmm"]["branches"]) == 2
     assert max(np.mean(taken == 1 + truth), np.mean(taken == 2 - truth)) >= 0.95
 
 
@@ -190,8 +181,8 @@ def test_a_saved_model_scores_alike_and_a_damaged_one_is_refused(rng, model):
     ids=["identical", "homopolymer", "ragged"],
 )
 def test_odd_studies_give_a_stochastic_hmm(rng, positives):
-    findings, _ = explain(study_of(positives, random_strings(rng, 8, 30)))
-    topology = json.loads(findings.files["topology.json"])
+    part, _ = explain(study_of(positives, random_strings(rng, 8, 30)))
+    topology = json.loads(part.files["topology.json"])
     for key in ("initial", "transitions", "emissions"):
         np.testing.assert_allclose(np.sum(topology[key], axis=-1), 1)
 
@@ -219,6 +210,5 @@ def test_branches_list_no_auxiliary_record(rng):
     study = planted_study(rng, WORD, count=40, length=30)
     model = fit(study, topology="full", states=3, hmm_starts=1)
     fold = Fold(model, replace(study, listed=np.arange(80) % 40 < 10), np.zeros(80))
-    table = Hmm.explain([fold, fold], rng=rng).files["branches.tsv"]
-    names = pl.read_csv(io.StringIO(table), separator="\t")["name"].to_list()
+    names = Hmm.explain([fold, fold], signal=True, rng=rng).taken["name"].to_list()
     assert names == [f"seq{i}" for i in range(1, 11)] * 2

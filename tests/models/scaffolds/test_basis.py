@@ -8,11 +8,11 @@ from plain_scaffolds import equation_3
 from planted import plant, random_strings
 
 from ribolex.core.sequences import Sequences
-from ribolex.models.scaffolds import moves
+from ribolex.models.scaffolds import proposals
 from ribolex.models.scaffolds.basis import Basis
+from ribolex.models.scaffolds.proposals import Seeds
 from ribolex.models.scaffolds.refine import _FLANK, letter_slopes
-from ribolex.models.scaffolds.scaffold import MAX_WIDTH, Part, Place, Scaffold
-from ribolex.models.scaffolds.seeds import Seeds
+from ribolex.models.scaffolds.scaffold import MAX_WIDTH, Place, PlacedMatrix, Scaffold
 
 
 def basis_of(strings):
@@ -25,7 +25,9 @@ def matrix(rng, width):
 
 
 parts = st.builds(
-    lambda seed, width, *position: Part(matrix(np.random.default_rng(seed), width), *position),
+    lambda seed, width, *position: PlacedMatrix(
+        matrix(np.random.default_rng(seed), width), *position
+    ),
     st.integers(0, 1000),
     st.integers(1, MAX_WIDTH),
     st.integers(-40, 40).map(lambda quarters: quarters / 4),
@@ -43,8 +45,8 @@ def test_the_fast_basis_function_is_equation_3(some, texts):
 
 def test_batches_blocks_and_tiles_leave_no_seam(rng):
     texts = random_strings(rng, 100, 1500)
-    lone = [Scaffold.of([Part(matrix(rng, 3))]) for _ in range(70)]
-    spaced = Scaffold.of([Part(matrix(rng, 2)), Part(matrix(rng, 3), 6.5, 1)])
+    lone = [Scaffold.of([PlacedMatrix(matrix(rng, 3))]) for _ in range(70)]
+    spaced = Scaffold.of([PlacedMatrix(matrix(rng, 2)), PlacedMatrix(matrix(rng, 3), 6.5, 1)])
     basis = basis_of(texts)
     values = basis.values([*lone, spaced])
     assert len(basis.blocks) > 1
@@ -54,7 +56,7 @@ def test_batches_blocks_and_tiles_leave_no_seam(rng):
 
 
 def test_a_pinned_matrix_sees_only_its_own_end(rng):
-    texts, free = [*random_strings(rng, 5, 20), "AC"], Scaffold.of([Part(matrix(rng, 3))])
+    texts, free = [*random_strings(rng, 5, 20), "AC"], Scaffold.of([PlacedMatrix(matrix(rng, 3))])
     values = basis_of(texts).values([replace(free, place=p) for p in (Place.START, Place.END)])
     expected = [[equation_3(free, t[end]) for t in texts] for end in (np.s_[:3], np.s_[-3:])]
     np.testing.assert_allclose(values, expected, rtol=1e-5)
@@ -63,7 +65,7 @@ def test_a_pinned_matrix_sees_only_its_own_end(rng):
 @pytest.mark.parametrize("index", [0, 1])
 def test_slopes_are_the_derivatives_of_equation_3(rng, index):
     texts = [*random_strings(rng, 3, 41), "ACGUUGCAUGCAUGGANAUCGAUCGGAUUACAGGCUAGC", "ACG"]
-    scaffold = Scaffold.of([Part(matrix(rng, 3)), Part(matrix(rng, 4), 8.5, 1.2)])
+    scaffold = Scaffold.of([PlacedMatrix(matrix(rng, 3)), PlacedMatrix(matrix(rng, 4), 8.5, 1.2)])
     slopes, part = letter_slopes(basis_of(texts), scaffold, index), scaffold.parts[index]
     for column, letter in np.ndindex(part.matrix.shape):
         doubled = part.matrix.copy()
@@ -89,8 +91,8 @@ def test_seeds_name_what_the_residuals_hold(rng):
 
 def test_sampling_makes_each_of_the_six_moves(rng):
     first, second = matrix(rng, 4), matrix(rng, 5)
-    parent = Scaffold.of([Part(first), Part(second, 12, 2)])
-    other = moves.random_scaffold(rng)
+    parent = Scaffold.of([PlacedMatrix(first), PlacedMatrix(second, 12, 2)])
+    other = proposals.random_scaffold(rng)
 
     def kind(child):
         if len(child.parts) != 2:
@@ -103,21 +105,23 @@ def test_sampling_makes_each_of_the_six_moves(rng):
             else "resample"
         )
 
-    children = [moves.sample(parent, [other], rng) for _ in range(200)]
+    children = [proposals.sample(parent, [other], rng) for _ in range(200)]
     assert len({kind(child) for child in children}) == 6
     for child in children:
         assert all(np.allclose(part.matrix.sum(axis=1), 1) for part in child.parts)
 
 
 def test_resampled_columns_centre_on_the_parent(rng):
-    parent = Scaffold.of([Part(np.array([[0.6, 0.2, 0.15, 0.05]]))])
-    draws = [moves.resample(parent, 0, rng).parts[0].matrix for _ in range(500)]
+    parent = Scaffold.of([PlacedMatrix(np.array([[0.6, 0.2, 0.15, 0.05]]))])
+    draws = [proposals.resample(parent, 0, rng).parts[0].matrix for _ in range(500)]
     np.testing.assert_allclose(np.median(draws, axis=0), parent.parts[0].matrix, atol=0.02)
 
 
 def test_a_mirrored_pair_scores_a_site_in_mid_record_alike(rng):
-    pair = Scaffold.of([Part(np.eye(4)[[0, 1, 3]]), Part(np.eye(4)[[2, 2, 3]], 9.3, 1.5)])
-    (mirror,) = moves.mirrored(pair)
+    pair = Scaffold.of(
+        [PlacedMatrix(np.eye(4)[[0, 1, 3]]), PlacedMatrix(np.eye(4)[[2, 2, 3]], 9.3, 1.5)]
+    )
+    (mirror,) = proposals.mirrored(pair)
     assert [part.spread for part in mirror.parts] == [1.5, 0]
     text = "C" * 20 + "ACU" + "C" * 5 + "GGU" + "C" * 20
     assert equation_3(mirror, text) == pytest.approx(equation_3(pair, text))

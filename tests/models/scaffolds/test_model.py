@@ -14,8 +14,9 @@ from ribolex.io.motifs import read_motifs
 from ribolex.models.protocol import Fold
 from ribolex.models.scaffolds import search
 from ribolex.models.scaffolds.model import Scaffolds
-from ribolex.models.scaffolds.scaffold import Part, Place, Scaffold
+from ribolex.models.scaffolds.scaffold import Place, PlacedMatrix, Scaffold, preferring
 from ribolex.options.models import ScaffoldsSettings
+from ribolex.report.models import model_part
 
 
 def fit(study, seed=0, **options):
@@ -27,16 +28,20 @@ def accuracy(model, study):
     return auroc(study.labels, model.score(study.sequences))
 
 
-def files_of(model, study):
+def part_of(model, study):
     folds = [Fold(model, study, model.score(study.sequences))]
-    return Scaffolds.explain(folds, rng=np.random.default_rng(0)).files
+    return model_part(Scaffolds.explain(folds, signal=True, rng=np.random.default_rng(0)))
+
+
+def files_of(model, study):
+    return part_of(model, study).files
 
 
 @pytest.fixture(scope="module")
 def mixed():
     """A model of lone, spaced and pinned scaffolds, with arbitrary weights."""
     rng = np.random.default_rng(1)
-    lone = [Part(rng.dirichlet(np.ones(4), width)) for width in (2, 5, 5, 8)]
+    lone = [PlacedMatrix(rng.dirichlet(np.ones(4), width)) for width in (2, 5, 5, 8)]
     scaffolds = [
         *(Scaffold((part,)) for part in lone),
         Scaffold.of(
@@ -45,7 +50,8 @@ def mixed():
         Scaffold((lone[0],), Place.END),
     ]
     return Scaffolds(
-        search.Weighted(scaffolds, rng.normal(size=6), *rng.uniform(1, 2, (2, 6)), 0.3), 101
+        search.WeightedScaffolds(scaffolds, rng.normal(size=6), *rng.uniform(1, 2, (2, 6)), 0.3),
+        101,
     )
 
 
@@ -72,7 +78,7 @@ def test_the_json_and_equation_3_give_the_models_scores(mixed, rng):
     expected = np.full(len(texts), written["bias"])
     for entry in written["scaffolds"]:
         if entry["place"] == "anywhere":
-            scaffold = Scaffold(tuple(Part(**motif) for motif in entry["motifs"]))
+            scaffold = Scaffold(tuple(PlacedMatrix(**motif) for motif in entry["motifs"]))
             values = np.array([equation_3(scaffold, text) for text in texts])
             expected += np.nan_to_num(
                 entry["weight"] * (values - entry["mean"]) / entry["deviation"]
@@ -182,3 +188,17 @@ def test_damaged_arrays_are_refused(mixed, name):
     for damaged in (arrays[name][1:], arrays[name] * -1000):
         with pytest.raises(ValueError):
             Scaffolds.from_arrays({**arrays, name: damaged}, RNA, device="cpu")
+
+
+def test_a_common_motif_with_a_negative_weight_is_not_called_rarer(rng):
+    study = planted_study(rng, "UGCAUG", count=200, share=1)
+    words = [preferring(RNA.encode(word), 0.9) for word in ("UGCAUG", "GCAUG")]
+    scaffolds = [Scaffold((PlacedMatrix(word),)) for word in words]
+    weighted = search.WeightedScaffolds(scaffolds, np.array([2, -1.0]), *np.ones((2, 2)), 0)
+    _, _, lowering, _ = part_of(Scaffolds(weighted, 101), study).sections[0].items
+    (row,) = lowering.items[0].rows
+    values = np.array([equation_3(scaffolds[1], text) for text in study.sequences.strings()])
+    expected = values[study.labels].mean() / values[~study.labels].mean()
+    assert lowering.title == "Scaffolds that lower the score"
+    assert row[1:3] == (-1, pytest.approx(expected, rel=1e-3))
+    assert expected > 2

@@ -3,11 +3,11 @@ import pytest
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import LogisticRegression
 
-from ribolex.models.scaffolds.rvm import _LABEL_NOISE, Machine, _Evidence, _likeness
+from ribolex.models.scaffolds.rvm import _LABEL_NOISE, RelevanceMachine, _Evidence, _likeness
 
 
 def choose(values, labels, *, cost=6.0, most=50):
-    machine, count = Machine(labels, np.ones(len(labels))), len(values)
+    machine, count = RelevanceMachine(labels, np.ones(len(labels))), len(values)
     chosen = machine.select(values, np.full(count, cost), most=most)
     return machine, chosen
 

@@ -1,19 +1,29 @@
-"""Fitting the baseline to sequences, and a network to labelled contexts."""
+"""Fitting one network: its examples, its loss, and the random search for its sizes."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.random import Generator
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ribolex.core.arrays import Bools, Floats, Ints
+from ribolex.core.arrays import Array, Bools, Codes, Floats, Ints
+from ribolex.core.jit import vector_kernel
+from ribolex.core.progress import track
 from ribolex.core.threads import chunks
 from ribolex.models.contexts.decomposition import Bags
-from ribolex.models.contexts.loss import dropout_mask, loss_of
-from ribolex.models.contexts.networks import Network
-from ribolex.models.contexts.scoring import as_tensor, is_positive, word_count_sums
+from ribolex.models.contexts.networks import (
+    Design,
+    Network,
+    as_tensor,
+    is_positive,
+    word_count_sums,
+)
 from ribolex.models.training import Schedule, draw_by_class, train
 
 BASELINE_SCHEDULE = Schedule(rate=0.003, decay=1.0)
@@ -23,7 +33,7 @@ FEWEST_SEQUENCES = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class LabelledBags:
     """Bags, and which of them are bound."""
 
     bags: Bags
@@ -52,7 +62,7 @@ class Labelled:
         return bool(self.bound.any() and not self.bound.all())
 
 
-def fit_baseline(network: Network, training: Labelled, *, rng: Generator) -> None:
+def fit_baseline(network: Network, training: LabelledBags, *, rng: Generator) -> None:
     """Train NN-BoW on the word counts of whole sequences."""
     _descend(
         network,
@@ -65,7 +75,7 @@ def fit_baseline(network: Network, training: Labelled, *, rng: Generator) -> Non
 
 
 def fit_contexts(
-    network: Network, training: Labelled, labels: Bools, *, epoch_contexts: int, rng: Generator
+    network: Network, training: LabelledBags, labels: Bools, *, epoch_contexts: int, rng: Generator
 ) -> None:
     """Train on a sample of the contexts: neighbours share most letters, so a few stand for all."""
     bags = training.bags
@@ -104,3 +114,111 @@ def _descend(
 
     batches = [order[chunk] for chunk in chunks(len(order), network.design.batch)]
     train(network, batches, loss, schedule)
+
+
+def dropout_mask(count: int, units: int, rng: Generator) -> Codes:
+    """Which units each example keeps: one random bit a unit, for dropout of a half."""
+    bits = rng.bit_generator.random_raw(count * units // 64 + 1).view(np.uint8)
+    return np.unpackbits(bits, count=count * units).reshape(count, units)
+
+
+def loss_of(network: Network, sums: Tensor, labels: Bools, kept: Codes) -> Tensor:
+    """The batch's mean loss."""
+    if not sums.is_cpu:
+        return layered_loss(network, sums, labels, kept)
+    weights = network.bias, network.output.weight, network.output.bias
+    loss: Tensor = _FusedLoss.apply(sums, *weights, labels, kept)  # type: ignore[no-untyped-call]
+    return loss
+
+
+def layered_loss(network: Network, sums: Tensor, labels: Bools, kept: Codes) -> Tensor:
+    """The loss from PyTorch's own layers, for a GPU."""
+    hidden = (sums + network.bias).relu() * 2 * torch.from_numpy(kept).to(sums)
+    logits = network.output(hidden)[:, 0]
+    return binary_cross_entropy_with_logits(logits, torch.from_numpy(labels).to(sums))
+
+
+class _FusedLoss(torch.autograd.Function):
+    """On a CPU these small layers cost a third of a step one by one, and little in one pass."""
+
+    @staticmethod
+    def forward(context: Any, *inputs: Any) -> Tensor:
+        *tensors, labels, kept = inputs
+        sums, bias, weights, offset = (each.detach().numpy() for each in tensors)
+        slopes = [np.zeros_like(each) for each in (sums, bias, weights, offset)]
+        context.slopes = slopes
+        loss = _loss_and_slopes(sums, bias, weights[0], offset[0], labels, kept, tuple(slopes))
+        return torch.scalar_tensor(loss)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        factor = gradient.item()
+        return *(torch.from_numpy(each * factor) for each in context.slopes), None, None
+
+
+@vector_kernel
+def _loss_and_slopes(
+    sums: Floats,
+    bias: Floats,
+    weights: Floats,
+    offset: float,
+    labels: Bools,
+    kept: Codes,
+    slopes: tuple[Array, ...],
+) -> float:
+    """The mean loss. `slopes` get its gradient by the sums, bias, weights and offset."""
+    by_sums, by_bias, by_weights, by_offset = slopes
+    count, zero, loss = len(sums), np.float32(0), 0.0
+    for row in range(count):
+        total = zero
+        for unit in range(len(bias)):
+            hidden = max(sums[row, unit] + bias[unit], zero) * np.float32(kept[row, unit])
+            by_sums[row, unit] = hidden
+            total += hidden * weights[unit]
+        logit = 2.0 * total + offset
+        loss += max(logit, 0.0) - logit * labels[row] + math.log1p(math.exp(-abs(logit)))
+        error = (1 / (1 + math.exp(-logit)) - labels[row]) / count
+        by_offset[0] += error
+        doubled = np.float32(2 * error)
+        for unit in range(len(bias)):
+            hidden = by_sums[row, unit]
+            slope = doubled * weights[unit] * np.float32(hidden > zero)
+            by_weights[0, unit] += doubled * hidden
+            by_bias[unit] += slope
+            by_sums[row, unit] = slope
+    return loss / count
+
+
+EMBEDDINGS = (8, 16, 32, 64, 128)
+UNITS = (16, 32, 64, 128, 256, 512, 1024, 2048)
+BATCHES = (32, 64, 128, 256, 512, 1024, 2048)
+EPOCHS = range(2, 11)
+GAP_STEP = 0.005
+
+
+@dataclass(frozen=True)
+class TuningTrial:
+    """A design, and its bag AUPR on training and validation groups."""
+
+    design: Design
+    training: float
+    validation: float
+
+    @property
+    def gap(self) -> float:
+        return abs(self.training - self.validation)
+
+
+def random_search(
+    architecture: str, count: int, attempt: Callable[[Design], TuningTrial], *, rng: Generator
+) -> list[TuningTrial]:
+    """Attempt `count` different combinations from the ranges of Supplemental Note 3."""
+    embeddings = EMBEDDINGS[:1] if architecture == "nn-bow" else EMBEDDINGS  # It has none.
+    grid = list(product(embeddings, UNITS, BATCHES, EPOCHS))
+    designs = [Design(architecture, *grid[i]) for i in rng.permutation(len(grid))[:count]]
+    return [attempt(design) for design in track(designs, f"Tuning {architecture}")]
+
+
+def choose(trials: Sequence[TuningTrial]) -> TuningTrial:
+    """The best on validation of those under the least multiple of `GAP_STEP` that admits any."""
+    return min(trials, key=lambda trial: (math.floor(trial.gap / GAP_STEP), -trial.validation))

@@ -9,22 +9,29 @@ import torch
 from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA, Alphabet
-from ribolex.core.arrays import Array, Floats
+from ribolex.core.arrays import Array, Floats, Ints
 from ribolex.core.errors import InputError, UsageError
-from ribolex.core.sections import Findings
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
+from ribolex.core.threads import chunks
 from ribolex.models.contexts.decomposition import (
+    NEAR,
+    Bags,
     Syntax,
     around_letters,
     around_rings,
     decompose,
 )
-from ribolex.models.contexts.fitting import Labelled
-from ribolex.models.contexts.networks import Design, Network, blank_network
-from ribolex.models.contexts.positions import position_scores, word_effects
+from ribolex.models.contexts.fitting import LabelledBags
+from ribolex.models.contexts.networks import (
+    Design,
+    Network,
+    bag_logits,
+    blank_network,
+    context_logits,
+    logits_of,
+)
 from ribolex.models.contexts.relabeling import History, Learner
-from ribolex.models.contexts.scoring import bag_logits, context_logits
 from ribolex.models.protocol import Fold, Model
 from ribolex.models.training import choose_device
 from ribolex.options.models import ARCHITECTURES, BAG_SCORES, ContextsSettings
@@ -67,7 +74,7 @@ class Contexts(Model):
     @classmethod
     def fit(cls, study: Study, settings: ContextsSettings, *, rng: Generator, device: str) -> Self:
         syntax = Syntax.of(settings)
-        labelled = Labelled(decompose(study.sequences, syntax), study.labels)
+        labelled = LabelledBags(decompose(study.sequences, syntax), study.labels)
         if settings.list_contexts == "all" and labelled.bags.context_count > MOST_LISTED:
             raise UsageError(
                 f"--list-contexts all would write over {MOST_LISTED:,} contexts. "
@@ -127,11 +134,12 @@ class Contexts(Model):
         return cls(syntax, network.eval(), effects, settings.bag_score)
 
     @classmethod
-    def explain(cls, folds: Sequence[Fold[Self]], *, rng: Generator) -> Findings:
-        # Imported here, so that scoring loads neither the motif engine nor the plots.
-        from ribolex.models.contexts.findings import explain_folds
+    def explain(cls, folds: Sequence[Fold[Self]], *, signal: bool, rng: Generator) -> object:
+        # Imported here, so that scoring does not load the motif engine.
+        from ribolex.models.contexts.heldout import explain_folds
 
-        return explain_folds([(f.model.history, f) for f in folds if f.model.history], rng=rng)
+        histories = [(fold.model.history, fold) for fold in folds if fold.model.history]
+        return explain_folds(histories, signal=signal, rng=rng)
 
 
 def _read_settings(arrays: Mapping[str, Array]) -> ContextsSettings:
@@ -151,3 +159,50 @@ def _read(arrays: Mapping[str, Array], name: str, shape: tuple[int, ...]) -> Flo
     if values.shape != shape or values.dtype != np.float32 or not np.isfinite(values).all():
         raise ValueError(f"{name} should hold finite float32 values in the shape {tuple(shape)}")
     return values
+
+
+_BACKGROUNDS = 128
+CONTEXT_WEIGHT = 0.5
+"""The share of a context's logit that goes to the letter at its centre."""
+
+
+def word_effects(network: Network, bags: Bags, *, rng: Generator) -> Floats:
+    """How far each token raises the logit, on average, when put into a slot of real contexts."""
+    syntax = bags.syntax
+    backgrounds = bags.gather(rng.integers(bags.context_count, size=_BACKGROUNDS))
+    effects = np.zeros(syntax.vocabulary, np.float32)
+    for form, first in enumerate(syntax.first_tokens[:-1]):
+        words = np.arange(first, syntax.first_tokens[form + 1])
+        slots = np.resize(np.flatnonzero(syntax.slot_forms == form), _BACKGROUNDS)
+        means = _substituted(network, backgrounds, slots, words).mean(axis=1)
+        effects[words] = means - means.mean()
+    return effects
+
+
+def _substituted(network: Network, backgrounds: Ints, slots: Ints, words: Ints) -> Floats:
+    """Word × background: the logit with that word in the background's slot."""
+
+    def tokens_of(cases: Ints) -> Ints:
+        word, background = np.divmod(cases, len(backgrounds))
+        tokens: Ints = backgrounds[background]
+        tokens[np.arange(len(cases)), slots[background]] = words[word]
+        return tokens
+
+    return logits_of(network, len(words) * len(backgrounds), tokens_of).reshape(len(words), -1)
+
+
+def position_scores(network: Network, effects: Floats, bags: Bags) -> Floats:
+    """For `around_letters` bags: the effects of the words near each letter, and its context's.
+
+    A context scores high wherever a site lies in it, so its own score cannot say where the site is.
+    """
+    syntax = bags.syntax
+    scores = context_logits(network, bags) * np.float32(CONTEXT_WEIGHT)
+    for chunk in chunks(len(scores), 2**16):
+        middles = bags.places(np.arange(chunk.start, chunk.stop)) + syntax.width // 2
+        for tokens, (size, gap) in zip(bags.tokens, syntax.forms, strict=True):
+            starts = middles - (size + gap) // 2
+            for step in range(-NEAR, NEAR + 1):
+                weighted = effects * np.float32(1 - abs(step) / (NEAR + 1))
+                scores[chunk] += weighted.take(tokens.take(starts + step))
+    return scores

@@ -1,19 +1,22 @@
-"""The six architectures of the paper's Table 1."""
+"""The six architectures of the paper's Table 1, and their scores for contexts and bags."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Floats
+from ribolex.core.arrays import Bools, Floats, Ints, sum_pieces
+from ribolex.core.jit import vector_kernel
 from ribolex.core.kmers import kmer_letters
-from ribolex.models.contexts.decomposition import PADDING, Syntax
-from ribolex.models.contexts.lookup import sum_slots
+from ribolex.core.threads import checkpoint, chunks
+from ribolex.models.contexts.decomposition import PADDING, Bags, Syntax
 from ribolex.options.models import ContextsSettings
 
 FILTERS, FILTER_WIDTH, POOL, RECURRENT_UNITS = 32, 4, 2, 64
@@ -164,3 +167,99 @@ class _LastOutput(nn.Module):
     def forward(self, steps: Tensor) -> Tensor:
         outputs, _ = self.layer(steps)
         return torch.cat([outputs[:, -1, :RECURRENT_UNITS], outputs[:, 0, RECURRENT_UNITS:]], dim=1)
+
+
+def sum_rows(table: Tensor, tokens: Tensor, offsets: Tensor) -> Tensor:
+    """For each piece of `tokens`, the sum of its rows of `table`."""
+    if table.is_cpu and table.requires_grad and torch.is_grad_enabled():
+        sums: Tensor = _SumRows.apply(table, tokens, offsets)  # type: ignore[no-untyped-call]
+        return sums
+    return embedding_bag(tokens, table, offsets, mode="sum", include_last_offset=True)
+
+
+def sum_slots(table: Tensor, tokens: Tensor) -> Tensor:
+    """The sum of the rows of `table` that the last axis of `tokens` names."""
+    offsets = torch.arange(0, tokens.numel() + 1, tokens.shape[-1], device=tokens.device)
+    return sum_rows(table, tokens.flatten(), offsets).view(*tokens.shape[:-1], -1)
+
+
+class _SumRows(torch.autograd.Function):
+    """On a CPU, PyTorch's own gradient of a look-up takes longer than all the rest of a step."""
+
+    @staticmethod
+    def forward(context: Any, table: Tensor, tokens: Tensor, offsets: Tensor) -> Tensor:
+        context.tokens, context.offsets = tokens.numpy(), offsets.numpy()
+        context.shape = table.shape
+        return sum_rows(table.detach(), tokens, offsets)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        rows = np.zeros(context.shape, np.float32)
+        _scatter(gradient.contiguous().numpy(), context.tokens, context.offsets, rows)
+        return torch.from_numpy(rows), None, None
+
+
+@vector_kernel
+def _scatter(gradient: Floats, tokens: Ints, offsets: Ints, rows: Floats) -> None:
+    for piece in range(len(gradient)):
+        for place in range(offsets[piece], offsets[piece + 1]):
+            token = tokens[place]
+            for column in range(rows.shape[1]):
+                rows[token, column] += gradient[piece, column]
+
+
+_CHUNK = 2048
+_SUREST_LOGIT = 30
+
+
+def as_tensor(indices: Ints, network: Network) -> torch.Tensor:
+    return torch.from_numpy(indices.astype(np.int64, order="C")).to(network.table.device)
+
+
+def logits_of(network: Network, count: int, tokens_of: Callable[[Ints], Ints]) -> Floats:
+    """The logits of contexts 0 to `count - 1`, which `tokens_of` gathers a chunk at a time.
+
+    The last chunk is filled up, since a product's rounding can depend on its matrices' shapes.
+    """
+    torch.set_num_threads(1)
+    logits = np.empty(count, np.float32)
+    with torch.inference_mode():
+        sums_of = network.folded()
+        for chunk in chunks(count, _CHUNK):
+            checkpoint()
+            contexts = np.minimum(np.arange(chunk.start, chunk.start + _CHUNK), count - 1)
+            found = network.logits(sums_of(as_tensor(tokens_of(contexts), network)))
+            logits[chunk] = found.cpu().numpy()[: chunk.stop - chunk.start]
+    return logits
+
+
+def context_logits(network: Network, bags: Bags) -> Floats:
+    return logits_of(network, bags.context_count, bags.gather)
+
+
+def bag_logits(logits: Floats, offsets: Ints, bag_score: str) -> Floats:
+    """The log-odds of the mean (collective) or highest (standard) probability in each bag."""
+    if bag_score == "standard":
+        return np.maximum.reduceat(logits, offsets[:-1]).astype(np.float64)
+    odds = np.exp(np.clip(logits, -_SUREST_LOGIT, _SUREST_LOGIT))
+    against = 1 / (1 + odds)
+    collective: Floats = np.log(sum_pieces(odds * against, offsets) / sum_pieces(against, offsets))
+    return collective
+
+
+def word_count_sums(baseline: Network, bags: Bags, chosen: Ints) -> torch.Tensor:
+    """The baseline's weighted sums for whole sequences, from the counts of all their words."""
+    tokens, offsets = (as_tensor(each, baseline) for each in bags.words(chosen))
+    return sum_rows(baseline.table, tokens, offsets)
+
+
+def sequence_logits(baseline: Network, bags: Bags) -> Floats:
+    parts = np.array_split(np.arange(len(bags)), len(bags) // 256 + 1)
+    with torch.inference_mode():
+        logits = [baseline.logits(word_count_sums(baseline, bags, part)) for part in parts]
+    return torch.cat(logits).cpu().numpy()
+
+
+def is_positive(logits: Floats, threshold: float) -> Bools:
+    """Whether each context's probability reaches `threshold`."""
+    return logits >= math.log(threshold / (1 - threshold))

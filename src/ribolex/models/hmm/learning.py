@@ -1,8 +1,9 @@
 """From a study to a fitted pair of HMMs: grow, choose a size, and fit that size to everything."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -10,14 +11,11 @@ from numpy.random import Generator
 from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, owners, spans
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
-from ribolex.models.hmm.background import Background, normalised, read_symbols
-from ribolex.models.hmm.contrast import Contrast
+from ribolex.models.explanations import HmmSize
 from ribolex.models.hmm.duplication import grow
-from ribolex.models.hmm.estimation import Estimator, Fit
-from ribolex.models.hmm.selection import Trial, choose, search
-from ribolex.models.hmm.simplification import simplify
-from ribolex.models.hmm.structure import motif_states
-from ribolex.models.hmm.topology import Topology
+from ribolex.models.hmm.estimation import Estimator, Fit, simplify
+from ribolex.models.hmm.structure import FittedHmm
+from ribolex.models.hmm.topology import Background, Contrast, Topology, normalised, read_symbols
 from ribolex.options.models import HmmSettings
 from ribolex.study.splits.folds import holdout
 
@@ -31,53 +29,77 @@ _FINAL_LETTERS = 500_000
 _LONGEST_PIECE = 500
 _CONTROL_STEPS = 10
 
+_TIE_ERRORS = 2.5
+_TIE_MARGIN = 0.01
+"""AUROCs tie if they are this close, or within `_TIE_ERRORS` standard errors."""
+_GAIN_ERRORS = 1.25
+"""Standard errors by which a larger HMM must be likelier."""
+_THRIFT = 0.25
+"""A further state must add this share of what the average state adds to the likelihood."""
+_PROMISE = 0.3
+"""A further state must add this share to keep the search going."""
 
-class Size(NamedTuple):
-    """One size's results on the size-selection data."""
 
-    states: int
-    auroc: float
-    gain: float
-
-
-class Learned(NamedTuple):
-    """A fitted pair of HMMs. `sizes` is empty where no size was chosen, or it came from a file."""
+@dataclass(frozen=True, eq=False)
+class SizeTrial:
+    """How one size did on the size-selection data."""
 
     contrast: Contrast
-    occupancy: Floats
-    """The share of the positives' letters in each state."""
-    sizes: list[Size]
+    placements: tuple[Floats, Floats]
+    """For each positive, and each control, the share of the other class that it is ranked
+    rightly against. The mean of either is the AUROC."""
+    gains: Floats
+    """Each positive's log-likelihood, less that under the background alone."""
+
+    @classmethod
+    def of(cls, contrast: Contrast, selection: Study, baseline: Floats) -> Self:
+        positive, control = contrast.likelihoods(selection.sequences)
+        gains = (positive - baseline)[selection.labels]
+        return cls(contrast, _placements(positive - control, selection.labels), gains)
 
     @property
-    def motif(self) -> Bools:
-        return motif_states(self.contrast.positive, self.occupancy, self.contrast.usual_length)
+    def size(self) -> int:
+        return self.contrast.positive.size
 
     @property
-    def entries(self) -> Floats:
-        """How often, for each letter, a path comes to each state from outside the motif."""
-        initial, transitions, *_ = self.contrast.positive.parts
-        outside = self.occupancy * ~self.motif
-        return np.asarray(initial / self.contrast.usual_length + outside @ transitions)
+    def auroc(self) -> float:
+        return float(self.placements[0].mean())
+
+    @property
+    def gain(self) -> float:
+        return float(self.gains.mean())
+
+    def ties_with(self, best: Self) -> bool:
+        """Whether DeLong's paired test fails to tell the two accuracies apart."""
+        pairs = zip(self.placements, best.placements, strict=True)
+        error = math.hypot(*(_standard_error(mine - other) for mine, other in pairs))
+        return bool(best.auroc - self.auroc <= max(_TIE_ERRORS * error, _TIE_MARGIN))
+
+    def is_worth_more_than(self, smaller: Self) -> bool:
+        """Whether it is likelier beyond chance, and by enough to pay for its further states."""
+        price = max(smaller.gain, 0) * ((self.size / max(smaller.size, 1)) ** _THRIFT - 1)
+        doubt = _GAIN_ERRORS * _standard_error(self.gains - smaller.gains)
+        return bool(self.gain - smaller.gain > price + doubt)
 
 
-def learn(study: Study, settings: HmmSettings, rng: Generator) -> Learned:
-    background = Background.fit(study.controls)
+def learn(study: Study, settings: HmmSettings, rng: Generator) -> FittedHmm:
+    background = Background.fit(study.sequences.take(~study.labels))
     if settings.topology == "full":
         growing = _Classes.of(study, background, settings, _SEARCH_LETTERS, rng)
         topology, sizes = next(grow(growing.positives, rng)).topology, []
     else:
         training, selection = _divide(study, rng)
         growing = _Classes.of(training, background, settings, _SEARCH_LETTERS, rng)
-        trials = search(_trials(growing, selection, rng), settings.sizes_past_best)
+        trials = try_sizes(_trials(growing, selection, rng), settings.sizes_past_best)
         topology = simplify(growing.positives, choose(trials).contrast.positive)
-        sizes = [Size(trial.size, trial.auroc, trial.gain) for trial in trials]
+        sizes = [HmmSize(trial.size, trial.auroc, trial.gain) for trial in trials]
     everything = _Classes.of(study, background, settings, _FINAL_LETTERS, rng)
     fit = everything.positives.refit(topology)
     if settings.topology != "full":
         fit = everything.positives.prune(fit)
     order = _reading_order(fit)
     occupancy = normalised(fit.occupancy[order])
-    return Learned(everything.contrast(fit.topology.take(order)), occupancy, sizes)
+    return FittedHmm(everything.contrast(fit.topology.take(order)), occupancy, sizes)
 
 
 @dataclass(frozen=True)
@@ -91,11 +113,12 @@ class _Classes:
     def of(
         cls, study: Study, background: Background, settings: HmmSettings, most: int, rng: Generator
     ) -> Self:
-        def estimator(sequences: Sequences) -> Estimator:
+        def estimator(chosen: Bools) -> Estimator:
+            sequences = study.sequences.take(chosen)
             pieces = _pieces(sequences.take(_sample(sequences.lengths, most, rng)))
             return Estimator(read_symbols(pieces), background, settings)
 
-        return cls(estimator(study.positives), estimator(study.controls))
+        return cls(estimator(study.labels), estimator(~study.labels))
 
     def contrast(self, topology: Topology) -> Contrast:
         usual = self.positives.usual_length
@@ -103,14 +126,14 @@ class _Classes:
         return Contrast(self.positives.background, topology, control, usual)
 
 
-def _trials(growing: _Classes, selection: Study, rng: Generator) -> Iterator[Trial]:
+def _trials(growing: _Classes, selection: Study, rng: Generator) -> Iterator[SizeTrial]:
     """The background alone, and then ever larger HMMs."""
     empty = Topology.empty(growing.positives.background)
     plain = growing.contrast(growing.positives.refit(empty).topology)
     baseline = plain.likelihoods(selection.sequences)[0]
-    yield Trial.of(plain, selection, baseline)
+    yield SizeTrial.of(plain, selection, baseline)
     for fit in grow(growing.positives, rng):
-        yield Trial.of(growing.contrast(fit.topology), selection, baseline)
+        yield SizeTrial.of(growing.contrast(fit.topology), selection, baseline)
 
 
 def _divide(study: Study, rng: Generator) -> tuple[Study, Study]:
@@ -154,3 +177,50 @@ def _pieces(sequences: Sequences) -> Sequences:
     records, numbers = owners(offsets_of(counts)), spans(np.zeros_like(counts), counts)
     starts, ends = ((numbers + n) * sequences.lengths[records] // counts[records] for n in (0, 1))
     return sequences.cut(records, starts, ends)
+
+
+def choose(trials: Sequence[SizeTrial]) -> SizeTrial:
+    """The most accurate HMM; among ties, the likeliest for its size.
+
+    The background alone can tie, but sets no standard: composition may well be the better
+    predictor, and is not what was asked for.
+    """
+    best = max(trials, key=lambda trial: (trial.size > 0, trial.auroc))
+    tied = (trial for trial in trials if trial.ties_with(best))
+    chosen, *larger = sorted(tied, key=lambda trial: (trial.size, -trial.gain))
+    for trial in larger:
+        chosen = trial if trial.is_worth_more_than(chosen) else chosen
+    return chosen
+
+
+def try_sizes(trials: Iterable[SizeTrial], patience: int) -> list[SizeTrial]:
+    """Take trials until `patience` in a row are neither chosen nor the likeliest for their size.
+
+    A large HMM gets half its size in trials, as it takes longer to untangle.
+    """
+    taken: list[SizeTrial] = []
+    idle, likeliest = 0, 0.0
+    for trial in trials:
+        idle += not taken or trial.size >= taken[-1].size
+        taken.append(trial)
+        promise = trial.gain / max(trial.size, 1) ** _PROMISE
+        chosen = choose(taken)
+        if chosen is trial or promise > likeliest:
+            idle, likeliest = 0, max(promise, likeliest)
+        if idle >= max(patience, chosen.size // 2):
+            break
+    return taken
+
+
+def _standard_error(values: Floats) -> float:
+    return float(np.sqrt(np.var(values) / len(values)))
+
+
+def _placements(scores: Floats, labels: Bools) -> tuple[Floats, Floats]:
+    def share_below(values: Floats, others: Floats) -> Floats:
+        ranked = np.sort(others)
+        ranks = np.searchsorted(ranked, values) + np.searchsorted(ranked, values, side="right")
+        return np.asarray(ranks / (2 * len(others)))
+
+    positives, controls = scores[labels], scores[~labels]
+    return share_below(positives, controls), 1 - share_below(controls, positives)

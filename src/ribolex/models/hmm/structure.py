@@ -1,16 +1,25 @@
 """Reading a learned HMM: which states are the motif, and its cycles and branches."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
+from scipy.sparse.csgraph import connected_components
 
+from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Codes, Floats, Ints, owners, sum_pieces
-from ribolex.models.hmm.background import normalised
-from ribolex.models.hmm.topology import Topology
+from ribolex.core.motif import Pwm
+from ribolex.core.sequences import Sequences
+from ribolex.core.study import Study
+from ribolex.core.threads import chunks
+from ribolex.models.explanations import HmmBranch, HmmCycle, HmmExplanation, HmmSize
+from ribolex.models.hmm.decoder import Decoder, Symbols
+from ribolex.models.hmm.topology import Contrast, Topology, normalised, read_symbols
 
 _FAINT = 0.08
 _PLAIN = 0.35
@@ -20,6 +29,7 @@ _RARE = 0.05
 """The share of sequences below which a cycle or branch goes unnamed."""
 _MOST_CYCLES = 6
 _LEAST_TURNS = 1.25
+_RECORDS_AT_ONCE = 256
 
 
 def motif_states(topology: Topology, occupancy: Floats, usual_length: float) -> Bools:
@@ -43,6 +53,26 @@ def motif_states(topology: Topology, occupancy: Floats, usual_length: float) -> 
     return np.asarray(telling | spacer)
 
 
+class FittedHmm(NamedTuple):
+    """A fitted pair of HMMs. `sizes` is empty where no size was chosen, or it came from a file."""
+
+    contrast: Contrast
+    occupancy: Floats
+    """The share of the positives' letters in each state."""
+    sizes: list[HmmSize]
+
+    @property
+    def motif(self) -> Bools:
+        return motif_states(self.contrast.positive, self.occupancy, self.contrast.usual_length)
+
+    @property
+    def entries(self) -> Floats:
+        """How often, for each letter, a path comes to each state from outside the motif."""
+        initial, transitions, *_ = self.contrast.positive.parts
+        outside = self.occupancy * ~self.motif
+        return np.asarray(initial / self.contrast.usual_length + outside @ transitions)
+
+
 class Cycle(NamedTuple):
     """A ring of motif states, and how much some sequences use it."""
 
@@ -61,7 +91,7 @@ class Cycle(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Paths:
+class StatePaths:
     """The Viterbi states of some sequences, laid out like their letters."""
 
     states: Codes
@@ -122,17 +152,10 @@ class Paths:
         if len(optional) < 2:
             return []
         alike = np.asarray(np.corrcoef(used[:, optional].T))
-        sets = [each for each in components(alike > 0.6) if len(each) > 1]
+        _, parts = connected_components(alike > 0.6, directed=False)
+        sets = [np.flatnonzero(parts == part) for part in np.flatnonzero(np.bincount(parts) > 1)]
         rivalled = [a for a in sets if any(alike[np.ix_(a, b)].mean() < -0.3 for b in sets)]
         return sorted((optional[each] for each in rivalled), key=lambda each: -shares[each].mean())
-
-
-def components(linked: Bools) -> list[Ints]:
-    """The connected parts of a graph, whichever way its edges point."""
-    joined = linked | linked.T | np.eye(len(linked), dtype=bool)
-    for _ in range(len(linked).bit_length()):
-        joined = joined @ joined
-    return [np.flatnonzero(joined[first]) for first in sorted({row.argmax() for row in joined})]
 
 
 def _loops(path: list[int], motif: list[bool]) -> Counter[tuple[int, ...]]:
@@ -150,3 +173,83 @@ def _loops(path: list[int], motif: list[bool]) -> Counter[tuple[int, ...]]:
             loops[(*loop[first:], *loop[:first])] += 1
         trail.append(state)
     return loops
+
+
+def explain_hmm(fitted: FittedHmm, heldout: Study, others: Sequence[Sequences]) -> HmmExplanation:
+    """What held-out sequences do in an HMM. `others` are the positives that it was fitted to."""
+    contrast, motif, alphabet = fitted.contrast, fitted.motif, heldout.sequences.alphabet
+    topology, usual, unseen = contrast.positive, contrast.usual_length, heldout.positives
+    decoder = topology.opened(usual, usual).decoder(contrast.background)
+    order = np.roll(np.arange(topology.size + 1), -1)
+    listed = order[topology.reachable[order]]
+
+    def decode(sequences: Sequences) -> StatePaths:
+        return StatePaths(decoder.viterbi(read_symbols(sequences)), sequences.offsets, motif)
+
+    def named(states: Sequence[int] | Ints) -> tuple[list[int], str]:
+        numbers = [listed.tolist().index(state) for state in states]
+        return numbers, _word(Pwm("", topology.emissions[list(states)], alphabet))
+
+    positives = Sequences.concatenate([unseen, *others])
+    paths, control_paths = decode(positives), decode(heldout.controls)
+    # A motif without alternatives is its own one branch.
+    branches = paths.branches() or ([np.flatnonzero(motif)] if motif.any() else [])
+    taken = _branches_taken(decoder, read_symbols(positives), branches)
+    takers = [unseen.names[taken[: len(unseen)] == n + 1] for n in range(len(branches))]
+    shown = topology.take(listed)
+    return HmmExplanation(
+        alphabet=alphabet,
+        size=int(np.count_nonzero(listed)),
+        initial=shown.initial,
+        transitions=shown.transitions,
+        emissions=shown.emissions,
+        background=topology.emissions[0],
+        in_motif=motif[listed],
+        occupancy=fitted.occupancy[listed],
+        entries=fitted.entries[listed],
+        cycles=[
+            HmmCycle(
+                *named(cycle.states),
+                positives=cycle.sequences,
+                controls=control_paths.measure(cycle.states).sequences,
+                turns=cycle.turns,
+                transitions=cycle.transitions,
+            )
+            for cycle in decode(unseen).cycles()
+        ],
+        branches=[
+            HmmBranch(*named(states), len(names) / max(len(unseen), 1), names[:3].tolist())
+            for states, names in zip(branches, takers, strict=True)
+        ],
+        taken=pl.DataFrame(
+            {
+                "name": pl.Series(positives.names.tolist(), dtype=pl.String),
+                "branch": taken,
+                "motif_letters": paths.visits[:, motif].sum(axis=1),
+                "held_out": np.arange(len(positives)) < len(unseen),
+            }
+        ),
+        sizes=fitted.sizes,
+    )
+
+
+def _word(motif: Pwm) -> str:
+    """IUPAC letters for RNA; for protein, upper case over 50%, lower case over 20%, else x."""
+    if motif.alphabet == RNA:
+        return motif.consensus
+    pairs = zip(motif.best_word, motif.matrix.max(axis=1), strict=True)
+    return "".join(best if p > 0.5 else best.lower() if p > 0.2 else "x" for best, p in pairs)
+
+
+def _branches_taken(decoder: Decoder, text: Symbols, branches: Sequence[Ints]) -> Ints:
+    """The branch, from 1, in which each sequence is expected to have the most letters.
+
+    It is 0 where no branch can expect one letter.
+    """
+    letters = np.ones((len(text), len(branches) + 1))
+    for chunk in chunks(len(text), _RECORDS_AT_ONCE):
+        part = text.take(np.arange(chunk.start, chunk.stop))
+        posteriors = decoder.posteriors(part)
+        for number, states in enumerate(branches, 1):
+            letters[chunk, number] = sum_pieces(posteriors[:, states].sum(axis=1), part.offsets)
+    return np.asarray(letters.argmax(axis=1))

@@ -143,7 +143,9 @@ class Locator(Model):
         )
 
     @classmethod
-    def explain(cls, folds: Sequence[Fold[Self]], *, rng: Generator) -> LocatorExplanation | None:
+    def explain(
+        cls, folds: Sequence[Fold[Self]], *, signal: bool, rng: Generator
+    ) -> LocatorExplanation | None:
         folds = [fold.listed() for fold in folds]
         examples = [_example(fold) for fold in folds if fold.heldout.labels.any()][:_EXAMPLES]
         if not examples:

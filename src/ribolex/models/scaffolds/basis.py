@@ -14,8 +14,8 @@ import numpy as np
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Bools, Codes, Floats, Ints
 from ribolex.core.jit import kernel, vector_kernel
+from ribolex.core.kmers import number_words
 from ribolex.core.threads import chunks
-from ribolex.core.words import number_words
 from ribolex.models.scaffolds.scaffold import MAX_SPAN, MAX_WIDTH, Place, Scaffold
 
 _BLOCK_LETTERS = 1 << 17

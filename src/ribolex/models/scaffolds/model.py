@@ -10,17 +10,16 @@ from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Array, Floats, Ints
-from ribolex.core.sections import Findings
+from ribolex.core.kmers import letters_around
+from ribolex.core.metrics import Ranking
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.core.threads import chunks, thread_map
-from ribolex.core.words import letters_around
+from ribolex.models.explanations import ScaffoldsExplanation
 from ribolex.models.protocol import SITE_WIDTH, Fold, Model
 from ribolex.models.scaffolds.basis import Basis, Block, part_tables
-from ribolex.models.scaffolds.findings import describe
-from ribolex.models.scaffolds.scaffold import MAX_WIDTH, Scaffold
+from ribolex.models.scaffolds.scaffold import MAX_WIDTH, Scaffold, WeightedScaffolds
 from ribolex.models.scaffolds.search import train
-from ribolex.models.scaffolds.weighted import Weighted
 from ribolex.options.models import ScaffoldsSettings
 
 _RECORDS_AT_ONCE = 8192
@@ -44,7 +43,7 @@ class Scaffolds(Model):
     folds = 5
     ensemble = False
 
-    weighted: Weighted
+    weighted: WeightedScaffolds
     typical_length: float
     """Of the training records. φ is a mean, so one site adds its term over this to the log-odds."""
 
@@ -136,8 +135,41 @@ class Scaffolds(Model):
         typical_length = float(arrays["typical_length"].item())
         if not typical_length >= 1:
             raise ValueError("the typical length is not a length")
-        return cls(Weighted.from_arrays(arrays), typical_length)
+        return cls(WeightedScaffolds.from_arrays(arrays), typical_length)
 
     @classmethod
-    def explain(cls, folds: Sequence[Fold[Self]], *, rng: Generator) -> Findings:
-        return describe(folds[0].model.weighted, [fold.tested() for fold in folds])
+    def explain(
+        cls, folds: Sequence[Fold[Self]], *, signal: bool, rng: Generator
+    ) -> ScaffoldsExplanation:
+        tested, weighted = [fold.tested() for fold in folds], folds[0].model.weighted
+        labels = np.concatenate([fold.heldout.labels for fold in tested])
+        scores = np.concatenate([fold.scores for fold in tested])
+        gc = np.concatenate([pair_gc(fold.heldout) for fold in tested])
+        middle = float(np.median(gc)) if len(gc) else np.nan
+        subsets = {"all": np.ones(len(gc), bool), "high GC": gc > middle, "low GC": gc <= middle}
+        rankings = {
+            name: Ranking(labels[chosen], scores[chosen])
+            for name, chosen in subsets.items()
+            if labels[chosen].any() and not labels[chosen].all()
+        }
+        enrichments = _enrichments(weighted.scaffolds, tested[0].heldout)
+        return ScaffoldsExplanation(weighted, enrichments, middle, rankings)
+
+
+def pair_gc(study: Study) -> Floats:
+    """The GC content of each record with its twin, so that twins fall on one side of any cut."""
+    totals = np.bincount(study.pairs, study.sequences.gc_content())
+    return np.asarray(totals[study.pairs] / np.bincount(study.pairs)[study.pairs])
+
+
+def _enrichments(scaffolds: Sequence[Scaffold], study: Study) -> Floats:
+    """The mean of each φ in the positives over its mean in the controls, where it fits."""
+    sums, counts = np.zeros((2, len(scaffolds), 2))
+    for rows in chunks(len(study), _RECORDS_AT_ONCE):
+        offsets = study.sequences.offsets[rows.start : rows.stop + 1]
+        values = Basis(study.sequences.codes, offsets).values(scaffolds)
+        classes = np.column_stack([study.labels[rows], ~study.labels[rows]]).astype(np.float32)
+        sums += np.nan_to_num(values) @ classes
+        counts += ~np.isnan(values) @ classes
+    positives, controls = (sums / np.where(counts > 0, counts, np.nan)).T
+    return np.asarray(positives / controls)

@@ -11,8 +11,14 @@ from ribolex.core.arrays import Codes, Floats, Ints
 from ribolex.core.jit import vector_kernel
 from ribolex.core.motif import information
 from ribolex.models.scaffolds.basis import Basis, multiply_by_smoothed, part_tables
-from ribolex.models.scaffolds.rvm import Machine
-from ribolex.models.scaffolds.scaffold import MAX_SPAN, MAX_WIDTH, Part, Scaffold, floored_matrix
+from ribolex.models.scaffolds.rvm import RelevanceMachine
+from ribolex.models.scaffolds.scaffold import (
+    MAX_SPAN,
+    MAX_WIDTH,
+    PlacedMatrix,
+    Scaffold,
+    floored_matrix,
+)
 
 _COLUMNS = 16
 """Columns that are looked at: the matrix's own, and those on either side."""
@@ -63,7 +69,7 @@ def _sum_letters(
 
 
 def refinements(
-    basis: Basis, machine: Machine, scaffold: Scaffold, index: int, coefficient: float
+    basis: Basis, machine: RelevanceMachine, scaffold: Scaffold, index: int, coefficient: float
 ) -> list[Scaffold]:
     """Scaffolds a step away in one matrix. `coefficient` is the log-odds of a unit of φ."""
     slopes, part = letter_slopes(basis, scaffold, index), scaffold.parts[index]
@@ -79,7 +85,7 @@ def refinements(
 
 
 def completions(
-    basis: Basis, machine: Machine, scaffold: Scaffold, index: int, coefficient: float
+    basis: Basis, machine: RelevanceMachine, scaffold: Scaffold, index: int, coefficient: float
 ) -> list[Scaffold]:
     """The scaffold with the letters of its sites, if they are all but certain where it is vague."""
     matrix = _at_sites(letter_slopes(basis, scaffold, index), machine, coefficient)
@@ -88,13 +94,13 @@ def completions(
     return _trimmed(scaffold, index, matrix, _FLAT_AT_SITES) if incomplete else []
 
 
-def _with_flanks(part: Part) -> Floats:
+def _with_flanks(part: PlacedMatrix) -> Floats:
     matrix = np.full((_COLUMNS, RNA.size), 1 / RNA.size)
     matrix[_FLANK : _FLANK + part.width] = part.matrix
     return matrix
 
 
-def _at_sites(slopes: Floats, machine: Machine, coefficient: float) -> Floats:
+def _at_sites(slopes: Floats, machine: RelevanceMachine, coefficient: float) -> Floats:
     """The frequencies of letters at a matrix's sites, in the class that its scaffold favours."""
     favoured = ((machine.targets > 0.5) == (coefficient > 0)) & ~np.isnan(slopes[0])
     return floored_matrix(slopes[:, favoured].sum(axis=1, dtype=float).reshape(_COLUMNS, RNA.size))
@@ -107,7 +113,7 @@ def _trimmed(scaffold: Scaffold, index: int, matrix: Floats, flat: float) -> lis
     kept = (first + np.flatnonzero(bits[first : first + MAX_WIDTH] > flat)).tolist()
     if not kept:
         return []
-    new = Part(matrix[kept[0] : kept[-1] + 1], part.offset + kept[0] - _FLANK, part.spread)
+    new = PlacedMatrix(matrix[kept[0] : kept[-1] + 1], part.offset + kept[0] - _FLANK, part.spread)
     return [scaffold.with_part(index, new)]
 
 

@@ -8,9 +8,9 @@ each given all the others (Tipping & Faul 2003). Row 0 of every array is the bia
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from ribolex.core.arrays import Bools, Floats, Ints
-from ribolex.core.chances import logistic
 
 _BIAS_VARIANCE = 100.0
 _LABEL_NOISE = 0.002
@@ -29,7 +29,7 @@ _EXCHANGE_TOLL = 1.0
 _MOST_STEPS, _NEWTON_STEPS = 400, 20
 
 
-class Machine:
+class RelevanceMachine:
     """Logistic regression on the standardized functions in use, at its posterior mode.
 
     `counts` says how many independent observations each record counts as.
@@ -46,7 +46,7 @@ class Machine:
     def _settle(self) -> None:
         """Move the weights to the mode by Newton's method, and bound the likelihood there."""
         for _ in range(_NEWTON_STEPS):
-            chances = logistic(self._logits(self.weights))
+            chances = expit(self._logits(self.weights))
             errors = ((self.targets - chances) * self._counts).astype(np.float32)
             gradient = self.values @ errors - self.weights / self.variances
             hessian = _gram(self.values, chances * (1 - chances) * self._counts)
@@ -58,7 +58,7 @@ class Machine:
             if step @ gradient < 0.5:
                 break
         self.logits = self._logits(self.weights)
-        self.residuals = (self.targets - logistic(self.logits)) * self._counts
+        self.residuals = (self.targets - expit(self.logits)) * self._counts
         # Jaakkola and Jordan's curvature. Laplace's vanishes where records are classified with
         # certainty, and would make the very function that classifies them look dispensable.
         sizes = np.abs(self.logits) + 1e-6

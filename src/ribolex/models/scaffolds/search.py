@@ -8,13 +8,11 @@ from numpy.random import Generator
 from ribolex.core.arrays import Bools, Floats
 from ribolex.core.study import Study
 from ribolex.core.threads import checkpoint
-from ribolex.models.scaffolds import moves
+from ribolex.models.scaffolds import proposals
 from ribolex.models.scaffolds.basis import Basis
 from ribolex.models.scaffolds.refine import completions, refinements
-from ribolex.models.scaffolds.rvm import Machine
-from ribolex.models.scaffolds.scaffold import Scaffold
-from ribolex.models.scaffolds.seeds import Seeds
-from ribolex.models.scaffolds.weighted import Weighted
+from ribolex.models.scaffolds.rvm import RelevanceMachine
+from ribolex.models.scaffolds.scaffold import Scaffold, WeightedScaffolds
 from ribolex.options.models import ScaffoldsSettings
 
 _STARTS = 64
@@ -37,7 +35,7 @@ _MOST_DISPERSION, _MOST_IMBALANCE = 10.0, 2.0
 _SEARCH_LETTERS, _SEARCH_RECORDS = 5_000_000, 40_000
 
 
-def train(study: Study, settings: ScaffoldsSettings, *, rng: Generator) -> Weighted:
+def train(study: Study, settings: ScaffoldsSettings, *, rng: Generator) -> WeightedScaffolds:
     """Search until the marginal likelihood stops rising."""
     search = Search(_sample(study, rng), settings, rng)
     history = [search.gain]
@@ -62,10 +60,10 @@ class Search:
     def __init__(self, study: Study, settings: ScaffoldsSettings, rng: Generator) -> None:
         self._settings, self._rng, self._labels = settings, rng, study.labels
         self._basis = Basis(study.sequences.codes, study.sequences.offsets)
-        self._seeds = Seeds(self._basis)
-        self._starts = [moves.random_scaffold(rng) for _ in range(_STARTS)]
+        self._seeds = proposals.Seeds(self._basis)
+        self._starts = [proposals.random_scaffold(rng) for _ in range(_STARTS)]
         dispersion = _dispersion(self._basis.values(self._starts), study)
-        self._machine = Machine(study.labels, _class_weights(study.labels) / dispersion)
+        self._machine = RelevanceMachine(study.labels, _class_weights(study.labels) / dispersion)
         self._empty_evidence = self._machine.evidence
         self._prior_odds = float(self._machine.weights[0])
         self._used: list[Scaffold] = []
@@ -105,18 +103,20 @@ class Search:
     def _strengths(self) -> Floats:
         return np.abs(self._machine.weights[1:])
 
-    def _matrix_at(self, index: int, part: int) -> tuple[Basis, Machine, Scaffold, int, float]:
+    def _matrix_at(
+        self, index: int, part: int
+    ) -> tuple[Basis, RelevanceMachine, Scaffold, int, float]:
         """What `refinements` and `completions` need to know of one matrix in use."""
         coefficient = self._machine.weights[1 + index] / self._moments[1, index]
         return self._basis, self._machine, self._used[index], part, coefficient
 
-    def result(self) -> Weighted:
+    def result(self) -> WeightedScaffolds:
         """The working set, with log-odds for classes of one size."""
         bias, weights = self._machine.weights[0], self._machine.weights[1:]
         order = np.argsort(-self._strengths, kind="stable")
         means, deviations = self._moments[:, order]
         scaffolds = [self._used[index] for index in order]
-        return Weighted(
+        return WeightedScaffolds(
             scaffolds, weights[order], means, deviations, float(bias) - self._prior_odds
         )
 
@@ -156,9 +156,9 @@ class Search:
         strengths = self._strengths[movable] + 1e-12
         parents = self._rng.choice(movable, 2 * _LONE_MOVES, p=strengths / strengths.sum())
         wanted = {True: _LONE_MOVES, False: _OTHER_MOVES}
-        found = moves.mirrored(self._used[parents[0]])
+        found = proposals.mirrored(self._used[parents[0]])
         for index in parents:
-            child = moves.sample(self._used[index], others, self._rng)
+            child = proposals.sample(self._used[index], others, self._rng)
             if child is not self._used[index] and wanted[child.lone] and self._allowed(child):
                 wanted[child.lone] -= 1
                 found.append(child)

@@ -14,10 +14,12 @@ from sklearn.metrics import average_precision_score
 
 from ribolex.core.arrays import texts
 from ribolex.core.loci import Loci
+from ribolex.inference.accuracy import measure
 from ribolex.inference.crossfit import cross_fit
-from ribolex.models.contexts import tuning
+from ribolex.models.contexts import fitting
 from ribolex.models.contexts.model import Contexts
 from ribolex.options.models import ContextsSettings
+from ribolex.report.models import model_part
 from ribolex.study.splits.folds import make_split
 
 WORD, LENGTH, CHROMOSOMES = "UGCAUG", 150, 8
@@ -27,17 +29,16 @@ def explained(study, folds=2, **options):
     rng = np.random.default_rng(0)
     settings = ContextsSettings(**{"context_epochs": 2, "relabel_rounds": 2, **options})
     fit = cross_fit(study, make_split(study, folds, rng=rng), "contexts", settings, rng=rng)
-    return fit.folds(), Contexts.explain(fit.folds(), rng=rng)
+    signal = measure(study, fit.scores, split=fit.split, rng=rng).signal
+    return fit.folds(), model_part(Contexts.explain(fit.folds(), signal=signal, rng=rng))
 
 
-def table_of(findings, name):
-    content = findings.files[name]
-    data = content.encode() if isinstance(content, str) else content
-    return pl.read_csv(data, separator="\t", null_values="NA")
+def table_of(part, name):
+    return part.tables[name]
 
 
-def fasta_of(findings, name):
-    records = SeqIO.parse(io.StringIO(findings.files[name].decode()), "fasta")
+def fasta_of(part, name):
+    records = SeqIO.parse(io.StringIO(part.files[name].decode()), "fasta")
     return {record.id: str(record.seq.transcribe()) for record in records}
 
 
@@ -96,12 +97,12 @@ def test_regions_hold_the_planted_word_and_leave_the_rest_out(genomic, result):
 
 
 def test_each_chromosome_group_is_reported_with_its_own_heldout_aupr(result):
-    folds, findings = result
-    kept = table_of(findings, "stages.tsv").filter(stage="Contexts, relabeled")
+    folds, part = result
+    kept = table_of(part, "stages.tsv").filter(stage="Contexts, relabeled")
     expected = [average_precision_score(fold.heldout.labels, fold.scores) for fold in folds]
     assert len(folds) == 5
     assert kept["collective_aupr"].to_list() == pytest.approx(expected, abs=1e-3)
-    assert findings.summary["contexts"]["kept_rounds"] == kept["round"].to_list()
+    assert part.summary["contexts"]["kept_rounds"] == kept["round"].to_list()
 
 
 def test_the_planted_word_is_the_first_motif_of_the_positive_contexts(result):
@@ -110,39 +111,39 @@ def test_the_planted_word_is_the_first_motif_of_the_positive_contexts(result):
 
 
 def test_noise_gives_no_motif_though_the_model_prefers_some_words(rng):
-    _, findings = explained(planted_study(rng, share=0))
-    assert findings.summary["contexts"]["regions"] > 0
-    assert "MOTIF" not in findings.files["context_motifs.meme"]
+    _, part = explained(planted_study(rng, share=0))
+    assert part.summary["contexts"]["regions"] > 0
+    assert "MOTIF" not in part.files["context_motifs.meme"]
 
 
 def test_regions_are_the_joined_positive_contexts_of_the_full_table(rng):
     study = planted_study(rng, count=40, length=200)
     options = {"target_gap": 3, "target_stride": 2, "flank_span": 1, "list_contexts": "all"}
-    _, findings = explained(study, **options)
-    table = table_of(findings, "contexts.tsv")
+    _, part = explained(study, **options)
+    table = table_of(part, "contexts.tsv")
     assert len(table) == 80 * 97
     assert table["target"].str.contains("^[ACGU]{3}[acgu]{3}[ACGU]{2}$").all()
-    assert len(fasta_of(findings, "positive_contexts.fa")) == table["label"].sum()
+    assert len(fasta_of(part, "positive_contexts.fa")) == table["label"].sum()
     expected = []
     for name, start, end in table.filter(label=1).select("name", "start", "end").iter_rows():
         if expected and expected[-1][0] == name and start <= expected[-1][2]:
             start = expected.pop()[1]
         expected.append((name, start, end))
-    rows = (line.split("\t") for line in findings.files["regions.bed"].splitlines())
+    rows = (line.split("\t") for line in part.files["regions.bed"].splitlines())
     assert [(row[0], int(row[1]), int(row[2])) for row in rows] == sorted(expected)
 
 
 def test_a_fit_that_labels_nothing_positive_still_writes_every_file(rng):
     same = random_strings(rng, 1, 30) * 20
-    _, findings = explained(study_of(same, same), relabel_threshold=0.99)
-    assert len(table_of(findings, "contexts.tsv")) == 40
-    assert findings.files["regions.bed"] == ""
-    assert findings.files["positive_contexts.fa"] == b""
+    _, part = explained(study_of(same, same), relabel_threshold=0.99)
+    assert len(table_of(part, "contexts.tsv")) == 40
+    assert part.files["regions.bed"] == ""
+    assert part.files["positive_contexts.fa"] == b""
 
 
 def test_every_trial_of_a_search_is_listed(rng, monkeypatch):
     for name, values in {"UNITS": (16, 32), "BATCHES": (1024,), "EPOCHS": (2,)}.items():
-        monkeypatch.setattr(tuning, name, values)
-    _, findings = explained(planted_study(rng, count=60), tune=2, relabel_rounds=0)
-    counts = table_of(findings, "tuning.tsv").group_by("fold", "model").agg(pl.col("chosen").sort())
+        monkeypatch.setattr(fitting, name, values)
+    _, part = explained(planted_study(rng, count=60), tune=2, relabel_rounds=0)
+    counts = table_of(part, "tuning.tsv").group_by("fold", "model").agg(pl.col("chosen").sort())
     assert counts["chosen"].to_list() == [[0, 1]] * 4

@@ -16,7 +16,7 @@ _BLOCK_LETTERS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
-class Text:
+class Symbols:
     """Sequence `i` is `symbols[offsets[i]:offsets[i + 1]]`."""
 
     symbols: Codes
@@ -40,9 +40,9 @@ class Text:
             order = order[lanes:]
         return blocks
 
-    def take(self, indices: Ints) -> "Text":
+    def take(self, indices: Ints) -> "Symbols":
         lengths = self.lengths[indices]
-        return Text(gather(self.symbols, self.offsets[indices], lengths), offsets_of(lengths))
+        return Symbols(gather(self.symbols, self.offsets[indices], lengths), offsets_of(lengths))
 
 
 class Counts(NamedTuple):
@@ -76,7 +76,7 @@ class Decoder:
         self._table = np.zeros((self._states, table.shape[1] + 1), np.float32)
         self._table[:, :-1] = table
 
-    def log_likelihoods(self, text: Text) -> Floats:
+    def log_likelihoods(self, text: Symbols) -> Floats:
         """One for each sequence, in memory that does not grow with its length."""
         found = np.zeros(len(text))
 
@@ -86,12 +86,12 @@ class Decoder:
         thread_map(fill, text.blocks)
         return found
 
-    def counts(self, text: Text) -> Counts:
+    def counts(self, text: Symbols) -> Counts:
         """The expectation step of Baum-Welch."""
         parts = thread_map(lambda block: self._smooth(text, block)[0], text.blocks)
         return Counts._make(map(sum, zip(*parts, strict=True)))
 
-    def posteriors(self, text: Text) -> Floats:
+    def posteriors(self, text: Symbols) -> Floats:
         """Letter × state: the probability of each state, given the letter's whole sequence."""
         found = np.empty((len(text.symbols), self._states), np.float32)
 
@@ -104,7 +104,7 @@ class Decoder:
         thread_map(fill, text.blocks)
         return found
 
-    def viterbi(self, text: Text) -> Codes:
+    def viterbi(self, text: Symbols) -> Codes:
         """The state of each letter on its sequence's most probable path."""
         path = np.empty(len(text.symbols), np.uint8)
         sources, targets, weights = self._edges
@@ -125,7 +125,9 @@ class Decoder:
         thread_map(fill, chunks(len(text), _LANES))
         return path
 
-    def _forward(self, text: Text, block: Ints, rows: int) -> tuple[Floats, Codes, Floats, Floats]:
+    def _forward(
+        self, text: Symbols, block: Ints, rows: int
+    ) -> tuple[Floats, Codes, Floats, Floats]:
         lanes = len(block)
         read, scale = np.empty((rows, lanes), np.uint8), _aligned(rows, lanes)
         alpha, log_likelihoods = _aligned(rows, self._states, lanes), np.zeros(lanes)
@@ -135,7 +137,7 @@ class Decoder:
         )  # fmt: skip
         return log_likelihoods, read, alpha, scale
 
-    def _smooth(self, text: Text, block: Ints) -> tuple[Counts, Floats]:
+    def _smooth(self, text: Symbols, block: Ints) -> tuple[Counts, Floats]:
         """A block's counts, and its posteriors as step × state × lane."""
         lengths = text.lengths[block]
         log_likelihoods, read, alpha, scale = self._forward(text, block, lengths[0])
