@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ribolex.core.errors import InputError
-from ribolex.io import peak_table
+from ribolex.io import rows as row_reader
 from ribolex.io.kinds import kind_of
 from ribolex.io.peaks import read_peaks
 from ribolex.io.text import Source
@@ -181,8 +181,8 @@ def test_bed12_blocks(read, thick):
         ("track name=x\n", "holds no peak"),
         (b"\x89PNG\0\0\1", "not plain text"),
         (gzip.compress(CLEAN.encode())[:-12], "cut off"),
-        (">seq\nACGU\n", "line 1: expected peaks"),
-        ("chr1\tHAVANA\texon\t5\t9\t.\t+\t.\tgene_id x\n", "line 1: the start, 'HAVANA'"),
+        (">seq\nACGU\n", "no column is known to hold the start"),
+        ("chr1\tHAVANA\texon\t5\t9\t.\t+\t.\tgene_id x\n", "a gene annotation"),
         ("chr1\tx\t50\n" + CLEAN, "line 1: the start, 'x'"),
         (CLEAN + "chr1\t90\t50\n", "line 4: the start, '90', lies after the end"),
         (CLEAN + "chr1\t-5\t50\n", "line 4: the start, '-5'"),
@@ -193,7 +193,6 @@ def test_bed12_blocks(read, thick):
         (CLEAN + "chr1\t5\t50\td\t0\tup\n", "line 4: the strand is 'up'"),
         ("c\t100\t400\ta\t0\t-\t100\t400\t0\t2\t10,30\t0,200\n", "line 1: the blocks do not fit"),
         ("c\t100\t400\ta\t0\t-\t100\t400\t0\t3\t10,30\t0,270\n", "line 1: the blocks do not fit"),
-        (CLEAN + "chr1\t5\t50\t" + "x" * 100_000, "line 4: over the limit"),
     ],
     ids=lambda value: str(value)[-24:],
 )
@@ -203,7 +202,7 @@ def test_faults_name_the_line_and_the_cause(read, content, message):
 
 
 def test_too_many_peaks_are_refused(read, monkeypatch):
-    monkeypatch.setattr(peak_table, "MAX_PEAKS", 2)
+    monkeypatch.setattr(row_reader, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="limit of 2 lines"):
         read(CLEAN)
 

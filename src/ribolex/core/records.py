@@ -18,6 +18,34 @@ class Skip(NamedTuple):
     reason: str
 
 
+class Column(NamedTuple):
+    """A column of a table, and what it was read as."""
+
+    role: str
+    number: int
+    """Counted from 1."""
+    heading: str
+
+    def __str__(self) -> str:
+        return repr(self.heading) if self.heading else f"column {self.number}"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one table was understood."""
+
+    source: str
+    format: str
+    columns: tuple[Column, ...]
+    base: int | None = None
+    """Whether its positions count from 0 or from 1; None where it has none."""
+    base_assumed: bool = False
+    """Whether nothing in the file shows `base`."""
+    strength: Column | None = None
+    """The column that ranks peaks."""
+    lower_is_stronger: bool = False
+
+
 @dataclass(frozen=True)
 class Ledger:
     """What became of the records of `source` that are not in use."""
@@ -25,6 +53,8 @@ class Ledger:
     source: str = ""
     merged: int = 0
     skipped: Sequence[Skip] = ()
+    readings: Sequence[Reading] = ()
+    """One for each file that is a table."""
 
     def adding(self, skipped: Sequence[Skip] = (), *, merged: int = 0) -> Self:
         return replace(self, merged=self.merged + merged, skipped=[*self.skipped, *skipped])

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from ribolex.core.errors import InputError
-from ribolex.io.columns import coordinates, refuse
+from ribolex.io.table import coordinates, refuse
 from ribolex.io.text import PathLike, Source
 
 MAX_LINES = 50_000_000

@@ -15,6 +15,8 @@ from ribolex.io.text import PathLike, Source, decode
 
 BLANKS = b" \t\n"
 """What may stand between the letters of a record."""
+UNAVAILABLE = b"Sequenceunavailable"
+"""BioMart's words, without their blank, for a transcript that lacks the part that was asked for."""
 
 _POSITION = re.compile(r"(?:.*::)?([^:]+):(\d{1,12})-(\d{1,12})(?:\(([-+.])\)|:([+-]))?")
 _CHROMOSOME = re.compile(r"(chr[0-9A-Za-z]+)[,:;|_]")
@@ -40,6 +42,7 @@ def parse_fasta(
         raise InputError(f"{source}: the file holds no FASTA record.")
     parts = [entry.partition(b"\n") for entry in entries]
     bodies = [body.translate(None, BLANKS) for _, _, body in parts]
+    bodies = [b"" if body == UNAVAILABLE else body for body in bodies]
     lines = offsets_of([entry.count(b"\n") + 1 for entry in entries])[:-1]
     lines += preamble.count(b"\n") + first_line
     codes = alphabet.encode(b"".join(bodies))

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ribolex.core.errors import InputError
-from ribolex.io.table import is_missing, read_table
+from ribolex.io.table import read_table
 from ribolex.io.text import PathLike
 
 MAX_ROWS = 100_000
@@ -20,19 +20,31 @@ class Row(NamedTuple):
 
 def read_manifest(path: PathLike) -> list[Row]:
     """The rows, whose names differ even on a file system that ignores case."""
-    table = read_table(path, ("positives",))
-    if (names := table.find(["name"])) is None:
-        raise InputError(f"{table.source}: a manifest needs the columns 'name' and 'positives'.")
-    if len(names) > MAX_ROWS:
+    table = read_table(path, {"name": ("name",), "positives": ("positives",)})
+    if "name" not in table or "positives" not in table:
+        cause = "a manifest needs the columns 'name' and 'positives', and a row under them."
+        raise InputError(f"{table.source}: {cause}")
+    if len(table) > MAX_ROWS:
         raise InputError(f"{table.source}: over the limit of {MAX_ROWS:,} rows. Split it.")
+    columns = {}
+    for index, option in enumerate(map(_option_name, table.headings)):
+        if option in columns:
+            raise InputError(f"{table.source}: two columns are named {option!r}.")
+        if option and index not in table.fits["name"]:
+            columns[option] = table.column(index)
     first_lines: dict[str, int] = {}
     rows = []
-    for index, (name, line) in enumerate(zip(names, table.lines, strict=True)):
+    names = table.text("name").fill_null("")
+    for name, line, *cells in zip(names, table.lines.tolist(), *columns.values(), strict=True):
         if name and (first := first_lines.setdefault(name.casefold(), line)) != line:
             raise InputError.at(table.source, line, f"line {first} has the name {name!r} already.")
-        cells = {column: each[index] for column, each in table.columns.items() if column != "name"}
-        rows.append(Row(name, line, {k: v for k, v in cells.items() if not is_missing(v)}))
+        rows.append(Row(name, line, {k: v for k, v in zip(columns, cells, strict=True) if v}))
     return rows
+
+
+def _option_name(heading: str) -> str:
+    """`Min log2FC`, `--min-log2fc` and R's `min.log2fc` are all `min_log2fc`."""
+    return re.sub(r"[\s.\-]+", "_", heading.strip("#- ").lower())
 
 
 def check_name(name: str) -> None:

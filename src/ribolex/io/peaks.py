@@ -1,162 +1,242 @@
-"""Peaks: BED3 to BED12, narrowPeak, and the dialects of CLIP peak callers."""
+"""Peaks: BED3 to BED12, narrowPeak, GFF, and any table whose headings say what it holds."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from ribolex.core.arrays import Bools, Floats, Ints, Texts, offsets_of, owners
+from ribolex.core.errors import InputError
 from ribolex.core.loci import Loci
-from ribolex.io.columns import coordinates, numbers, refuse
-from ribolex.io.peak_table import PeakTable, read_peak_table
-from ribolex.io.text import PathLike, Source
+from ribolex.core.records import Reading
+from ribolex.io import peak_formats as formats
+from ribolex.io.table import Table, announce, coordinates, numbers, read_table, strands
+from ribolex.io.text import PathLike
 
-_STRANDS = {"+": 1, "-": -1, "−": -1, "–": -1, "'+": 1, "'-": -1, "1": 1, "+1": 1, "-1": -1}
-_NO_STRAND = (".", "*", "?", "0", "NA")
-_HEADERS = {
-    "chrom": ("chrom", "chr", "chromosome", "seqnames", "seqname", "seqid", "contig"),
-    "start": ("start", "chromstart"),
-    "end": ("end", "chromend", "stop"),
-    "name": ("name", "id", "peakid"),
-    "score": ("score",),
-    "strand": ("strand",),
-    "log2fc": ("signalvalue", "log2fc", "l2fc", "log2foldchange"),
-    "log10p": ("log10p", "l10p", "log10pvalue", "neglog10p"),
-    "summit": ("peak",),
-    "width": ("width",),
-}
-_BLOCK_LIST = r"^\d{1,11}(,\d{1,11})*,?$"
+_RANKING = ("log2fc", "fold", "score", "log10p", "p", "fdr")
+"""The first of these that varies in a file ranks its peaks."""
+_SAME_SCALE = (("log2fc", "fold"), ("log10p", "p"))
+_ENCODE_LEAST = 3
+"""ENCODE calls a peak significant where log2 fold change and -log10 p both reach this."""
+_ENCODE_NAME = r"^\S+_\S+_(rep0\d|IDR)$"
+
+
+@dataclass(frozen=True, eq=False)
+class PeakFile:
+    """What is known of one file as a whole."""
+
+    reading: Reading
+    eclip: bool
+    """Whether it is the output of CLIPper or of ENCODE's eCLIP pipeline."""
+    refusals: dict[str, str]
+    """Why there is no certain `log2fc`, `log10p`, `score` or `strength`, for each that it lacks."""
 
 
 @dataclass(frozen=True, eq=False)
 class Peaks:
     """One value a peak in each array. A figure that the file lacks is NaN."""
 
+    files: tuple[PeakFile, ...]
     loci: Loci
     names: Texts
     lines: Ints
     summits: Ints
     """Positions on the chromosome; -1 where there is none."""
     scores: Floats
-    """Column 5."""
     log2fc: Floats
     log10p: Floats
     strengths: Floats
     """The file's best figure for ranking its peaks; higher is stronger."""
     insignificant: Bools
-    """ENCODE's score of 200, for peaks that are not clearly enriched over the input."""
+    """Peaks that by ENCODE's rule are not clearly enriched over the input."""
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        arrays = ([getattr(part, field.name) for part in parts] for field in fields(cls)[1:])
-        return cls(Loci.concatenate([part.loci for part in parts]), *map(np.concatenate, arrays))
+        files, loci, *arrays = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(sum(files, ()), Loci.concatenate(loci), *map(np.concatenate, arrays))
 
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def eclip(self) -> bool:
+        """Whether all come from CLIPper or ENCODE's eCLIP pipeline."""
+        return all(file.eclip for file in self.files)
 
-def read_peaks(path: PathLike) -> Peaks:
-    """Every row, in order. A row whose start equals its end is read as one nucleotide."""
-    source = Source.of(path)
-    table = read_peak_table(source)
-    cells = pl.DataFrame({"line": table.lines, **_roles(table)})
-    cells = cells.with_columns(
-        pl.lit(None, pl.String).alias(role)
-        for role in (*_HEADERS, "p", "thick_start", "thick_end")
-        if role not in cells.columns
+
+def read_peaks(path: PathLike, columns: str | None = None) -> Peaks:
+    """Every row, in order. `columns` is the text of `--columns`."""
+    table = read_table(path, formats.ROLES, columns)
+    if not len(table):
+        raise InputError(
+            f"{table.source}: the file holds no peak. Each needs a chromosome, a start and an end."
+        )
+    table, kind = formats.identify(table)
+    loci, placing, base = _loci(table, kind)
+    figures = _figures(table)
+    strength = next((role for role, values in figures.items() if _varies(values)), None)
+    unknown = np.full(len(table), np.nan)
+    scores = figures.get("score", unknown)
+    log2fc, log10p = (figures.get(a, figures.get(b, unknown)) for a, b in _SAME_SCALE)
+    summits, summit_roles = _summits(table, loci, base or 0)
+    names = table.column(table.fits["name"][0]) if "name" in table else table.text("name")
+    is_encode = kind in (formats.NARROWPEAK, formats.HEADED) and "log2fc" in figures
+    insignificant = _marked_200(scores, is_encode)
+    if kind == formats.NORMALIZED:
+        insignificant = ~(np.minimum(log2fc, log10p) >= _ENCODE_LEAST)
+    reading = replace(
+        table.reading(kind, *placing, "strand", *summit_roles, *figures),
+        base=base or 0,
+        base_assumed=base is None,
+        strength=table.place(strength) if strength else None,
+        lower_is_stronger=strength is not None and _runs_down(table, strength),
     )
-    starts, ends = _extents(source, cells)
-    loci = Loci.single(cells["chrom"].to_numpy(), starts, ends, _strands(source, cells))
-    scores, log2fc, log10p, p = (
-        numbers(cells[role]).to_numpy() for role in ("score", "log2fc", "log10p", "p")
+    eclip = (
+        kind in (formats.CLIPPER, formats.NORMALIZED)
+        or (is_encode and np.isin(scores, (200, 1000)).all() and (summits < 0).all())
+        or names.str.contains(_ENCODE_NAME).fill_null(False).all()
     )
-    from_p = -np.log10(np.maximum(p, np.finfo(float).tiny))
-    # narrowPeak writes -1 for a p value that was not computed.
-    log10p = np.where(log10p >= 0, log10p, from_p)
-    ranking = [log2fc, log10p] if cells["score"].equals(cells["p"]) else [log2fc, scores, log10p]
+    file = PeakFile(announce(reading), bool(eclip), _refusals(table, kind, figures, strength))
     return Peaks(
-        loci=_with_blocks(source, cells, loci) if "block_count" in cells.columns else loci,
-        names=cells["name"].replace(".", None).fill_null("").to_numpy(),
-        lines=cells["line"].to_numpy().astype(np.int64),
-        summits=_summits(cells, starts, ends),
+        files=(file,),
+        loci=_with_blocks(table, loci) if "block_sizes" in table else loci,
+        names=names.replace(".", None).fill_null("").to_numpy(),
+        lines=table.lines,
+        summits=summits,
         scores=scores,
         log2fc=log2fc,
         log10p=log10p,
-        strengths=next((each for each in ranking if _varies(each)), scores),
-        insignificant=_insignificant(scores, is_narrow_peak=not np.isnan(log2fc).all()),
+        strengths=figures[strength] if strength else scores,
+        insignificant=insignificant,
     )
 
 
-def _roles(table: PeakTable) -> dict[str, pl.Series]:
-    """What each column holds: by its name where the file has a header, else by BED's order."""
-    columns = table.columns
-    places = {
-        role: place
-        for role, spellings in _HEADERS.items()
-        for place, name in enumerate(table.header[: len(columns)])
-        if name in spellings
-    }
-    named = {role: columns[place] for role, place in places.items()}
-    extent = [places.get(role) for role in ("chrom", "start", "end")]
-    if None in extent:
-        return _roles_by_order(columns)
-    if extent == [0, 1, 2] and places.get("strand", 5) == 5 and "width" not in places:
-        return _roles_by_order(columns) | named
-    if "log2fc" in named and "pvalue" in table.header[: len(columns)] and "summit" in named:
-        named["log10p"] = columns[table.header.index("pvalue")]
-    return named
+def _loci(table: Table, kind: str) -> tuple[Loci, tuple[str, ...], int | None]:
+    """The loci, the roles that placed them, and what positions count from if anything shows it.
+
+    A row whose start equals its end is read as one nucleotide.
+    """
+    signs = table.strands()
+    has_ends = "start" in table and "end" in table and not {"locus", "position"} & {*table.given}
+    if "locus" in table and not (has_ends and "chrom" in table):
+        roles: tuple[str, ...] = ("locus",)
+        chroms, first, last, sign = (
+            table.text("locus").str.extract_groups(formats.LOCUS).struct.unnest()
+        )
+        first, last = coordinates(first), coordinates(last)
+        cause = "the locus, {locus}, does not read like chr1:100-200."
+        table.refuse(first.is_null() | last.is_null() | (first > last), cause)
+        starts, ends = first.to_numpy(), last.to_numpy()
+        signs = signs if "strand" in table else strands(sign).to_numpy()
+    else:
+        is_site = "position" in table and not ("start" in table and "position" not in table.given)
+        roles = ("chrom", "position") if is_site else ("chrom", "start", "end")
+        table.require(*roles)
+        chroms, starts, ends = table.text("chrom"), *map(table.positions, (roles[1], roles[-1]))
+        table.refuse(chroms.is_null(), "the chromosome is missing.")
+        cause = "the start, {start}, lies after the end, {end}. BED puts the lower one first."
+        table.refuse(pl.Series(starts > ends), cause)
+    base = _base(table, kind, ends - starts)
+    starts = np.maximum(starts - (base or 0), 0)
+    return Loci.single(chroms.to_numpy(), starts, np.maximum(ends, starts + 1), signs), roles, base
 
 
-def _roles_by_order(columns: list[pl.Series]) -> dict[str, pl.Series]:
-    roles = ["chrom", "start", "end", "name", "score", "strand"]
-    signed = [i for i in (5, 4, 3) if i < len(columns) and columns[i].is_in(["+", "-"]).any()]
-    if signed and signed[0] < 5:
-        roles.insert(signed[0], roles.pop())
-        return dict(zip(roles, columns, strict=False))
-    extra = _extra_roles(columns)
-    return dict(zip(roles, columns, strict=False)) | {r: columns[i] for r, i in extra.items()}
+def _base(table: Table, kind: str, spans: Ints) -> int | None:
+    """0 or 1, from the user, the format, a heading, or the length that the table gives a peak."""
+    if "base" in table.given:
+        return int(table.given["base"])
+    if kind != formats.HEADED and "start" in table:
+        return int(kind == formats.GFF)
+    heading = table.place("start").heading.lower() if "start" in table else ""
+    if said := re.search(r"([01]).?base", heading):
+        return int(said[1])
+    lengths = [coordinates(table.column(i)) for i in table.fits.get("width", ())]
+    lengths += [table.column(i).str.len_chars() for i in table.fits.get("sequence", ())]
+    for base in (0, 1):
+        if any(np.array_equal(each.to_numpy(), spans + base) for each in lengths):
+            return base
+    return 0 if heading == "chromstart" else 1 if (spans == 0).any() else None
 
 
-def _extra_roles(columns: list[pl.Series]) -> dict[str, int]:
-    """The meaning of the columns that differ from one dialect to the next."""
-    count = len(columns)
-    if count == 6 and _mostly(columns[3].str.contains(r"^\d+\.\d+([eE][+-]?\d+)?$")):
-        return {"log10p": 3, "log2fc": 4}  # The eCLIP pipeline's input-normalized peaks.
-    if count == 7 and _are_p_values(columns[6]):
-        return {"p": 6}  # Piranha.
-    if count < 8:
-        return {}
-    columns = [column.filter(columns[7].is_not_null()) for column in columns]
-    start, end, thick_start, thick_end = (coordinates(columns[i]) for i in (1, 2, 6, 7))
-    is_thick = _mostly((start <= thick_start) & (thick_start <= thick_end) & (thick_end <= end))
-    if count == 8 and is_thick:  # CLIPper, whose score is a p value.
-        return {"thick_start": 6, "thick_end": 7} | ({"p": 4} if _are_p_values(columns[4]) else {})
-    is_unset = _mostly((thick_start == 0) & (thick_end == 0))
-    if count >= 12 and _are_blocks(*columns[10:12], has_thick=is_thick or is_unset):
-        return {"block_count": 9, "block_sizes": 10, "block_starts": 11}
-    if count == 8 or is_thick:
-        return {}
-    if not is_unset and all(_mostly(numbers(columns[i]).is_not_null()) for i in (6, 7)):
-        return {"log2fc": 6, "log10p": 7} | ({"summit": 9} if count > 9 else {})
-    # A narrowPeak may have summits though its figures are blank. BED10 would count one block.
-    is_blank = is_unset or _mostly(columns[6].is_in([".", "NA", "-1"]))
-    return {"summit": 9} if count == 10 and is_blank and not _mostly(columns[9] == "1") else {}
+def _figures(table: Table) -> dict[str, Floats]:
+    """Each certain figure, in `_RANKING`'s order and on a scale where higher is stronger."""
+    figures = {}
+    for role in filter(table.is_settled, _RANKING):
+        parsed = numbers(table.text(role))
+        is_doubtful = parsed.null_count() == len(table)
+        is_doubtful |= role == "score" and formats.are_p_values(parsed)
+        if role in table.given or not is_doubtful:
+            figures[role] = _upward(table.numbers(role), role, table)
+    # What the user names comes first.
+    return dict(sorted(figures.items(), key=lambda item: item[0] not in table.given))
 
 
-def _are_blocks(sizes: pl.Series, starts: pl.Series, *, has_thick: bool) -> bool:
-    """Whether columns 11 and 12 are BED12's. Without columns 7 and 8 to tell, commas do."""
-    return sizes.str.contains(_BLOCK_LIST).any() and (has_thick or starts.str.contains("^0,").any())
+def _upward(values: Floats, role: str, table: Table) -> Floats:
+    tiny = np.finfo(float).tiny
+    if role == "fold":
+        return np.log2(np.maximum(values, tiny))
+    if role in ("log2fc", "score"):
+        return values
+    if _is_plain_p(values, role, table):
+        return -np.log10(np.maximum(values, tiny))
+    # narrowPeak writes -1 for a p value that was not computed.
+    return -values if _is_negative_log(values) else np.where(values >= 0, values, np.nan)
 
 
-def _mostly(holds: pl.Series) -> bool:
-    return 2 * holds.sum() > len(holds)
+def _is_plain_p(values: Floats, role: str, table: Table) -> bool:
+    """Under narrowPeak's headings, `pValue` is -log10 p."""
+    is_narrow_peak = "signalvalue" in map(str.lower, table.headings) and role not in table.given
+    return role in ("p", "fdr") and not (is_narrow_peak or ((values > 1) | (values < 0)).any())
 
 
-def _are_p_values(column: pl.Series) -> bool:
-    values = numbers(column)
-    return not values.has_nulls() and values.is_between(0, 1).all() and _mostly(values < 0.1)
+def _is_negative_log(values: Floats) -> bool:
+    return bool(((values < 0) & (values != -1)).any() and not (values > 0).any())
+
+
+def _runs_down(table: Table, role: str) -> bool:
+    if role in ("log2fc", "fold", "score"):
+        return False
+    values = table.numbers(role)
+    return _is_plain_p(values, role, table) or _is_negative_log(values)
+
+
+def _refusals(
+    table: Table, kind: str, figures: dict[str, Floats], strength: str | None
+) -> dict[str, str]:
+    placed = {i for role, fit in table.fits.items() if role not in _RANKING for i in fit}
+    top = table.rows.cells.head(1000).list
+    cells = (top.get(index, null_on_oob=True) for index in range(table.width))
+    numeric = [
+        index
+        for index, column in enumerate(cells)
+        if index not in placed and _varies(numbers(column.str.strip_chars()).to_numpy())
+    ]
+    refusals = {}
+    for roles, meaning in (
+        (_SAME_SCALE[0], "log2 fold change"),
+        (_SAME_SCALE[1], "-log10 p value"),
+        (("score",), "score, with higher for stronger"),
+    ):
+        if all(np.isnan(figures.get(role, np.nan)).all() for role in roles):
+            cause = f"no column is known to hold a {meaning}."
+            refusals[roles[0]] = f"{cause} {table.advice({roles[0]: None})}"
+    rivals = [i for i in numeric if i not in table.fits.get(strength or "", ())]
+    ahead = _RANKING[: _RANKING.index(strength)] if strength else ()
+    in_doubt = any(role in table and not table.is_settled(role) for role in ahead)
+    if strength == "score":
+        scores = figures["score"]
+        in_doubt |= kind == formats.BED_AND_MORE and bool(rivals)
+        in_doubt |= not table.headings and bool(np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1)
+    if strength is None or (in_doubt and strength not in table.given):
+        cause = "no column is known to tell strong peaks from weak ones."
+        likely = numeric[-1] if numeric else None
+        is_p = likely is not None and formats.are_p_values(numbers(table.column(likely)))
+        advice = table.advice({"p" if is_p else "score": likely})
+        refusals["strength"] = f"{cause} {advice}"
+    return refusals
 
 
 def _varies(values: Floats) -> bool:
@@ -164,57 +244,41 @@ def _varies(values: Floats) -> bool:
     return bool((known != known[:1]).any())
 
 
-def _extents(source: Source, cells: pl.DataFrame) -> tuple[Ints, Ints]:
-    starts, ends = coordinates(cells["start"]), coordinates(cells["end"])
-    advice = "Peaks are BED or narrowPeak, with every digit of each position."
-    refuse(source, cells, cells["chrom"].is_null(), "the chromosome is missing.")
-    refuse(source, cells, starts.is_null(), "the start, {start}, is not a position. " + advice)
-    refuse(source, cells, ends.is_null(), "the end, {end}, is not a position. " + advice)
-    cause = "the start, {start}, lies after the end, {end}. BED puts the lower one first."
-    refuse(source, cells, starts > ends, cause)
-    # A Bioconductor GRanges counts from 1, which its width gives away.
-    if (coordinates(cells["width"]) == ends - starts + 1).fill_null(False).all():
-        starts = (starts - 1).clip(0)
-    return starts.to_numpy(), np.maximum(ends.to_numpy(), starts.to_numpy() + 1)
+def _summits(table: Table, loci: Loci, base: int) -> tuple[Ints, tuple[str, ...]]:
+    """From a position or an offset in the peak, or the middle of CLIPper's thick part; else -1."""
+    starts, ends = loci.starts, loci.ends
+    roles: tuple[str, ...] = ("summit",)
+    if table.is_settled("summit"):
+        given = coordinates(table.text("summit")).to_numpy()
+        is_absolute = table.headings and ((starts <= given) & (given <= ends)).mean() > 0.5
+        summits = given - base if is_absolute else starts + given
+    elif "thick_start" in table and "block_sizes" not in table:
+        roles = ("thick_start", "thick_end")
+        low, high = (coordinates(table.text(role)).to_numpy() for role in roles)
+        summits = np.where((low < high) & (high - low < ends - starts), (low + high) // 2, np.nan)
+    else:
+        return np.full(len(table), -1), ()
+    inside = (starts <= summits) & (summits < ends)
+    return np.where(inside, summits, -1).astype(np.int64), roles if inside.any() else ()
 
 
-def _strands(source: Source, cells: pl.DataFrame) -> Ints:
-    signs = cells["strand"].fill_null(".")
-    known = signs.is_in([*_STRANDS, *_NO_STRAND])
-    refuse(source, cells, ~known, "the strand is {strand}, where +, - or . is expected.")
-    return signs.replace_strict(_STRANDS, default=0, return_dtype=pl.Int8).to_numpy()
-
-
-def _summits(cells: pl.DataFrame, starts: Ints, ends: Ints) -> Ints:
-    """From narrowPeak's offset, or the middle of CLIPper's thick part; else -1."""
-    offsets, low, high = (
-        coordinates(cells[role]).to_numpy() for role in ("summit", "thick_start", "thick_end")
-    )
-    summits = np.where((low < high) & (high - low < ends - starts), (low + high) // 2, np.nan)
-    summits = np.where(offsets >= 0, starts + offsets, summits)
-    return np.where((starts <= summits) & (summits < ends), summits, -1).astype(np.int64)
-
-
-def _insignificant(scores: Floats, *, is_narrow_peak: bool) -> Bools:
+def _marked_200(scores: Floats, is_narrow_peak: bool) -> Bools:
     """A score of 200 is ENCODE's mark only where the file has no score but 200 and 1000."""
     low, high = scores == 200, scores == 1000
     return np.asarray(low & ((low | high).all() and (is_narrow_peak or high.any())))
 
 
-def _with_blocks(source: Source, cells: pl.DataFrame, loci: Loci) -> Loci:
+def _with_blocks(table: Table, loci: Loci) -> Loci:
     """BED12's blocks. A row with fewer columns is one block."""
+    table.require("block_starts")
     cause = "the blocks do not fit: BED12's must ascend from the peak's start to its end."
-    sizes = cells["block_sizes"].fill_null(pl.Series(loci.lengths).cast(pl.String))
-    lists = [sizes, cells["block_starts"].fill_null("0")]
-    refuse(
-        source,
-        cells,
-        ~(lists[0].str.contains(_BLOCK_LIST) & lists[1].str.contains(_BLOCK_LIST)),
-        cause,
-    )
+    sizes = table.text("block_sizes").fill_null(pl.Series(loci.lengths).cast(pl.String))
+    lists = [sizes, table.text("block_starts").fill_null("0")]
+    for each in lists:
+        table.refuse(~each.str.contains(formats.BLOCK_LIST), cause)
     lists = [each.str.strip_chars_end(",").str.split(",") for each in lists]
-    counts = coordinates(cells["block_count"].fill_null("1")).fill_null(0)
-    refuse(source, cells, (lists[0].list.len() != counts) | (lists[1].list.len() != counts), cause)
+    counts = coordinates(table.text("block_count")).fill_null(lists[0].list.len())
+    table.refuse((lists[0].list.len() != counts) | (lists[1].list.len() != counts), cause)
     lengths, shifts = (each.explode().str.to_integer(strict=False).fill_null(0) for each in lists)
     offsets = offsets_of(counts.to_numpy())
     owner = owners(offsets)
@@ -223,5 +287,5 @@ def _with_blocks(source: Source, cells: pl.DataFrame, loci: Loci) -> Loci:
     faulty = (starts[offsets[:-1]] != loci.starts) | (ends[offsets[1:] - 1] != loci.ends)
     faulty[owner[ends == starts]] = True
     faulty[owner[1:][(starts[1:] < ends[:-1]) & (owner[1:] == owner[:-1])]] = True
-    refuse(source, cells, pl.Series(faulty), cause)
+    table.refuse(pl.Series(faulty), cause)
     return Loci(loci.chroms, loci.strands, starts, ends, offsets)

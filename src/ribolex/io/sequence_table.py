@@ -1,71 +1,108 @@
-"""A CSV or TSV with a column of sequences, and perhaps their labels."""
+"""A table with a column of sequences, and perhaps their labels."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Bools, offsets_of
 from ribolex.core.errors import InputError
 from ribolex.core.sequences import Sequences, describe_invalid
-from ribolex.io.fasta import with_tags
-from ribolex.io.table import TextTable, is_missing, read_table
+from ribolex.io.fasta import UNAVAILABLE, with_tags
+from ribolex.io.table import Roles, Table, announce, read_table
 from ribolex.io.text import PathLike
 
-SEQUENCE_COLUMNS = ("sequence", "seq", "sequences", "rna_sequence", "dna_sequence")
-_NAME_COLUMNS = ("name", "id", "sequence_name", "sequence_id", "seq_id", "seqid", "identifier")
-_LABEL_COLUMNS = ("label", "labels", "class", "bound", "is_bound")
-_TAG_COLUMNS = {"chrom": ("chrom", "chr", "chromosome"), "gene": ("gene",), "phase": ("phase",)}
+SEQUENCE = r"(rna|dna)?seq(uences?)?"
+ROLES: Roles = {
+    "sequence": (SEQUENCE, r".*(sequence|seq)|rna|dna|oligo|probe|peptide"),
+    "name": ("name", "id", r"seq(uence)?(name|id)|identifier"),
+    "label": (r"labels?", r"(is)?bound", "class"),
+    "chrom": (r"chr(om(osome)?)?",),
+    "gene": ("gene",),
+    "phase": ("phase",),
+}
 _LABELS = {
     **dict.fromkeys(("1", "+1", "true", "t", "yes", "bound", "positive", "pos"), True),
     **dict.fromkeys(
         ("0", "-1", "false", "f", "no", "unbound", "negative", "neg", "control"), False
     ),
 }
+_NO_LABELS = r"strand|chr(om(osome)?)?|start|end|rep(licate)?|phase|len(gth)?|width"
+"""Headings of columns that may well have two values, and yet say nothing of binding."""
 
 
-def read_sequence_table(path: PathLike, alphabet: Alphabet) -> tuple[Sequences, TextTable]:
+def read_sequence_table(
+    path: PathLike, alphabet: Alphabet, columns: str | None = None
+) -> tuple[Sequences, Table]:
     """Every row's sequence, in order, and the table that they came from."""
-    table = read_table(path, SEQUENCE_COLUMNS)
-    sequences = column_sequences(table, table.find(SEQUENCE_COLUMNS) or [], alphabet, _NAME_COLUMNS)
-    tags: list[dict[str, str]] = [{} for _ in table.lines]
-    for key, headings in _TAG_COLUMNS.items():
-        for tag, cell in zip(tags, table.find(headings) or [], strict=False):
-            if not is_missing(cell):
-                tag[key] = _whole(cell) if key != "gene" else cell
+    table = read_table(path, ROLES, columns)
+    if not len(table):
+        raise InputError(f"{table.source}: the table has no rows.")
+    if not table.headings and len(found := nucleotide_columns(table)) == 1:
+        table = table.assuming({"sequence": found[0]} | ({"name": 0} if found[0] else {}))
+    table.require("sequence")
+    sequences = column_sequences(table, table.text("sequence"), alphabet)
+    cells = {"chrom": _whole(table.text("chrom")), "phase": _whole(table.text("phase"))}
+    rows = pl.DataFrame({**cells, "gene": table.text("gene")}).iter_rows(named=True)
+    tags = [{key: cell for key, cell in row.items() if cell} for row in rows]
+    announce(table.reading("a table of sequences", *ROLES))
     return with_tags(sequences, tags), table
 
 
-def column_sequences(
-    table: TextTable, cells: list[str], alphabet: Alphabet, name_columns: Iterable[str]
-) -> Sequences:
+def nucleotide_columns(table: Table) -> list[int]:
+    """The columns whose first cell is a run of nucleotides."""
+    firsts = (table.column(i).drop_nulls().head(1) for i in range(table.width))
+    return [i for i, first in enumerate(firsts) if first.str.contains("^(?i)[ACGTUN]{6,}$").any()]
+
+
+def column_sequences(table: Table, cells: pl.Series, alphabet: Alphabet) -> Sequences:
     """The `cells` of one column as records, named by the table or else by their row's number."""
-    strings = ["" if is_missing(cell) else "".join(cell.split()) for cell in cells]
-    given = table.find(name_columns) or [""] * len(cells)
+    letters = cells.fill_null("").str.replace_all(r"\s", "")
+    strings = letters.replace(UNAVAILABLE.decode(), "").to_list()
+    given = table.column(table.fits["name"][0]) if "name" in table else table.text("name")
     names = (name or f"seq{row}" for row, name in enumerate(given, 1))
     offsets = offsets_of([len(each) for each in strings])
     sequences = Sequences.pack(alphabet.encode("".join(strings)), offsets, alphabet, names)
     if (fault := sequences.first_invalid()) is not None:
         row, position = fault
         cause = describe_invalid(strings[row][position], alphabet)
-        raise InputError.at(table.source, table.lines[row], cause)
-    return replace(sequences, lines=np.array(table.lines))
+        raise InputError.at(table.source, int(table.lines[row]), cause)
+    return replace(sequences, lines=table.lines)
 
 
-def read_labels(table: TextTable) -> Bools | None:
-    """True for each bound row, or None where the table has no label column."""
-    if (cells := table.find(_LABEL_COLUMNS)) is None:
+def read_labels(table: Table) -> Bools | None:
+    """True for each bound row, or None where the table has no labels."""
+    if "label" not in table:
+        if "label" not in table.given:
+            _refuse_unnamed_labels(table)
         return None
-    labels = [_LABELS.get(_whole(cell).lower()) for cell in cells]
-    if None in labels:
-        row = labels.index(None)
-        cause = f"the label {cells[row]!r} is none of 1/0, true/false, bound/unbound."
-        raise InputError.at(table.source, table.lines[row], cause)
+    cells = _whole(table.text("label")).str.to_lowercase()
+    labels = cells.replace_strict(_LABELS, default=None, return_dtype=pl.Boolean)
+    cause = "the label {label} is none of 1/0, true/false, bound/unbound."
+    table.refuse(labels.is_null(), cause + " If every row is bound, pass --columns label=none")
     return np.array(labels)
 
 
-def _whole(cell: str) -> str:
+def _refuse_unnamed_labels(table: Table) -> None:
+    """A column of two values may part bound from unbound, whatever it is called."""
+    used = {index for fit in table.fits.values() for index in fit}
+    headings = pl.Series(table.headings or [""] * table.width).str.to_lowercase()
+    for index in (~headings.str.contains(f"^({_NO_LABELS})$")).arg_true():
+        values = set(_whole(table.column(index)).str.to_lowercase().drop_nulls().unique().head(3))
+        are_labels = values <= _LABELS.keys()
+        # In a few rows, any column may have two values by chance.
+        if index not in used and len(values) == 2 and (are_labels or len(table) > 3):
+            if values == {"+", "-"} and not table.headings:
+                continue
+            column = table.assuming({"label": index}).place("label")
+            cause = (
+                f"{column} has just the values {' and '.join(sorted(values))}, so it may say which "
+                "rows are bound. If all are, pass --columns label=none."
+            )
+            raise table.unsettled(cause, {"label": index})
+
+
+def _whole(cells: pl.Series) -> pl.Series:
     """A column with one empty cell comes back from pandas as 1.0 and 0.0."""
-    return re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", cell)
+    return cells.str.replace(r"^([+-]?\d+)[.,]0+$", "$1")

@@ -1,114 +1,300 @@
-"""Tables as spreadsheets, R and pandas save them."""
+"""The one reader of tables. Columns are found by what their headings mean, in any order.
 
-import csv
-import io
+A caller lists the *roles* that it wants, such as `start`, each with the headings that may fill it.
+Where no heading fits, or two do, the user settles it with `--columns start=NAME`.
+"""
+
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from itertools import islice
-from typing import TYPE_CHECKING
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self, TypeAlias
 
-from ribolex.core.errors import InputError
+import polars as pl
+
+from ribolex.core.arrays import Floats, Ints
+from ribolex.core.axis import MAX_POSITION
+from ribolex.core.errors import InputError, UsageError
+from ribolex.core.progress import log
+from ribolex.core.records import Column, Reading
+from ribolex.io.rows import Rows, read_rows
 from ribolex.io.text import PathLike, Source
 
-if TYPE_CHECKING:
-    from _csv import Reader
+Roles: TypeAlias = Mapping[str, Sequence[str]]
+"""For each role, patterns of its headings in lower case, letters and digits only.
 
-MAX_CELL = 1 << 30
-MOST_TITLE_LINES = 50
-"""How far down a file its header, or its first row, is sought."""
+The first pattern that matches any heading in whole decides, so later ones may be looser.
+"""
 
-_SEPARATORS = "\t,; "
-_MISSING = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL"}
+CHROM = (
+    r"chr(om(osome)?)?(name|id)?|seq(names?|id)|contig|scaffold|replicon",
+    r"(peak|cluster|site|ref)chr(om(osome)?)?|chr(om)?(hg|mm|grc[hm])\d+|reference(name)?",
+)
+STRAND = (r"(peak|cluster|site|chrom)?strand", r"orientation|str")
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL")
+
+_STRANDS = {
+    **dict.fromkeys(("+", "'+", "1", "+1", "1.0", "plus", "forward"), 1),
+    **dict.fromkeys(("-", "'-", "-1", "-1.0", "minus", "reverse", "−", "–", "−1"), -1),
+    **dict.fromkeys((".", "*", "?", "0"), 0),
+}
+_GROUPED = r"^[+-]?[1-9]\d{0,2}([,'’\s]\d{3})+(\.\d+)?$"
+_MOST_LISTED = 40
 
 
-@dataclass(frozen=True)
-class TextTable:
-    """Columns of trimmed text, by their `column_name`, and the line of each row."""
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows of text, and the columns that fit each role. Its errors name the file and the line."""
 
     source: Source
-    columns: dict[str, list[str]]
-    lines: list[int]
+    rows: Rows
+    fits: Mapping[str, Sequence[int]]
+    given: Mapping[str, str]
+    """What `--columns` said."""
+    _columns: dict[int, pl.Series] = field(default_factory=dict)
 
-    def find(self, names: Iterable[str]) -> list[str] | None:
-        """The first of these columns that the table has."""
-        return next((self.columns[name] for name in names if name in self.columns), None)
+    def __len__(self) -> int:
+        return len(self.rows.lines)
+
+    def __contains__(self, role: str) -> bool:
+        """Whether any column fits the role. Reading it is an error if two do."""
+        return bool(self.fits.get(role))
+
+    @property
+    def headings(self) -> list[str]:
+        return self.rows.headings
+
+    @property
+    def lines(self) -> Ints:
+        return self.rows.lines.cast(pl.Int64).to_numpy()
+
+    @cached_property
+    def width(self) -> int:
+        if self.headings:
+            return len(self.headings)
+        width = min(int(self.rows.cells.list.len().to_numpy().max(initial=0)), _MOST_LISTED)
+        while width and self.column(width - 1).null_count() == len(self):
+            width -= 1
+        return width
+
+    def column(self, index: int) -> pl.Series:
+        """The trimmed cells of the column at `index`, from 0. An empty cell or `NA` is null."""
+        if index not in self._columns:
+            cells = self.rows.cells.list.get(index, null_on_oob=True).str.strip_chars()
+            self._columns[index] = cells.set(cells.is_in(MISSING), None)
+        return self._columns[index]
+
+    def assuming(self, places: Mapping[str, int]) -> Self:
+        """With these columns, from 0, in the roles that neither a heading nor the user settled."""
+        taken = {index for role in self.given for index in self.fits.get(role, ())}
+        assumed = {
+            role: [index]
+            for role, index in places.items()
+            if index < self.width and index not in taken and role not in (*self.given, *self.fits)
+        }
+        return replace(self, fits={**assumed, **self.fits})
+
+    def without(self, *roles: str) -> Self:
+        return replace(self, fits={r: fit for r, fit in self.fits.items() if r not in roles})
+
+    def require(self, *roles: str) -> None:
+        if missing := [role for role in roles if role not in self]:
+            cause = f"no column is known to hold the {' and the '.join(missing)}."
+            raise self.unsettled(cause, dict.fromkeys(missing))
+
+    def unsettled(self, cause: str, example: Mapping[str, int | None]) -> InputError:
+        return InputError(f"{self.source}: {cause} {self.advice(example)}")
+
+    def advice(self, example: Mapping[str, int | None]) -> str:
+        """A list of the columns, and a `--columns` line that puts these roles in these places."""
+        if self.headings:
+            listed = "The headings are " + ", ".join(filter(None, self.headings[:_MOST_LISTED]))
+        else:
+            first = (f"{i + 1}: {(self.column(i)[0] or '')[:20]}" for i in range(self.width))
+            listed = "The file has no headings, and its first row is " + ", ".join(first)
+        named = {role: "NAME" if at is None else self._name(at) for role, at in example.items()}
+        line = ",".join(f"{role}={name}" for role, name in {**self.given, **named}.items())
+        advice = f"Say which is which, by heading or number, as in --columns {shlex.quote(line)}"
+        return f"{listed}. {advice}"
+
+    def _name(self, index: int) -> str:
+        heading = self.headings[index] if self.headings else ""
+        is_plain = re.fullmatch(r"[A-Za-z][\w.]*", heading) and self.headings.count(heading) == 1
+        return heading if is_plain else str(index + 1)
+
+    def is_settled(self, role: str) -> bool:
+        """Whether one column fits the role, or several that agree in every cell."""
+        fits = self.fits.get(role, ())
+        return bool(fits) and all(self.column(i).equals(self.column(fits[0])) for i in fits[1:])
+
+    def text(self, role: str) -> pl.Series:
+        """The cells in a role; all null where no column fits it."""
+        if role not in self:
+            return pl.repeat(None, len(self), dtype=pl.String, eager=True)
+        if not self.is_settled(role):
+            raise self.unsettled(
+                f"several columns may hold the {role}.", {role: self.fits[role][0]}
+            )
+        return self.column(self.fits[role][0])
+
+    def numbers(self, role: str) -> Floats:
+        """NaN for an empty cell, `NA` or a dot. Any other cell that is no number is an error."""
+        cells = self.text(role)
+        values = numbers(cells, decimal_comma=self.rows.separator == ";")
+        self.refuse(values.is_null() & (cells != "."), f"the {role}, {{{role}}}, is not a number.")
+        return values.to_numpy()
+
+    def positions(self, role: str) -> Ints:
+        """Positions as the file counts them. Every row must have one."""
+        self.require(role)
+        values = coordinates(self.text(role))
+        cause = f"the {role}, {{{role}}}, is not a position: a whole number with all its digits."
+        self.refuse(values.is_null(), cause)
+        return values.to_numpy()
+
+    def strands(self, role: str = "strand") -> Ints:
+        """1 or -1, and 0 where there is none."""
+        values = strands(self.text(role))
+        self.refuse(values.is_null(), f"the strand is {{{role}}}, where +, - or . is expected.")
+        return values.to_numpy()
+
+    def refuse(self, faulty: pl.Series, cause: str) -> None:
+        """Stop at the first faulty row. `cause` may name the row's cells by role, in braces."""
+        if faulty.any():
+            cells = {role: self.text(role) for role in re.findall(r"{(\w+)}", cause)}
+            refuse(self.source, pl.DataFrame({"line": self.rows.lines, **cells}), faulty, cause)
+
+    def place(self, role: str) -> Column:
+        index = self.fits[role][0]
+        return Column(role, index + 1, self.headings[index] if self.headings else "")
+
+    def reading(self, kind: str, *roles: str) -> Reading:
+        """Which columns gave these roles, for `announce` and the report."""
+        columns = tuple(self.place(role) for role in roles if role in self)
+        return Reading(str(self.source), kind, columns)
 
 
-def is_missing(cell: str) -> bool:
-    return not cell or cell in _MISSING
+def read_table(
+    path: PathLike,
+    roles: Roles,
+    columns: str | None = None,
+    *,
+    sample: bool = False,
+    first_cells: int | None = None,
+) -> Table:
+    """Text with tabs, commas, semicolons or blanks, an Excel workbook, or a bigBed.
 
-
-def column_name(heading: str) -> str:
-    """`Min log2FC`, `--min-log2fc` and R's `min.log2fc` are all `min_log2fc`."""
-    return re.sub(r"[\s.\-]+", "_", heading.strip().strip("#-").strip().lower())
-
-
-def find_header(text: str, wanted: Collection[str]) -> tuple[int, str] | None:
-    """The index and separator of the header, a line with one of the `wanted` columns.
-
-    A title may hold such a word too, so blanks separate only where nothing else does, and a line
-    of several cells is preferred to the word alone.
+    `columns` is the text of `--columns`. In a file without headings only it fills roles, until
+    the caller knows the format and adds its positions with `Table.assuming`. See `read_rows` for
+    `sample` and `first_cells`.
     """
-    lines = [line[:10_000] for line in islice(io.StringIO(text), MOST_TITLE_LINES)]
-    found: dict[tuple[bool, bool, int, int], tuple[int, str]] = {}
-    for index, line in enumerate(lines):
-        for separator in _SEPARATORS:
-            cells = [column_name(cell) for cell in next(_reader([line], separator), [])]
-            if any(cell in wanted for cell in cells):
-                filled = sum(map(bool, cells))
-                below = next((each for each in lines[index + 1 :] if each.strip()), "").strip()
-                if separator != " " or len(next(_reader([below], " "), [])) >= filled > 1:
-                    rank = (separator == " ", filled == 1, index, -len(cells))
-                    found.setdefault(rank, (index, separator))
-    return found[min(found)] if found else None
+    source, given = Source.of(path), parse_columns(columns)
+    if unknown := [role for role in given if role not in (*roles, "base", "sheet")]:
+        raise UsageError(f"--columns has {unknown[0]!r}. For {source} it takes {', '.join(roles)}.")
+    named = {_key(name) for name in given.values() if not name.isdecimal()}
+    known = re.compile("|".join([*(each for role in roles.values() for each in role), *named]))
+
+    def recognize(cells: list[str]) -> int:
+        return len({key for key in map(_key, cells) if key and known.fullmatch(key)})
+
+    sheet = given.get("sheet")
+    rows = read_rows(source, recognize, sheet=sheet, sample=sample, first_cells=first_cells)
+    table, keys = Table(source, rows, {}, given), [_key(heading) for heading in rows.headings]
+    if not len(table):
+        return table
+    fits = {role: _chosen(table, role) for role in roles if given.get(role, "none") != "none"}
+    free = [i for i, key in enumerate(keys) if key and [i] not in fits.values()]
+    for role in (role for role in roles if role not in given):
+        matches = ([i for i in free if re.fullmatch(pattern, keys[i])] for pattern in roles[role])
+        if found := next(filter(None, matches), None):
+            fits[role] = found
+    return replace(table, fits=fits)
 
 
-def read_table(path: PathLike, wanted: Collection[str]) -> TextTable:
-    """The rows under the header that has one of the `wanted` columns."""
-    source = Source.of(path)
-    text = source.read_text()
-    if (header := find_header(text, wanted)) is None:
-        raise InputError(f"{source}: found no header with a column named {next(iter(wanted))!r}.")
-    skipped, separator = header
-    csv.field_size_limit(MAX_CELL)
-    reader = _reader(islice(io.StringIO(text), skipped, None), separator)
-    names = [column_name(cell) for cell in next(reader)]
-    rows, lines, line = [], [], skipped + 2
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        is_header = bool(cells) and column_name(cells[0]) == names[0] and _is_header(cells, names)
-        if any(cells) and not is_header and not (len(cells) == 1 and cells[0].startswith("#")):
-            rows.append(cells)
-            lines.append(line)
-        line = skipped + reader.line_num + 1
-    if not rows:
-        raise InputError(f"{source}: the table has a header but no rows.")
-    if all(len(row) == len(names) + 1 and row[-1] for row in rows):
-        names.insert(0, "")  # R writes row names without a heading.
-    for name in names:
-        if name and names.count(name) > 1:
-            raise InputError.at(source, skipped + 1, f"two columns are named {name!r}.")
-    for row, line in zip(rows, lines, strict=True):
-        if any(row[len(names) :]):
-            cause = (
-                f"{len(row)} cells under {len(names)} headings. Quote any that hold {separator!r}."
-            )
-            raise InputError.at(source, line, cause)
-        wrapped = (part for cell in row if "\n" in cell for part in cell.split("\n")[1:])
-        if any(part.count(separator) >= len(names) - 1 for part in wrapped):
-            raise InputError.at(
-                source, line, "a quotation mark opens here and swallows other rows."
-            )
-        row += [""] * (len(names) - len(row))
-    columns = {name: [row[i] for row in rows] for i, name in enumerate(names) if name}
-    return TextTable(source, columns, lines)
+def parse_columns(text: str | None) -> dict[str, str]:
+    """`chrom=Chr,start=2` as a mapping. A heading may hold a comma."""
+    pairs = [part.partition("=") for part in re.split(r",(?= *\w+=)", text)] if text else []
+    given = {role.strip().lower(): name.strip() for role, _, name in pairs}
+    if not all(given.values()) or given.get("base", "0") not in ("0", "1"):
+        raise UsageError(f"--columns must read like chrom=NAME,start=2,base=1, not {text!r}.")
+    return given
 
 
-def _is_header(cells: list[str], names: list[str]) -> bool:
-    """Tables joined end to end repeat their header."""
-    return [column_name(cell) for cell in cells] == names
+def _key(heading: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", heading[:200].lower())
 
 
-def _reader(lines: Iterable[str], separator: str) -> "Reader":
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _chosen(table: Table, role: str) -> list[int]:
+    name = table.given[role]
+    found = [i for i, heading in enumerate(table.headings) if heading == name]
+    if name.isdecimal() and 1 <= int(name) <= table.width:
+        found = [int(name) - 1]
+    found = found or [i for i, each in enumerate(table.headings) if _key(each) == _key(name)]
+    if len(found) != 1:
+        cause = f"--columns names {name!r}, but {len(found) or 'no'} columns are called that."
+        raise table.unsettled(cause, {role: None})
+    return found
+
+
+def announce(reading: Reading) -> Reading:
+    """Log how a table was read, and hand that on."""
+    listed = ", ".join(f"{column.role} from {column}" for column in reading.columns)
+    sentences = [f"{reading.source}: read as {reading.format}, with {listed}."]
+    if reading.base_assumed:
+        sentences += ["Positions are taken to count from 0; if from 1, pass --columns base=1."]
+    elif reading.base is not None:
+        sentences += [f"Positions count from {reading.base}."]
+    if reading.strength:
+        direction = "lower" if reading.lower_is_stronger else "higher"
+        sentences += [f"A {direction} value in {reading.strength} is a stronger peak."]
+    log.info(" ".join(sentences))
+    return reading
+
+
+def numbers(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
+    """Floats; null where there is none. The whole column shows what a comma in it means.
+
+    `2,000` is two thousand, unless another cell reads `2,5`, or `decimal_comma` is likely and no
+    cell is without a comma.
+    """
+    values = cells.cast(pl.Float64, strict=False)
+    if values.null_count() > cells.null_count():
+        text = cells.str.replace("−", "-", literal=True)
+        grouped, commas = text.str.contains(_GROUPED), text.str.contains(",", literal=True)
+        if text.str.contains(r"^[+-]?\d+,\d+([eE][+-]?\d+)?$").filter(~grouped).any() or (
+            decimal_comma and commas.all()
+        ):
+            text = text.str.replace(",", ".", literal=True)
+        else:
+            text = text.str.replace_all(r"[,'’\s]", "").zip_with(grouped, text)
+        values = text.cast(pl.Float64, strict=False)
+    return values.fill_nan(None)
+
+
+def coordinates(cells: pl.Series) -> pl.Series:
+    """Positions on a chromosome, also as `1e+05`, `100.0` or `1,000`; null where there is none.
+
+    A spreadsheet's `1.23E+08` is none: its last digits are lost.
+    """
+    whole = cells.cast(pl.Int64, strict=False)
+    if whole.null_count() > cells.null_count():
+        value = numbers(cells.str.strip_chars('" ').str.replace(r"\.\d+E", "?"))
+        whole = value.set(value % 1 != 0, None).cast(pl.Int64, strict=False)
+    return whole.set(~whole.is_between(0, MAX_POSITION - 1), None)
+
+
+def strands(cells: pl.Series) -> pl.Series:
+    """1, -1, or 0 for no strand; null for a cell that is none of these."""
+    signs = cells.fill_null(".")
+    known = {sign: _STRANDS.get(sign.lower()) for sign in signs.unique().head(100)}
+    return signs.replace_strict(known, default=None, return_dtype=pl.Int8)
+
+
+def refuse(source: Source, rows: pl.DataFrame, faulty: pl.Series | pl.Expr, cause: str) -> None:
+    """Stop at the `line` of the first faulty row. `cause` may name its columns in braces."""
+    found = rows.filter(faulty)
+    if len(found):
+        row = found.row(0, named=True)
+        shown = {key: repr(str("" if cell is None else cell)[:30]) for key, cell in row.items()}
+        raise InputError.at(source, row["line"], cause.format(**shown))
