@@ -34,8 +34,9 @@ class Transcripts:
     kinds: Ints
     """`Region.TRNA`, `Region.MIRNA` or -1."""
     genes: Ints
+    gene_ids: Texts
     gene_names: Texts
-    """One a gene."""
+    """One a gene, as are `gene_ids`. Copies of a gene may share both."""
     unstranded: int
     """Transcripts that were left out for having no strand."""
 
@@ -83,7 +84,8 @@ def assemble(models: GeneModels) -> Transcripts:
     order = np.lexsort((last, first, -exons.ranks.lengths, -coding.lengths))
     order = order[exons.counts[order] > 0]
     labels, ranked = labels[order], exons[order]
-    genes, gene_names = _number_genes(labels, ranked.hulls)
+    genes = _number_genes(labels, ranked.hulls)
+    firsts = labels[np.unique(genes, return_index=True)[1]]
     return Transcripts(
         axis=axis,
         exons=ranked,
@@ -92,7 +94,8 @@ def assemble(models: GeneModels) -> Transcripts:
         phases=phases[order],
         kinds=_kinds(labels["kind"]),
         genes=genes,
-        gene_names=gene_names,
+        gene_ids=firsts["gene"].str.strip_prefix("gene:").to_numpy(),
+        gene_names=firsts["name"].to_numpy(),
         unstranded=len(models.transcripts) - len(stranded),
     )
 
@@ -158,7 +161,7 @@ class _Parts:
         return lines
 
 
-def _number_genes(labels: pl.DataFrame, spans: Intervals) -> tuple[Ints, Texts]:
+def _number_genes(labels: pl.DataFrame, spans: Intervals) -> Ints:
     """A gene is a run of overlapping transcripts with one identifier.
 
     The identifier alone will not do: it may stand on X and Y, or on every copy of a Y RNA.
@@ -166,8 +169,7 @@ def _number_genes(labels: pl.DataFrame, spans: Intervals) -> tuple[Ints, Texts]:
     first_rows = pl.col("row").min().over("number", "strand", "gene").cast(pl.Int64)
     groups = labels.with_row_index("row").select(first_rows).to_series().to_numpy()
     apart = spans.shift(spans.shifts_apart(groups, len(labels))[groups])
-    genes = label_codes(apart.union().find(apart.starts).tolist())
-    return genes, labels["name"].to_numpy()[np.unique(genes, return_index=True)[1]]
+    return label_codes(apart.union().find(apart.starts).tolist())
 
 
 def _kinds(kinds: pl.Series) -> Array:
