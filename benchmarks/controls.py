@@ -20,9 +20,8 @@ from ribolex.io.fasta import read_fasta
 from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.options.motifs import MotifSettings
 from ribolex.options.study import ControlSettings
-from ribolex.study.controls.given import CONTROL
+from ribolex.study.build import add_controls
 from ribolex.study.controls.neutral import neutral_contrast
-from ribolex.study.controls.registry import make_study
 from ribolex.study.controls.twins import dinucleotide_shares, identity
 from ribolex.study.splits.folds import make_split
 from ribolex.study.splits.groups import group
@@ -52,7 +51,7 @@ def twin_rows(exons: Records, rng: Generator) -> Iterator[tuple[object, ...]]:
             for m in ("dicodon", "segment", "shuffle")
         ),
     ]:
-        study = make_study(positives, None, settings, rng=rng)
+        study = add_controls(positives, None, settings, rng=rng)
         real, twins, contents = study.positives, study.controls, study.sequences.gc_content()
         changes = np.abs(dinucleotide_shares(twins) / dinucleotide_shares(real) - 1)
         worst = (
@@ -67,8 +66,8 @@ def gc_rows(rng: Generator) -> Iterator[tuple[object, ...]]:
     for name in ("internal_coding", "utr_exon_100", "lncrna_exon_100"):
         positives = read(f"exons/{name}")
         studies = [
-            Study.of(positives, pool, CONTROL),
-            make_study(positives, pool, ControlSettings(control_method="gc"), rng=rng),
+            Study.of(positives, pool, GIVEN),
+            add_controls(positives, pool, ControlSettings(control_method="gc"), rng=rng),
         ]
         before, after = (auroc(study.labels, study.sequences.gc_content()) for study in studies)
         kept = f"{len(studies[1].positives):,} of {len(positives):,}"
@@ -85,8 +84,8 @@ def contrast_row(exons: Sequences, rng: Generator, runs: int = 10) -> tuple[obje
         sides = [
             Records(exons.cut(*side, side[1] + 100)) for side in zip(chosen, starts, strict=True)
         ]
-        plain = make_study(sides[0], None, settings, rng=rng)
-        contrast = neutral_contrast(Study.of(*sides, CONTROL), settings, rng=rng)
+        plain = add_controls(sides[0], None, settings, rng=rng)
+        contrast = neutral_contrast(Study.of(*sides, GIVEN), settings, rng=rng)
         for i, study in enumerate(map(group, (plain, contrast))):
             split = make_split(study, 5, rng=rng)
             found[i] += bool(discover_motifs(study, split, MotifSettings(), rng=rng))
@@ -112,7 +111,7 @@ def overlapping_neighbours(names: list[str]) -> Ints:
 def leak_row(name: str, rng: Generator) -> tuple[object, ...]:
     """The splitter sees chromosomes but no coordinates, so the names are an independent truth."""
     sides = (read(f"clip/{name}/test.{side}") for side in ("bound", "unbound"))
-    study = group(make_study(*sides, ControlSettings(), rng=rng))
+    study = group(add_controls(*sides, ControlSettings(), rng=rng))
     split = make_split(study, 5, rng=rng)
     left, right = overlapping_neighbours(study.sequences.names.tolist())
     query, copy = np.array([hit[:2] for hit in blast_hits(study.sequences, *NEAR_COPIES.split())]).T

@@ -15,8 +15,8 @@ from ribolex.core.study import Study
 from ribolex.core.threads import limit_threads
 from ribolex.io.fasta import read_fasta
 from ribolex.options.study import ControlSettings
+from ribolex.study.build import add_controls
 from ribolex.study.controls.neutral import SWEEPS, neutralize
-from ribolex.study.controls.registry import make_study
 from ribolex.study.splits.folds import make_split
 from ribolex.study.splits.redundancy import linked_pairs
 
@@ -42,7 +42,7 @@ def control_rows(exons: Sequences) -> Iterator[tuple[object, ...]]:
         )
         yield (
             f"`{method}`",
-            call(partial(make_study, Records(exons), given, settings, rng=rng), 2).cpu,
+            call(partial(add_controls, Records(exons), given, settings, rng=rng), 2).cpu,
         )
     yield "redundancy", call(partial(linked_pairs, exons), 2).cpu
 
@@ -50,14 +50,14 @@ def control_rows(exons: Sequences) -> Iterator[tuple[object, ...]]:
 def split_studies(scale: float) -> Iterator[tuple[str, Study]]:
     folder = data_folder() / "clip" / "17_HNRNPC"
     sides = (Records(read_fasta(folder / f"test.{side}.fa.gz")) for side in ("bound", "unbound"))
-    yield "HNRNPC, rich in Alu", make_study(*sides, ControlSettings(), rng=rng)
+    yield "HNRNPC, rich in Alu", add_controls(*sides, ControlSettings(), rng=rng)
     for name, count in [("random", 12_000), ("random", 300_000), ("one family", 30_000)]:
         letters = rng.integers(4, size=(2, int(count * scale) // 2, 101), dtype=np.uint8)
         if name == "one family":
             letters = np.where(rng.random(letters.shape) < 0.07, letters, letters[0, 0])
         offsets = 101 * np.arange(letters.shape[1] + 1)
         sides = (Records(Sequences.pack(side.ravel(), offsets)) for side in letters)
-        yield name, make_study(*sides, ControlSettings(), rng=rng)
+        yield name, add_controls(*sides, ControlSettings(), rng=rng)
 
 
 def main() -> None:

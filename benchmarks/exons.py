@@ -35,7 +35,7 @@ from ribolex.options.models import ScaffoldsSettings
 from ribolex.options.study import ControlSettings
 from ribolex.plot.charts import line_chart
 from ribolex.report.models import model_part
-from ribolex.study.controls.registry import make_study
+from ribolex.study.build import add_controls
 from ribolex.study.splits.folds import holdout
 from ribolex.study.splits.groups import group
 
@@ -57,7 +57,7 @@ def fit(study):
 
 def controlled(sequences, method, pool=None, **options):
     settings = ControlSettings(control_method=method, **options)
-    return make_study(Records(sequences), pool and Records(pool), settings, rng=rng)
+    return add_controls(Records(sequences), pool and Records(pool), settings, rng=rng)
 
 
 def keep_curves(caption, scored):

@@ -14,8 +14,7 @@ import polars as pl
 from harness import Cost, data_folder, print_table, run
 from numpy.random import Generator
 
-from ribolex.api.discover import discover
-from ribolex.api.motifs import motifs
+from ribolex.api.discover import discover, motifs
 from ribolex.core.alphabet import IUPAC, RNA
 from ribolex.core.arrays import Floats
 from ribolex.core.metrics import auroc

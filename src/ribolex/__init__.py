@@ -14,14 +14,18 @@ from ribolex._version import __version__ as __version__
 if TYPE_CHECKING:
     from ribolex.api.batch import batch as batch
     from ribolex.api.compare import compare as compare
-    from ribolex.api.dataset import dataset as dataset
-    from ribolex.api.demo import demo as demo
+    from ribolex.api.discover import dataset as dataset
+    from ribolex.api.discover import demo as demo
     from ribolex.api.discover import discover as discover
+    from ribolex.api.discover import motifs as motifs
     from ribolex.api.evaluate import evaluate as evaluate
-    from ribolex.api.inputs import load_model as load_model
+    from ribolex.api.inspect import Inspection as Inspection
     from ribolex.api.inspect import inspect as inspect
-    from ribolex.api.motifs import motifs as motifs
     from ribolex.api.predict import predict as predict
+    from ribolex.api.predictor import Predictor as Predictor
+    from ribolex.api.predictor import load_model as load_model
+    from ribolex.api.results import Discovery as Discovery
+    from ribolex.api.results import Motif as Motif
     from ribolex.api.results import Result as Result
     from ribolex.api.scan import scan as scan
     from ribolex.api.train import train as train
@@ -31,42 +35,47 @@ if TYPE_CHECKING:
     from ribolex.core.errors import OutputError as OutputError
     from ribolex.core.errors import RibolexError as RibolexError
     from ribolex.core.errors import UsageError as UsageError
-    from ribolex.core.motif import Motif as Motif
     from ribolex.core.sequences import Sequences as Sequences
-    from ribolex.inference.predictor import Predictor as Predictor
+    from ribolex.inference.predictor import Recipe as Recipe
+    from ribolex.plot.figure import Figure as Figure
 
 # Each name is imported when it is first used, so that `import ribolex` costs nothing.
 _MODULES = {
-    "Predictor": "inference.predictor",
-    "BatchError": "core.errors",
-    "InputError": "core.errors",
-    "OutputError": "core.errors",
-    "RibolexError": "core.errors",
-    "UsageError": "core.errors",
-    "Motif": "core.motif",
-    "Sequences": "core.sequences",
-    "Result": "api.results",
-    "batch": "api.batch",
-    "compare": "api.compare",
-    "dataset": "api.dataset",
-    "demo": "api.demo",
-    "discover": "api.discover",
-    "evaluate": "api.evaluate",
-    "inspect": "api.inspect",
-    "load_model": "api.inputs",
-    "motifs": "api.motifs",
-    "predict": "api.predict",
-    "scan": "api.scan",
-    "train": "api.train",
-    "variants": "api.variants",
+    "batch": "ribolex.api.batch",
+    "compare": "ribolex.api.compare",
+    "dataset": "ribolex.api.discover",
+    "demo": "ribolex.api.discover",
+    "discover": "ribolex.api.discover",
+    "motifs": "ribolex.api.discover",
+    "evaluate": "ribolex.api.evaluate",
+    "Inspection": "ribolex.api.inspect",
+    "inspect": "ribolex.api.inspect",
+    "predict": "ribolex.api.predict",
+    "Predictor": "ribolex.api.predictor",
+    "load_model": "ribolex.api.predictor",
+    "Discovery": "ribolex.api.results",
+    "Motif": "ribolex.api.results",
+    "Result": "ribolex.api.results",
+    "scan": "ribolex.api.scan",
+    "train": "ribolex.api.train",
+    "variants": "ribolex.api.variants",
+    "BatchError": "ribolex.core.errors",
+    "InputError": "ribolex.core.errors",
+    "OutputError": "ribolex.core.errors",
+    "RibolexError": "ribolex.core.errors",
+    "UsageError": "ribolex.core.errors",
+    "Sequences": "ribolex.core.sequences",
+    "Recipe": "ribolex.inference.predictor",
+    "Figure": "ribolex.plot.figure",
 }
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module 'ribolex' has no attribute {name!r}")
-    return getattr(import_module(f"ribolex.{_MODULES[name]}"), name)
+    return getattr(import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return sorted(_MODULES)
+    return __all__

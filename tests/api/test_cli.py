@@ -19,10 +19,10 @@ PROGRAM = (sys.executable, "-m", "ribolex")
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_has_a_function_and_an_example_that_parses(name, capsys):
-    assert callable(getattr(ribolex, name))
+    assert callable(getattr(ribolex, name.replace(" ", "_")))
     assert parse(shlex.split(COMMANDS[name].example)[1:])[0] == name
     with pytest.raises(SystemExit, match="0"):
-        parse([name, "--help"])
+        parse([*name.split(), "--help"])
     assert COMMANDS[name].example in capsys.readouterr().out
 
 

@@ -13,9 +13,9 @@ from genomes import make_world
 from planted import random_strings, write_fasta
 
 import ribolex
-from ribolex.api.commands import COMMANDS
 from ribolex.io.kinds import kind_of
 from ribolex.io.text import Source
+from ribolex.options.study import PeakSettings
 
 FORMS = {
     "windows": lambda text: b"\xef\xbb\xbf" + text.rstrip().replace(b"\n", b"\r\n"),
@@ -135,10 +135,9 @@ def test_a_site_across_a_junction_of_a_fasta_record_keeps_its_blocks(cli, inputs
 
 
 def test_a_decimal_comma_is_read_unless_it_may_part_thousands():
-    parse = COMMANDS["dataset"].parse
-    assert parse({"min_log2fc": "2,5"}).values()["min_log2fc"] == 2.5
+    assert PeakSettings(min_log2fc="2,5").min_log2fc == 2.5
     with pytest.raises(ribolex.UsageError, match="must be a number"):
-        parse({"min_peak_score": "1,000"})
+        PeakSettings(min_peak_score="1,000")
 
 
 def test_an_endless_pipe_is_refused(cli, inputs, monkeypatch):

@@ -10,9 +10,7 @@ import numpy as np
 import pytest
 from genomes import make_world, program, runs
 
-from ribolex.api.dataset import dataset
-from ribolex.api.discover import discover
-from ribolex.api.motifs import motifs
+from ribolex.api.discover import dataset, discover, motifs
 
 
 def files(world):

@@ -9,6 +9,7 @@ from ribolex.genome.windows import peak_records, peak_windows
 from ribolex.io import genome
 from ribolex.io.text import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings
+from ribolex.report.peaks import peaks_part
 
 
 @pytest.fixture(scope="module")
@@ -286,7 +287,7 @@ def test_a_bed12_peak_keeps_its_own_junction(world):
 def test_region_counts_stand_beside_their_share_of_the_bound_genes(world):
     first = world.transcripts[0]
     rows = [peak(first.positions[-rank], 1) for rank in range(5, 145, 10)]
-    findings = peak_windows([world.peaks(rows)], world.reference(), PeakSettings()).findings
+    findings = peaks_part(peak_windows([world.peaks(rows)], world.reference(), PeakSettings()))
     share = (len(first.positions) - first.coding[1]) / (first.span[1] - first.span[0])
     assert findings.summary["peaks"]["regions"]["utr3"] == {
         "peaks": 14,
@@ -298,8 +299,8 @@ def test_region_counts_stand_beside_their_share_of_the_bound_genes(world):
 
 def test_swapped_strands_are_pointed_out(world):
     rows = [peak(position, strand="-") for position in world.transcripts[0].positions[::200]]
-    findings = peak_windows([world.peaks(rows)], world.reference(), PeakSettings()).findings
-    assert "are the strands swapped?" in findings.sections[0].items[0]
+    findings = peaks_part(peak_windows([world.peaks(rows)], world.reference(), PeakSettings()))
+    assert "are the strands swapped?" in caplog.text
 
 
 def test_every_real_peak_file_gives_windows_around_its_peaks(data, tmp_path):

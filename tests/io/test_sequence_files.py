@@ -10,12 +10,12 @@ from Bio import bgzf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ribolex.api.inputs import load_labelled
 from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.errors import InputError
 from ribolex.core.loci import Region
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import format_fasta, read_fasta
+from ribolex.study.reading import load_labelled
 
 FASTA = b">a\nACGUACGU\n>b\nGGGUUU\n"
 TABLE = b"name,sequence,label\na,ACGUACGU,1\nb,GGGUUU,0\n"

@@ -3,86 +3,81 @@
 import json
 import os
 import re
-from functools import lru_cache
 from pathlib import Path
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
-from ribolex.api.assembly import Request
-from ribolex.api.commands import COMMANDS
+from ribolex.api.commands import Batch, BatchSettings, Discover
 from ribolex.api.discover import run_discovery
 from ribolex.api.executors import affordable_workers, run_jobs
-from ribolex.api.options import Options, option_types
-from ribolex.api.provenance import provenance
-from ribolex.api.settings import BatchSettings
+from ribolex.api.running import command
+from ribolex.api.studies import provenance_of
 from ribolex.core.errors import BatchError, InputError, RibolexError, UsageError
 from ribolex.core.progress import log, task
 from ribolex.core.threads import limit_threads, thread_count
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.io.folder import ResultFolder
+from ribolex.io.frames import as_source
 from ribolex.io.manifest import Row, check_name, read_manifest
 from ribolex.io.motifs import read_motifs
-from ribolex.io.output import Destination
-from ribolex.io.text import PathLike, Source
+from ribolex.io.text import Source
 from ribolex.io.tsv import format_tsv
-from ribolex.options.base import RunSettings
-from ribolex.options.models import MODELS
+from ribolex.options.base import Kind, option_fields
+from ribolex.options.models import ModelSettings
 from ribolex.options.study import ReferenceSettings
 from ribolex.report.index import Entry, index_page, index_table
 
-_MODEL_OPTIONS = {name: option_types(kind.settings) for name, kind in MODELS.items()}
+__all__ = ["batch"]
+
 _OPTIONS = {
-    name: kind
-    for types in (
-        *map(option_types, (*COMMANDS["discover"].settings, RunSettings)),
-        *_MODEL_OPTIONS.values(),
-    )
-    for name, kind in types.items()
+    name: Kind.of(spec)
+    for name, spec in option_fields(Discover).items()
+    if name not in ("positives", "output")
 }
+_references: dict[object, Reference] = {}
+"""A worker keeps its genome and annotation for as long as rows share them, unchanged."""
+_opening = Lock()
 
 
-class Job(NamedTuple):
-    request: Request
-    folder: Path
-
-
-def batch(manifest: PathLike, *, output: Destination, **options: Any) -> pl.DataFrame:
-    """Run the rows that are new or changed, and return a table of all rows.
+@command(Batch)
+def batch(request: Batch) -> pl.DataFrame:
+    """Run `discover` for the rows of a manifest that are new or changed.
 
     Options apply to every row that does not set its own. If any row fails, the others are still
     finished and indexed, and then `BatchError` is raised.
+
+    Returns:
+        A table of all rows.
     """
-    own = {name: options.pop(name, None) for name in option_types(BatchSettings)}
-    settings = Options(own, [BatchSettings])[BatchSettings]
-    shared = COMMANDS["discover"].parse(_for_model(options))
-    for path in shared.files():
-        if str(path) == "-" or path.is_fifo():
-            raise UsageError(
-                f"{Source(path)}: each row reads this, so it must be a file, not a pipe."
-            )
-    threads = shared[RunSettings].threads or thread_count()
-    source, root = Source.of(manifest), Path(output).absolute()
-    index = ResultFolder(output, [source])
+    if request.output is None:
+        raise UsageError("A batch writes a folder. Give its name as output.")
+    source = as_source(request.manifest, "manifest")
+    for shared in request.inputs:
+        if shared is not source and (str(shared.path) == "-" or shared.path.is_fifo()):
+            raise UsageError(f"{shared}: each row reads this, so it must be a file, not a pipe.")
+    # The threads are shared out among the rows.
+    options = {n: getattr(request, n) for n in request.given & _OPTIONS.keys() - {"threads"}}
+    threads, root = request.threads or thread_count(), Path(request.output).absolute()
+    index = ResultFolder(request.output, [source])
     index.check(("index.html", "index.tsv"))
     rows = read_manifest(source)
     if notes := sorted({column for row in rows for column in row.cells} - {"positives", *_OPTIONS}):
         log.warning("%s: ignoring columns that name no option: %s.", source, ", ".join(notes))
-    options.pop("threads", None)  # They are shared out among the rows.
     jobs, errors = {}, {}
     for row in rows:
         try:
             check_name(row.name)
-            job = Job(_request(row, source.path.parent, options), root / row.name)
-            if not _is_done(job):
+            job = _request(row, source.path.parent, options, root / row.name)
+            if not _is_done(job, root / row.name):
                 jobs[row.line] = job
         except RibolexError as error:
             errors[row.line] = str(error)
     log.info(
         "%s rows, of which %s are already done.", len(rows), len(rows) - len(jobs) - len(errors)
     )
-    errors |= _run_all(jobs, settings, threads)
+    errors |= _run_all(jobs, request, threads)
     entries = [_entry(row, root, errors.get(row.line)) for row in rows]
     table = index_table(entries)
     index.write(
@@ -97,7 +92,7 @@ def batch(manifest: PathLike, *, output: Destination, **options: Any) -> pl.Data
     return table
 
 
-def _run_all(jobs: dict[int, Job], settings: BatchSettings, threads: int) -> dict[int, str]:
+def _run_all(jobs: dict[int, Discover], settings: BatchSettings, threads: int) -> dict[int, str]:
     """The error of each job that fails."""
     workers = min(settings.workers or affordable_workers(threads), max(len(jobs), 1))
     # On a cluster, the scheduler gives each job one of a worker's threads.
@@ -110,33 +105,31 @@ def _run_all(jobs: dict[int, Job], settings: BatchSettings, threads: int) -> dic
                 errors[line] = f"its worker died or failed ({type(error).__name__}: {error})."
             elif error:
                 errors[line] = error
-            log.info("%s: %s", jobs[line].folder.name, "failed" if error else "done")
+            log.info("%s: %s", jobs[line].name, "failed" if error else "done")
             advance()
     return errors
 
 
-def _for_model(options: dict[str, Any]) -> dict[str, Any]:
-    """Less the options of other models, which may be meant for other rows."""
-    others = {name for types in _MODEL_OPTIONS.values() for name in types}
-    others -= set(_MODEL_OPTIONS.get(options.get("model") or next(iter(MODELS)), ()))
-    return {name: value for name, value in options.items() if name not in others}
-
-
-def _request(row: Row, home: Path, shared: dict[str, Any]) -> Request:
-    """Paths become absolute, since a worker may run in another folder."""
-    options = {name: value for name, value in shared.items() if value is not None}
-    for name, value in options.items():
-        if name in _OPTIONS and _OPTIONS[name].base is Path:
-            paths = value if isinstance(value, list | tuple) else [value]
-            options[name] = _one_or_all(name, [Path(each).absolute() for each in paths])
+def _request(row: Row, home: Path, shared: dict[str, Any], folder: Path) -> Discover:
+    options = {name: _absolute(value) for name, value in shared.items()} | {"name": row.name}
     for name, cell in row.cells.items():
         if name in _OPTIONS:
-            is_file = _OPTIONS[name].base is Path
+            is_file = _OPTIONS[name].base is Source
             options[name] = _one_or_all(name, _paths(cell, home)) if is_file else cell
     if "positives" not in row.cells and "coding_exons" not in options:
         raise InputError("the row has no positives.")
     positives = _paths(row.cells["positives"], home) if "positives" in row.cells else None
-    return Request.of("discover", positives, _for_model(options))
+    # The options of other models may be meant for other rows.
+    unused = ModelSettings(model=options.get("model", ModelSettings.model)).unused_options()
+    used = {name: value for name, value in options.items() if name not in unused}
+    return Discover.parse(positives, output=folder, **used)
+
+
+def _absolute(value: Any) -> Any:
+    """A worker may run in another folder."""
+    if isinstance(value, tuple):
+        return tuple(map(_absolute, value))
+    return value.path.absolute() if isinstance(value, Source) and value.content is None else value
 
 
 def _one_or_all(name: str, paths: list[Path]) -> Path | list[Path]:
@@ -157,11 +150,11 @@ def _paths(cell: str, home: Path) -> list[Path]:
     return [find(word) for word in words]
 
 
-def _is_done(job: Job) -> bool:
-    wanted = provenance(job.request)
-    if not ResultFolder(job.folder).is_whole() or not (job.folder / "summary.json").is_file():
+def _is_done(job: Discover, folder: Path) -> bool:
+    wanted = provenance_of(job).summary
+    if not ResultFolder(folder).is_whole() or not (folder / "summary.json").is_file():
         return False
-    summary = _summary(job.folder)
+    summary = _summary(folder)
     return all(summary.get(key) == value for key, value in wanted.items())
 
 
@@ -175,25 +168,20 @@ def _entry(row: Row, root: Path, error: str | None) -> Entry:
     return Entry(row.name, _summary(root / row.name), read_motifs(root / row.name / "motifs.meme"))
 
 
-def _run(sized: tuple[Job, int]) -> str | None:
+def _run(sized: tuple[Discover, int]) -> str | None:
     """One row, in a worker. Returns what was wrong with it, if anything."""
-    (request, folder), threads = sized
+    request, threads = sized
     try:
-        settings = request.options[ReferenceSettings]
-        files = (settings.genome, settings.annotation)
+        shared = option_fields(ReferenceSettings)
+        files = [(role, each) for role, each in request.sources() if role in shared]
+        key = request.space, tuple((role, each.path, each.checksum()) for role, each in files)
         with _opening:
-            reference = _reference(settings, tuple(Source(f).checksum() for f in files if f))
+            if key not in _references:
+                _references.clear()
+                _references[key] = open_reference(request, keep=True)
+            reference = _references[key]
         with limit_threads(threads):
-            run_discovery(request, folder, reference)
+            run_discovery(request, reference)
     except RibolexError as error:
         return str(error)
     return None
-
-
-_opening = Lock()
-
-
-@lru_cache(maxsize=1)
-def _reference(settings: ReferenceSettings, checksums: tuple[str, ...]) -> Reference:
-    """A worker keeps its genome and annotation for as long as rows share them, unchanged."""
-    return open_reference(settings, keep=True)

@@ -1,137 +1,285 @@
-"""The table of commands: what each takes and writes. It imports nothing heavy."""
+"""The commands. Each is a dataclass of its inputs and options, and so its function's signature."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+import difflib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
-from ribolex.api.options import Options
-from ribolex.api.settings import BatchSettings, InputSettings, ModelSettings
+from ribolex.core.errors import UsageError
+from ribolex.io.frames import Frame
+from ribolex.io.output import Destination
+from ribolex.io.text import PathLike, Source
 from ribolex.options.applying import CompareSettings, ScanSettings, VariantSettings
-from ribolex.options.base import RunSettings, Settings
+from ribolex.options.base import Settings, data, flag, option, option_fields
+from ribolex.options.models import MODELS, ModelSettings
 from ribolex.options.motifs import MotifSettings
-from ribolex.options.study import ControlSettings, ExonSettings, PeakSettings, ReferenceSettings
+from ribolex.options.study import ReferenceSettings, SequenceInput, StudySettings
+
+if TYPE_CHECKING:
+    from ribolex.core.motif import Pwm
+    from ribolex.inference.predictor import TrainedModel
+
+ModelInput: TypeAlias = "PathLike | TrainedModel"
+"""A model file, the folder of `discover`, or a `Predictor`."""
+MotifInput: TypeAlias = "ModelInput | Pwm | Iterable[Pwm | str]"
+"""A file, a scaffolds model, or a list of motifs or IUPAC words. A lone `str` is a path."""
+Positives: TypeAlias = "SequenceInput | Sequence[PathLike | Frame] | None"
+"""Sequences or peaks; replicates are a list of files or frames; None for coding exons."""
+VariantInput: TypeAlias = (
+    PathLike | Frame | Iterable[tuple[str, int, str, str]] | Iterable[tuple[str, str]]
+)
+"""A VCF or a table, or a list of (chrom, pos, ref, alt) or of (reference, mutant)."""
+
+_MODEL = "a model file, or the folder of discover"
+_POSITIVES = (
+    "peaks (with --genome; several files are replicates), or sequences as FASTA or in a table"
+)
 
 
-class Argument(NamedTuple):
-    """A parameter of the command's function. `nargs` is as in argparse."""
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(Settings):
+    """Running"""
 
-    name: str
-    help: str
-    nargs: Literal["?", "*", "+"] | None = None
+    seed: int = option(0, "seed of every random choice", least=0)
+    threads: int | None = option(None, "threads to use (default: all usable cores)", least=1)
+    device: str = option("auto", "where networks run: auto, cpu, cuda or cuda:N")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportSettings(Settings):
+    """Report"""
+
+    name: str | None = option(None, "what to call the protein or study (default: its file's name)")
+    figure_formats: Sequence[str] = option(
+        ("svg",), "formats of the files in figures/", choices=("svg", "pdf", "png")
+    )
+    no_report: bool = option(False, "write only the tables: no page, figures or RNA structure")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchSettings(Settings):
+    """Batch"""
+
+    scheduler: str | None = option(None, "address of a Dask scheduler to run the rows on")
+    workers: int | None = option(
+        None, "local processes (default: one for each core, as memory allows)", least=1, most=1024
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(RunSettings):
+    """One run's inputs and options, before anything is read. Make one with `parse`."""
+
+    command: ClassVar[str]
+    example: ClassVar[str]
+    writes: ClassVar[str]
+    default_output: ClassVar[str | None] = None
+    """What the command line passes as `output` without `-o`; with None, `-o` is required."""
+    everyday: ClassVar[tuple[str, ...]] = ()
+    """The options that `--help` shows first."""
+
+    output: Destination | None = None
+    given: frozenset[str] = field(default=frozenset(), init=False)
+    """The names of the options that were not left to their defaults."""
+
+    @classmethod
+    def parse(cls, *arguments: Any, **keywords: Any) -> Self:
+        """An option that is None is left to its default."""
+        known = option_fields(cls)
+        for name in keywords.keys() - known.keys():
+            close = difflib.get_close_matches(name, known, 1)
+            hint = f" Did you mean {flag(close[0])}?" if close else ""
+            raise UsageError(f"There is no option {flag(name)} here.{hint}")
+        keywords = {n: v for n, v in keywords.items() if v is not None or not known[n].kw_only}
+        request = cls(*arguments, **keywords)
+        object.__setattr__(request, "given", frozenset(n for n in keywords if known[n].kw_only))
+        request.check()
+        return request
+
+    def check(self) -> None:
+        """Refuse options that are at odds with each other, knowing which were given."""
+
+    def with_defaults(self, **defaults: Any) -> Self:
+        """The same request, with other defaults for the options that it does not give."""
+        specs = option_fields(type(self)).values()
+        own = {
+            s.name: getattr(self, s.name) for s in specs if s.name in self.given or not s.kw_only
+        }
+        return self.parse(**defaults | own)
+
+    def sources(self) -> Iterator[tuple[str, Source]]:
+        """Every file or frame that is read, with the name of its option."""
+        for name in option_fields(type(self)):
+            value = getattr(self, name)
+            values = value if isinstance(value, tuple) else [value]
+            yield from ((name, each) for each in values if isinstance(each, Source))
+
+    @property
+    def inputs(self) -> list[Source]:
+        """What must not be overwritten."""
+        return [source for _, source in self.sources()]
 
 
 @dataclass(frozen=True)
-class Command:
-    summary: str
-    example: str
-    arguments: tuple[Argument, ...]
-    settings: tuple[type[Settings], ...]
-    writes: str
-    default_output: str | None = None
-    """What the command line passes as `output` without `-o`; with None, `-o` is required."""
+class Demo(Command):
+    """Simulate a small CLIP experiment and run discover on it."""
 
-    def parse(self, options: Mapping[str, Any]) -> Options:
-        return Options(options, (*self.settings, RunSettings))
+    command, example = "demo", "ribolex demo -o ribolex-demo"
+    writes, default_output = "the folder for the simulated files and the results", "ribolex-demo"
 
 
-_POSITIVES = Argument(
-    "positives",
-    "FASTA, a table with a sequence column, or peaks with --genome (several files are replicates)",
-    "*",
-)
-_MODEL = Argument("model", "a model file from train or discover")
-_STUDY = (ReferenceSettings, ControlSettings, InputSettings, PeakSettings, ExonSettings)
-_DISCOVERY = (*_STUDY, MotifSettings, ModelSettings)
+@dataclass(frozen=True)
+class StudyCommand(Command, StudySettings):
+    """A command that sets controls beside its positives."""
 
-COMMANDS = {
-    "demo": Command(
-        "Simulate a small CLIP experiment and run discover on it.",
-        "ribolex demo -o ribolex-demo",
-        (),
-        (),
-        "the folder for the simulated files and the results",
-        "ribolex-demo",
-    ),
-    "discover": Command(
-        "Run a whole study: controls, a model, sites, motifs and a report.",
-        "ribolex discover peaks.bed --genome hg38.fa --annotation genes.gtf -o out",
-        (_POSITIVES,),
-        _DISCOVERY,
-        "the folder for the results",
-    ),
-    "motifs": Command(
-        "Find only the motifs and their contexts, with no model.",
-        "ribolex motifs bound.fa --control unbound.fa -o out",
-        (_POSITIVES,),
-        (*_STUDY, MotifSettings),
-        "the folder for the results",
-    ),
-    "dataset": Command(
-        "Write only the positives and their controls, as FASTA.",
-        "ribolex dataset peaks.bed --genome hg38.fa --annotation genes.gtf -o data",
-        (_POSITIVES,),
-        _STUDY,
-        "the folder for the sequences",
-    ),
-    "train": Command(
-        "Fit only the model.",
-        "ribolex train bound.fa --control unbound.fa -o model.safetensors",
-        (_POSITIVES,),
-        (*_STUDY, ModelSettings),
-        "the model file",
-    ),
-    "predict": Command(
-        "Score sequences, and find the strongest site of each.",
-        "ribolex predict model.safetensors sequences.fa -o scores.tsv",
-        (_MODEL, Argument("sequences", "FASTA, or a table with a sequence column")),
-        (),
-        "the table",
-        "-",
-    ),
-    "evaluate": Command(
-        "Measure how well a model tells new positives from controls.",
-        "ribolex evaluate model.safetensors bound.fa --control unbound.fa",
-        (_MODEL, _POSITIVES),
-        _STUDY,
-        "the JSON file",
-        "-",
-    ),
-    "scan": Command(
-        "Find the sites of a model or of motifs, in sequences or in every gene.",
-        "ribolex scan model.safetensors --genome hg38.fa --annotation genes.gtf -o sites.bed",
-        (
-            Argument("model", "a model file, or a file of motifs"),
-            Argument("sequences", "FASTA or a table; without it, every gene is scanned", "?"),
-        ),
-        (ReferenceSettings, ScanSettings),
-        "the BED file",
-        "-",
-    ),
-    "compare": Command(
-        "Find each motif's best matches in a library.",
-        "ribolex compare out/motifs.meme library.meme",
-        (Argument("motifs", "a file of motifs"), Argument("library", "a file of known motifs")),
-        (CompareSettings,),
-        "the table",
-        "-",
-    ),
-    "variants": Command(
-        "Score how variants change binding.",
+    everyday: ClassVar[tuple[str, ...]] = ("genome", "annotation", "control", "top")
+
+    positives: Positives = data(_POSITIVES, default=None, usage="[POSITIVES...]")
+
+    def __post_init__(self) -> None:
+        # In a list, a `str` is a sequence, unless there is a genome to cut peaks from.
+        if self.genome and isinstance(self.positives, list | tuple):
+            files = [Source(each) if isinstance(each, str) else each for each in self.positives]
+            object.__setattr__(self, "positives", files)
+        super().__post_init__()
+        if self.coding_exons == (self.positives is not None):
+            raise UsageError("Give a file of positives, or else pass --coding-exons.")
+
+
+@dataclass(frozen=True)
+class Dataset(StudyCommand):
+    """Write only the positives and their controls, as FASTA."""
+
+    command, writes = "dataset", "the folder for the sequences"
+    example = "ribolex dataset peaks.bed --genome hg38.fa --annotation genes.gtf -o data"
+
+
+@dataclass(frozen=True)
+class Motifs(ReportSettings, MotifSettings, StudyCommand):
+    """Find only the motifs and their contexts, with no model."""
+
+    command, writes = "motifs", "the folder for the results"
+    example = "ribolex motifs bound.fa --control unbound.fa -o out"
+    everyday = (*StudyCommand.everyday, "name", "known")
+
+
+@dataclass(frozen=True)
+class Train(ModelSettings, StudyCommand):
+    """Fit only the model."""
+
+    command, writes = "train", "the model file"
+    example = "ribolex train bound.fa --control unbound.fa -o model.safetensors"
+
+    def check(self) -> None:
+        for name in self.given & self.unused_options():
+            owner = next(m for m, kind in MODELS.items() if name in option_fields(kind.settings))
+            raise UsageError(f"{flag(name)} is an option of --model {owner} only.")
+        able = [model for model, kind in MODELS.items() if self.alphabet in kind.alphabets]
+        if self.model not in able:
+            raise UsageError(f"--alphabet {self.alphabet} needs --model {' or '.join(able)}.")
+
+
+@dataclass(frozen=True)
+class Discover(Train, Motifs):
+    """Run a whole study: controls, a model, sites, motifs and a report."""
+
+    command, writes = "discover", "the folder for the results"
+    example = "ribolex discover peaks.bed --genome hg38.fa --annotation genes.gtf -o out"
+    everyday = (*Motifs.everyday, "model")
+
+
+@dataclass(frozen=True)
+class _WithModel(Command):
+    model: ModelInput = data(_MODEL, usage="MODEL")
+
+
+@dataclass(frozen=True)
+class Predict(_WithModel):
+    """Score sequences, and find the strongest site of each."""
+
+    command, writes, default_output = "predict", "the table", "-"
+    example = "ribolex predict model.safetensors sequences.fa -o scores.tsv"
+
+    sequences: SequenceInput = data("FASTA, or a table with a sequence column", usage="SEQUENCES")
+
+
+@dataclass(frozen=True)
+class Evaluate(StudyCommand, _WithModel):
+    """Measure how well a model tells new positives from controls."""
+
+    command, writes, default_output = "evaluate", "the JSON file", "-"
+    example = "ribolex evaluate model.safetensors bound.fa --control unbound.fa"
+
+
+@dataclass(frozen=True)
+class FindSites(Command, ScanSettings, ReferenceSettings):
+    """Find the sites of a model or of motifs, in sequences or in every gene."""
+
+    command, writes, default_output = "scan", "the BED file", "-"
+    example = "ribolex scan model.safetensors --genome hg38.fa --annotation genes.gtf -o sites.bed"
+
+    model: MotifInput = data("a model file, or a file of motifs", usage="MODEL")
+    sequences: "SequenceInput | None" = data(
+        "FASTA or a table; without it, every gene is scanned", default=None, usage="[SEQUENCES]"
+    )
+
+
+@dataclass(frozen=True)
+class Compare(Command, CompareSettings):
+    """Find each motif's best matches in a library."""
+
+    command, writes, default_output = "compare", "the table", "-"
+    example = "ribolex compare out/motifs.meme library.meme"
+
+    motifs: MotifInput = data("a file of motifs", usage="MOTIFS")
+    library: MotifInput = data("a file of known motifs", usage="LIBRARY")
+
+
+@dataclass(frozen=True)
+class ScoreVariants(Command, VariantSettings, ReferenceSettings):
+    """Score how variants change binding."""
+
+    command, writes, default_output = "variants", "the table", "-"
+    example = (
         "ribolex variants calls.vcf --models model.safetensors --genome hg38.fa "
-        "--annotation genes.gtf",
-        (
-            Argument("variants", "a VCF, or a table of reference and mutant sequences"),
-            Argument("--models", "model files", "+"),
-        ),
-        (ReferenceSettings, VariantSettings),
-        "the table",
-        "-",
-    ),
-    "batch": Command(
-        "Run discover for every row of a table, here or on a cluster.",
-        "ribolex batch experiments.tsv --genome hg38.fa --annotation genes.gtf -o all",
-        (Argument("manifest", "a table with the columns name and positives, and any options"),),
-        (BatchSettings, *_DISCOVERY),
-        "the folder for index.html and a folder for each row",
-    ),
+        "--annotation genes.gtf"
+    )
+
+    variants: VariantInput = data(
+        "a VCF, or a table of reference and mutant sequences", usage="VARIANTS"
+    )
+    models: "ModelInput | Sequence[ModelInput] | Mapping[str, ModelInput]" = data(
+        "model files", usage="--models FILE..."
+    )
+
+
+@dataclass(frozen=True)
+class Batch(Command, BatchSettings, ModelSettings, ReportSettings, MotifSettings, StudySettings):
+    """Run discover for every row of a table, here or on a cluster."""
+
+    command, writes = "batch", "the folder for index.html and a folder for each row"
+    example = "ribolex batch experiments.tsv --genome hg38.fa --annotation genes.gtf -o all"
+    everyday = ("genome", "annotation", "workers", "scheduler")
+
+    manifest: PathLike | Frame = data(
+        "a table with the columns name and positives, and any options", usage="MANIFEST"
+    )
+
+
+COMMANDS: dict[str, type[Command]] = {
+    each.command: each
+    for each in (
+        Demo,
+        Discover,
+        Motifs,
+        Dataset,
+        Train,
+        Predict,
+        Evaluate,
+        FindSites,
+        Compare,
+        ScoreVariants,
+        Batch,
+    )
 }
+"""In the order of `ribolex --help`. A name of two words is a subcommand."""

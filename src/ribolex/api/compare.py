@@ -1,44 +1,44 @@
 """`compare`: motifs against a library of known ones."""
 
-from typing import Any
-
 import polars as pl
 from numpy.random import Generator
 
-from ribolex.api.commands import COMMANDS
-from ribolex.api.motif_inputs import MotifInput, load_motifs
-from ribolex.api.running import running
+from ribolex.api.commands import Compare
+from ribolex.api.inputs import load_motifs
+from ribolex.api.running import command, running
 from ribolex.core.errors import InputError
 from ribolex.core.motif import Pwm
 from ribolex.core.progress import log
-from ribolex.io.output import Destination, optional_output
+from ribolex.io.output import optional_output
 from ribolex.io.tsv import format_tsv
 from ribolex.motif_engine.aggregate import aggregate_test
 from ribolex.motif_engine.compare import compare_motifs
-from ribolex.options.applying import CompareSettings
-from ribolex.options.base import RunSettings
+
+__all__ = ["compare"]
 
 _SMALL_LIBRARY = 25
 
 
-def compare(
-    motifs: MotifInput, library: MotifInput, *, output: Destination | None = None, **options: Any
-) -> pl.DataFrame:
-    """Each motif's best matches: `query`, `target`, `offset`, `p`, `q`, and what they are.
+@command(Compare)
+def compare(request: Compare) -> pl.DataFrame:
+    """Find each motif's best matches in a library. Either may be a list of motifs or IUPAC words.
 
-    With `aggregate`, one row for each motif of the library instead: see `Aggregate.known`.
+    Returns:
+        A row for each match: `query`, `target`, `offset`, `p`, `q`, and both consensus words.
+        With `aggregate`, a row for each motif of the library.
+
+    Example:
+        >>> ribolex.compare(["GCAUG"], ["ACUAAC", "UGCAUG", "UUUUU"])["target"][0]
+        'UGCAUG'
     """
-    parsed = COMMANDS["compare"].parse(options)
-    settings = parsed[CompareSettings]
-    writing = optional_output(output, [motifs, library])
-    with running(parsed[RunSettings]) as rng, writing as stream:
-        if not (known := load_motifs(library)):
-            raise InputError(f"{library}: the library holds no motif.")
-        if settings.aggregate:
-            matrices = load_motifs(motifs, above=settings.scaffold_weight)
-            table = _aggregate(matrices, known, settings.random_sets, rng)
+    with running(request) as rng, optional_output(request.output, request.inputs) as stream:
+        if not (known := load_motifs(request.library)):
+            raise InputError(f"{request.library}: the library holds no motif.")
+        if request.aggregate:
+            matrices = load_motifs(request.motifs, above=request.scaffold_weight)
+            table = _aggregate(matrices, known, request.random_sets, rng)
         else:
-            table = _matches(load_motifs(motifs), known, settings.matches)
+            table = _matches(load_motifs(request.motifs), known, request.matches)
         if stream:
             rounded = table.with_columns(pl.col(pl.Float64).round_sig_figs(4))
             stream.write(format_tsv(rounded, decimals=None).encode())

@@ -1,59 +1,157 @@
-"""`discover`: the whole study."""
+"""The commands that make a study's folder: `discover`, and its parts `motifs` and `dataset`."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from ribolex.api.assembly import Positives, Request, assemble
-from ribolex.api.motifs import MOTIF_FILES, check_library, conclude
-from ribolex.api.provenance import start_checksums
-from ribolex.api.results import Result, open_folder
-from ribolex.api.running import running
-from ribolex.api.train import check_alphabet, fit_study
-from ribolex.core.sections import Findings
+import numpy as np
+
+from ribolex.api.commands import Dataset, Demo, Discover, Motifs
+from ribolex.api.predictor import Predictor
+from ribolex.api.results import Discovery, Motif, Result, deliver, open_folder
+from ribolex.api.running import command, running
+from ribolex.api.studies import make_study, provenance_of, start_checksums, title_of
+from ribolex.api.train import fit_model
+from ribolex.core.progress import log
+from ribolex.core.study import Study
 from ribolex.genome.reference import Reference
-from ribolex.inference.accuracy import measure
-from ribolex.io.output import Destination
+from ribolex.genome.simulate import simulate
+from ribolex.inference.analysis import Analysis, Fitted, analyse
+from ribolex.io.folder import ResultFolder
+from ribolex.io.motifs import read_motifs
+from ribolex.io.output import blaming
 from ribolex.io.text import MODEL_NAME
-from ribolex.options.base import RunSettings
-from ribolex.options.study import ReferenceSettings
-from ribolex.report.heldout import doubted, heldout_findings
-from ribolex.report.models import model_part
-from ribolex.report.sites import site_findings
+from ribolex.report.part import Page, Part
+from ribolex.report.study import dataset_part, study_page
+from ribolex.study.splits.folds import make_split
+from ribolex.study.splits.groups import group
 
-DISCOVER_FILES = (*MOTIF_FILES, "sites.bed", "scores.tsv", MODEL_NAME)
+__all__ = ["dataset", "demo", "discover", "motifs"]
+
+_DATASET_FILES = ("positive.fa", "control.fa", "skipped.tsv")
+_MOTIF_FILES = (
+    "report.html",
+    "motifs.meme",
+    "motifs.tsv",
+    "context.tsv",
+    "pairs.tsv",
+    "skipped.tsv",
+)
+_MODEL_FILES = ("sites.bed", "scores.tsv", MODEL_NAME)
+_MOTIF_FOLDS = 4
 
 
-def discover(
-    positives: Positives = None, *, output: Destination | None = None, **options: Any
-) -> Result:
-    """Make controls, cross-fit a model, call its sites, find motifs and write a report.
+@command(Discover)
+def discover(request: Discover) -> Discovery:
+    """Find what a protein binds, where and in what context, and fit a model of it.
 
-    `control` may be sequences in memory, like `positives`. Without `output` nothing is written,
-    and the result still holds every file.
+    Peaks and sequences may be files or Polars or pandas frames, and sequences also a list or a
+    dict of strings.
+
+    Returns:
+        The tables, figures, motifs and model, whether or not they were written.
+
+    Example:
+        >>> result = ribolex.discover(bound, control=unbound)
+        >>> result.summary["heldout"]["auroc"] > 0.9
+        True
+        >>> result.scores.columns
+        ['name', 'label', 'score', 'fold', 'counted']
     """
-    return run_discovery(Request.of("discover", positives, options), output)
+    return run_discovery(request)
 
 
-def run_discovery(
-    request: Request, output: Destination | None, reference: Reference | None = None
-) -> Result:
-    check_alphabet(request)
-    folder = open_folder(output, request.inputs, DISCOVER_FILES)
-    with running(request.options[RunSettings]) as rng:
-        start_checksums(request)
-        check_library(request)
-        fit = fit_study(assemble(request, rng, reference), request, rng)
-        study, space = fit.study, request.options[ReferenceSettings].space
-        accuracy = measure(study, fit.scores, split=fit.split, rng=rng)
-        predictor = fit.predictor(fit.recipe(accuracy, space=space))
-        signal = bool(accuracy and accuracy.signal)
-        own = model_part(predictor.members[0].explain(fit.folds(), signal=signal, rng=rng))
-        parts = [
-            site_findings(study, fit.sites(), blocks=predictor.space == "spliced", signal=signal),
-            heldout_findings(fit, accuracy),
-            own if signal else doubted(own),
-            Findings(files={MODEL_NAME: predictor.to_bytes()}),
-        ]
-        model = Findings.join(parts)
-        result = conclude(request, study, fit.split, rng, folder, model=model, accuracy=accuracy)
-    return replace(result, model=predictor)
+def run_discovery(request: Discover, reference: Reference | None = None) -> Discovery:
+    folder = _start(request, (*_MOTIF_FILES, *_MODEL_FILES))
+    with running(request) as rng:
+        study = group(make_study(request, reference, rng=rng))
+        fit, accuracy, model = fit_model(study, request, request.name, rng=rng)
+        explanation = model.members[0].explain(
+            fit.folds(), signal=bool(model.recipe.signal), rng=rng
+        )
+        fitted = Fitted(fit, model, accuracy, fit.sites(), explanation)
+        analysis = analyse(study, fit.split, request, fitted, rng=rng)
+        result = Discovery(*_contents(request, analysis), model=Predictor.of(model))
+        deliver(result, folder)
+    return result
+
+
+@command(Motifs)
+def motifs(request: Motifs) -> Result:
+    """Find the motifs and their contexts, with no model.
+
+    Returns:
+        The tables, figures and motifs, whether or not they were written.
+
+    Example:
+        >>> ribolex.motifs(bound, control=unbound).summary["signal"]
+        True
+    """
+    folder = _start(request, _MOTIF_FILES)
+    with running(request) as rng:
+        study = group(make_study(request, rng=rng))
+        analysis = analyse(study, make_split(study, _MOTIF_FOLDS, rng=rng), request, rng=rng)
+        result = Result(*_contents(request, analysis))
+        deliver(result, folder)
+    return result
+
+
+@command(Dataset)
+def dataset(request: Dataset) -> Result:
+    """Make a study's sequences and their controls, for use elsewhere.
+
+    Returns:
+        A result whose `study.positives` and `study.controls` are the sequences.
+
+    Example:
+        >>> study = ribolex.dataset(bound).study
+        >>> study.control.method, len(study.controls) == len(bound)
+        ('shuffle', True)
+    """
+    folder = open_folder(request, _DATASET_FILES)
+    with running(request) as rng:
+        start_checksums(request.inputs)
+        study = make_study(request, rng=rng)
+        result = Result(dataset_part(study, provenance_of(request)), None, (), study)
+        deliver(result, folder)
+    return result
+
+
+@command(Demo)
+def demo(request: Demo) -> Discovery:
+    """Simulate a genome, its genes and peaks in `output/input`, and run `discover` on them.
+
+    Without `output`, the folder is `ribolex-demo`.
+
+    Returns:
+        What `discover` does.
+    """
+    request = request.with_defaults(output=Demo.default_output)
+    open_folder(request, (*_MOTIF_FILES, *_MODEL_FILES))
+    with blaming("the temporary folder"), TemporaryDirectory() as scratch:
+        made = simulate(Path(scratch), rng=np.random.default_rng(request.seed))
+        files = {path.name: path.read_bytes() for path in made}
+    inputs = Path(request.output or "", "input")
+    ResultFolder(inputs).write(files)
+    log.info("Simulated %s in %s.", ", ".join(files), inputs)
+    peaks, genome, annotation = (inputs / name for name in files)
+    options = {name: getattr(request, name) for name in request.given}
+    return discover(peaks, genome=genome, annotation=annotation, **options)
+
+
+def _start(request: Motifs, names: tuple[str, ...]) -> ResultFolder | None:
+    """Meet before the work whatever fault would otherwise show after it."""
+    folder = open_folder(request, names)
+    start_checksums(request.inputs)
+    if request.known:
+        read_motifs(request.known)
+    return folder
+
+
+def _contents(
+    request: Motifs, analysis: Analysis
+) -> tuple[Part, Page | None, Sequence[str], Study, list[Motif]]:
+    page = study_page(request.name or title_of(request), analysis, provenance_of(request))
+    found = [Motif.of(each.motif) for each in analysis.found.motifs]
+    shown = None if request.no_report else page
+    return page.part, shown, request.figure_formats, analysis.study, found

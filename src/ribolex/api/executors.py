@@ -1,8 +1,6 @@
 """Running independent jobs in other processes, here or on a Dask cluster."""
 
-import ctypes
 import os
-import platform
 import signal
 import threading
 import time
@@ -21,8 +19,6 @@ Outcome = TypeVar("Outcome")
 
 _BYTES_A_WORKER = 3 << 30
 _CONNECT_SECONDS = 15
-_MALLOC_THRESHOLDS = {-1: 64 << 20, -3: 32 << 20}
-"""M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, at the most that glibc would raise them to by itself."""
 
 
 def run_jobs(
@@ -42,19 +38,11 @@ def run_jobs(
         groups = [[key] for key in waiting] if attempt == "alone" else [list(waiting)]
         for keys in filter(None, groups):
             with _cluster(scheduler) if scheduler else _pool(min(workers, len(keys))) as executor:
-                futures = {executor.submit(_call, function, waiting[key]): key for key in keys}
+                futures = {executor.submit(function, waiting[key]): key for key in keys}
                 for future in as_completed(futures):
                     if (error := future.exception()) is None or attempt == "alone":
                         del waiting[futures[future]]
                         yield futures[future], error or future.result()
-
-
-def _call(function: Callable[[Job], Outcome], job: Job) -> Outcome:
-    """Dask has glibc hand back freed memory at once, which makes training three times as slow."""
-    if platform.libc_ver()[0] == "glibc":
-        for parameter, size in _MALLOC_THRESHOLDS.items():
-            ctypes.CDLL(None).mallopt(parameter, size)
-    return function(job)
 
 
 def affordable_workers(wanted: int) -> int:

@@ -1,77 +1,71 @@
-"""Arguments that may be a path or the thing itself."""
+"""Models and motifs as arguments: a file, or the thing itself."""
 
+import math
 import os
-from collections.abc import Iterable, Mapping
-from typing import TypeAlias, TypeGuard
+from collections.abc import Iterable
+from typing import TypeGuard
 
-from ribolex.core.alphabet import PROTEIN, Alphabet
-from ribolex.core.arrays import Bools
+from ribolex.api.commands import ModelInput, MotifInput
 from ribolex.core.errors import InputError, UsageError
-from ribolex.core.sequences import Sequences
+from ribolex.core.motif import Pwm
 from ribolex.inference.predictor import TrainedModel
-from ribolex.io.fasta import read_fasta
-from ribolex.io.kinds import kind_of
-from ribolex.io.sequence_table import read_labels, read_sequence_table
+from ribolex.io.model_file import is_model_file
+from ribolex.io.motifs import parse_motifs, read_motifs
+from ribolex.io.scaffold_file import is_scaffold_file, read_scaffold_motifs, scaffold_motifs
 from ribolex.io.text import PathLike, Source
-
-SequenceInput: TypeAlias = PathLike | Sequences | Mapping[str, str] | Iterable[str]
-"""A FASTA file or table, sequences by name, or a list of sequences. A lone `str` is a path."""
-ModelInput: TypeAlias = PathLike | TrainedModel
 
 
 def is_path(given: object) -> TypeGuard[PathLike]:
     return isinstance(given, str | os.PathLike | Source)
 
 
-def load_model(given: ModelInput, *, device: str = "auto") -> TrainedModel:
-    """A trained model, from a model file or from the folder of `discover`."""
+def trained_model(given: ModelInput, *, device: str = "auto") -> TrainedModel:
+    """The model itself, or that of a model file or of the folder of `discover`."""
     if isinstance(given, TrainedModel):
         return given
+    if not is_path(given):
+        raise UsageError(f"Expected a model or its file, not {type(given).__name__}.")
     inside = Source.of(given).files()[1:]
     return TrainedModel.load(inside[0] if inside else given, device=device)
 
 
-def load_sequences(given: SequenceInput, alphabet: Alphabet) -> Sequences:
-    """Every record, in order, whatever its label."""
-    return _load(given, alphabet, labelled=False)[0]
-
-
-def load_labelled(given: SequenceInput, alphabet: Alphabet) -> tuple[Sequences, Bools | None]:
-    """Every record, in order, and the labels where a table has them."""
-    return _load(given, alphabet, labelled=True)
-
-
-def _load(given: object, alphabet: Alphabet, *, labelled: bool) -> tuple[Sequences, Bools | None]:
+def is_model(given: object) -> TypeGuard[ModelInput]:
+    """Whether `trained_model` is the one to take this."""
     if not is_path(given):
-        return _from_memory(given, alphabet), None
-    source, labels = Source.of(given), None
-    match kind_of(source):
-        case "fasta":
-            sequences = read_fasta(source, alphabet)
-        case "table":
-            sequences, table = read_sequence_table(source, alphabet)
-            labels = read_labels(table) if labelled else None
-        case "peaks":
-            raise InputError(
-                f"{source}: these are peaks, where sequences are needed. "
-                "`ribolex dataset` cuts their windows from a genome."
-            )
-    sample = alphabet.decode(sequences.codes[:10_000]) if alphabet == PROTEIN else ""
-    if len(sample) > 200 and set(sample) <= set("ACGTNX"):
-        raise InputError(f"{source}: these are nucleotides, where protein is needed.")
-    return sequences, labels
+        return isinstance(given, TrainedModel)
+    source = Source.of(given)
+    return len(source.files()) > 1 or is_model_file(source)
 
 
-def _from_memory(given: object, alphabet: Alphabet) -> Sequences:
-    if isinstance(given, Sequences):
-        if given.alphabet != alphabet:
-            raise InputError(f"The sequences are {given.alphabet.name}, not {alphabet.name}.")
-        return given
-    if not isinstance(given, Iterable):
-        raise UsageError(f"Expected a path or sequences, not {type(given).__name__}.")
-    names = [str(name) for name in given] if isinstance(given, Mapping) else None
-    strings = list(given.values() if isinstance(given, Mapping) else given)
-    for each in strings:
-        if not isinstance(each, str):
-            raise UsageError(f"Each sequence must be a str, not {type(each).__name__}.")
-    return Sequences.from_strings(("".join(each.split()) for each in strings), alphabet, names)
+def load_motifs(given: MotifInput, *, above: float = -math.inf) -> list[Pwm]:
+    """The motifs; of scaffolds, the matrices of those whose weight is `above` this."""
+    if isinstance(given, TrainedModel):
+        return _model_motifs(given, above)
+    if is_path(given):
+        source = Source.of(given)
+        if is_model_file(source):
+            return _model_motifs(trained_model(source, device="cpu"), above)
+        if is_scaffold_file(source):
+            return read_scaffold_motifs(source, above=above)
+        return read_motifs(source)
+    return [_motif(each) for each in (given if isinstance(given, Iterable) else [given])]
+
+
+def _motif(given: object) -> Pwm:
+    if isinstance(given, str):
+        return parse_motifs(given, Source(repr(given)))[0]
+    if not isinstance(given, Pwm):
+        raise UsageError(f"Expected a path, motifs or IUPAC words, not {type(given).__name__}.")
+    return given
+
+
+def _model_motifs(predictor: TrainedModel, above: float) -> list[Pwm]:
+    from ribolex.models.scaffolds.model import Scaffolds
+
+    model = predictor.members[0]
+    if not isinstance(model, Scaffolds):
+        raise InputError(
+            f"A {predictor.kind} model holds no matrices. Pass the motifs.meme of `discover`."
+        )
+    matrices = ([part.matrix for part in scaffold.parts] for scaffold in model.weighted.scaffolds)
+    return scaffold_motifs(zip(model.weighted.weights.tolist(), matrices, strict=True), above=above)

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from ribolex.api.inputs import ModelInput, load_model, load_sequences
+from ribolex.api.commands import ModelInput
+from ribolex.api.inputs import trained_model
 from ribolex.core.arrays import Floats
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.sequences import Sequences
@@ -16,6 +17,7 @@ from ribolex.plot.charts import line_chart
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import letter_table
 from ribolex.plot.nucleotides import mutation_map
+from ribolex.study.reading import load_sequences
 
 __all__ = ["Inspection", "inspect"]
 
@@ -86,7 +88,7 @@ class Inspection:
         figures = [self.plot_scores()]
         figures += [self.plot_mutagenesis()] if len(self.scores) <= _MOST_SHOWN else []
         return "".join(
-            f'<figure style="background:white;color:black">{figure.svg[figure.svg.index("<svg") :]}'
+            f'<figure style="background:white;color:black">{figure.svg}'
             f"<figcaption>{figure.caption}</figcaption></figure>"
             for figure in figures
         )
@@ -102,7 +104,7 @@ def inspect(model: ModelInput, sequence: str, *, device: str = "auto") -> Inspec
     """
     if not isinstance(sequence, str):
         raise UsageError(f"Expected one sequence as a string, not {type(sequence).__name__}.")
-    predictor = load_model(model, device=device)
+    predictor = trained_model(model, device=device)
     record = load_sequences([sequence], predictor.alphabet)
     if not predictor.can_score(record)[0]:
         least = max(predictor.min_length, 1)

@@ -1,31 +1,33 @@
 """`predict`: a score and a best position for each sequence."""
 
-from typing import Any
-
 import polars as pl
 
-from ribolex.api.commands import COMMANDS
-from ribolex.api.inputs import ModelInput, SequenceInput, load_model, load_sequences
-from ribolex.api.running import running
+from ribolex.api.commands import Predict
+from ribolex.api.inputs import trained_model
+from ribolex.api.running import command, running
 from ribolex.core.progress import log, task
-from ribolex.io.output import Destination, optional_output
+from ribolex.io.output import optional_output
 from ribolex.io.tsv import format_tsv
-from ribolex.options.base import RunSettings
+from ribolex.study.reading import load_sequences
+
+__all__ = ["predict"]
 
 
-def predict(
-    model: ModelInput,
-    sequences: SequenceInput,
-    *,
-    output: Destination | None = None,
-    **options: Any,
-) -> pl.DataFrame:
-    """One row a record, in order: `name`, `score` and `best_position`; null where unscorable."""
-    settings = COMMANDS["predict"].parse(options)[RunSettings]
-    writing = optional_output(output, [model, sequences])
-    with running(settings), writing as stream:
-        predictor = load_model(model, device=settings.device)
-        records = load_sequences(sequences, predictor.alphabet)
+@command(Predict)
+def predict(request: Predict) -> pl.DataFrame:
+    """Score sequences, and find the strongest site of each.
+
+    Returns:
+        A row for each sequence, in order: `name`, `score` (a log-odds) and `best_position`. The
+        last two are null where a sequence is too short to score.
+
+    Example:
+        >>> ribolex.predict(model, ["AGGCUAGCUUGCAUGUAGCUAGGAC", "NN"])["score"].is_null().to_list()
+        [False, True]
+    """
+    with running(request), optional_output(request.output, request.inputs) as stream:
+        predictor = trained_model(request.model, device=request.device)
+        records = load_sequences(request.sequences, predictor.alphabet)
         with task("Scoring"):
             scores, positions = predictor.score(records), predictor.best_positions(records)
         table = pl.DataFrame(

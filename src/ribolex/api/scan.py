@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ribolex.api.commands import COMMANDS
-from ribolex.api.inputs import SequenceInput, is_path, load_model, load_sequences
-from ribolex.api.motif_inputs import MotifInput, is_model, load_motifs
-from ribolex.api.running import running
+from ribolex.api.commands import FindSites
+from ribolex.api.inputs import is_model, is_path, load_motifs, trained_model
+from ribolex.api.running import command, running
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.motif import Pwm
@@ -24,52 +21,53 @@ from ribolex.inference.scanning import ModelScan, MotifScan, Scan, gene_sites
 from ribolex.io.bed import format_bed
 from ribolex.io.fasta_stream import stream_fasta
 from ribolex.io.kinds import kind_of
-from ribolex.io.output import Destination, optional_output
+from ribolex.io.output import optional_output
 from ribolex.io.text import Source
 from ribolex.io.track import Track, track_files
 from ribolex.options.applying import ScanSettings
-from ribolex.options.base import RunSettings
-from ribolex.options.study import ReferenceSettings
+from ribolex.options.study import ReferenceSettings, SequenceInput
+from ribolex.study.reading import load_sequences
+
+__all__ = ["scan"]
 
 _MOST_NAMED = 10
 
 
-def scan(
-    model: MotifInput,
-    sequences: SequenceInput | None = None,
-    *,
-    output: Destination | None = None,
-    **options: Any,
-) -> pl.DataFrame | None:
-    """Sites as BED6 (BED12 in spliced space), `score` and `control_rate`; for motifs also `p`.
+@command(FindSites)
+def scan(request: FindSites) -> pl.DataFrame | None:
+    """Find the sites of a model or of motifs, in sequences or in every gene of a genome.
 
-    Without `sequences`, every gene of `genome` and `annotation` is scanned. With `output` the
-    sites are written as they are found, and nothing is returned.
+    Returns:
+        BED6 (BED12 in spliced space), `score` and `control_rate`; for motifs also `p`. With
+        `output`, the sites are written as they are found, and nothing is returned.
+
+    Example:
+        >>> ribolex.scan(["UGCAUG"], {"utr": "AAAAUGCAUGAA"}).select("start", "end").rows()
+        [(4, 10)]
     """
-    parsed = COMMANDS["scan"].parse(options)
-    settings, where = parsed[ScanSettings], parsed[ReferenceSettings]
-    if (sequences is None) != bool(where.genome and where.annotation):
+    model, sequences = request.model, request.sequences
+    if (sequences is None) != bool(request.genome and request.annotation):
         raise UsageError("Pass either sequences to scan, or both --genome and --annotation.")
-    inputs = [model, sequences, where.genome, where.annotation]
-    with running(parsed[RunSettings]), ExitStack() as files:
-        stream = files.enter_context(optional_output(output, inputs))
-        track = files.enter_context(track_files(settings.track, inputs)) if settings.track else None
+    with running(request), ExitStack() as files:
+        inputs = request.inputs
+        stream = files.enter_context(optional_output(request.output, inputs))
+        track = files.enter_context(track_files(request.track, inputs)) if request.track else None
         scanner: Scan
         if is_model(model):
-            predictor = load_model(model, device=parsed[RunSettings].device)
-            scanner = _model_scan(predictor, settings, track)
-            where = where if "space" in parsed.given else replace(where, space=predictor.space)
+            predictor = trained_model(model, device=request.device)
+            scanner = _model_scan(predictor, request, track)
+            request = request.with_defaults(space=predictor.space)
         elif track:
             raise UsageError("--track needs a model. Motifs give sites only.")
         elif motifs := load_motifs(model):
-            scanner = _motif_scan(motifs, settings)
+            scanner = _motif_scan(motifs, request)
         else:
             log.warning("There is no motif to scan for.")
             return pl.DataFrame() if stream is None else None
         if sequences is None:
-            tables = _in_genes(scanner, where, track)
+            tables = _in_genes(scanner, request, track)
         else:
-            tables = _in_sequences(scanner, sequences, spliced=where.space == "spliced")
+            tables = _in_sequences(scanner, sequences, spliced=request.space == "spliced")
         tables = (table.drop("peak", strict=False) for table in tables)
         if stream is None:
             return pl.concat(tables)
@@ -78,7 +76,7 @@ def scan(
             digits = pl.col("^(control_rate|p)$").round_sig_figs(4).cast(pl.String)
             stream.write(format_bed(table.with_columns(digits)).encode())
             count += len(table)
-        log.info(f"Found {count:,} sites with a control_rate of at most {settings.control_rate:g}.")
+        log.info(f"Found {count:,} sites with a control_rate of at most {request.control_rate:g}.")
     return None
 
 

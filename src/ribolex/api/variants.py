@@ -1,15 +1,15 @@
 """`variants`: how changes of sequence change models' scores."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
-from ribolex.api.commands import COMMANDS
-from ribolex.api.inputs import ModelInput, is_path, load_model, load_sequences
-from ribolex.api.running import running
+from ribolex.api.commands import ModelInput, ScoreVariants
+from ribolex.api.inputs import is_path, trained_model
+from ribolex.api.running import command, running
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log
@@ -20,42 +20,45 @@ from ribolex.inference.changes import ChangeScorer
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.variants import Scorers, pair_effects, variant_effects
 from ribolex.io.mutant_table import is_mutant_table, read_mutant_table
-from ribolex.io.output import Destination, optional_output
-from ribolex.io.text import PathLike, Source
+from ribolex.io.output import optional_output
+from ribolex.io.text import Source
 from ribolex.io.tsv import format_tsv
 from ribolex.io.vcf import Variants, read_vcf
-from ribolex.options.applying import VariantSettings
-from ribolex.options.base import RunSettings
-from ribolex.options.study import ReferenceSettings
+from ribolex.study.reading import load_sequences
 
-VariantInput: TypeAlias = PathLike | Iterable[tuple[str, int, str, str]] | Iterable[tuple[str, str]]
-"""A VCF or a table, or a list of (chrom, pos, ref, alt) or of (reference, mutant)."""
-Models: TypeAlias = ModelInput | Sequence[ModelInput] | Mapping[str, ModelInput]
+__all__ = ["variants"]
 
 _MOST_LISTED = 20
 
 
-def variants(
-    variants: VariantInput, models: Models, *, output: Destination | None = None, **options: Any
-) -> pl.DataFrame:
-    """One row for each variant and model: `delta` is ALT's score less REF's, with its `p`.
+@command(ScoreVariants)
+def variants(request: ScoreVariants) -> pl.DataFrame:
+    """Score how variants change binding.
 
-    A model is named by its key in a mapping, or else by its path.
+    The variants may also be a list of `(chrom, pos, ref, alt)`, or of `(reference, mutant)`
+    sequences. A model is named by its key in a dict, or else by its path.
+
+    Returns:
+        A row for each variant and model: `delta` is ALT's score less REF's, with its `p`.
+
+    Example:
+        >>> pair = "AGGCUAGCUUGCAUGUAGCUAGGAC", "AGGCUAGCUUGAAUGUAGCUAGGAC"
+        >>> ribolex.variants([pair], {"fox": model}, null_variants=0)["delta"][0] < 0
+        True
     """
-    parsed = COMMANDS["variants"].parse(options)
-    settings, where, named = parsed[VariantSettings], parsed[ReferenceSettings], _named(models)
-    inputs = [variants, *named.values(), where.genome, where.annotation]
-    with running(parsed[RunSettings]), ExitStack() as files:
+    named = _named(request.models)
+    inputs = [*request.inputs, *named.values()]
+    with running(request), ExitStack() as files:
         stream, skipped_stream = (
             files.enter_context(optional_output(path, inputs))
-            for path in (output, settings.skipped)
+            for path in (request.output, request.skipped)
         )
-        given = _load(variants)
-        if isinstance(given, Variants) and not where.genome:
+        given = _load(request.variants)
+        if isinstance(given, Variants) and not request.genome:
             raise UsageError("Variants by position need --genome, and --annotation for strands.")
-        scorers = {n: _scorer(n, each, settings, parsed[RunSettings]) for n, each in named.items()}
+        scorers = {name: _scorer(name, each, request) for name, each in named.items()}
         if isinstance(given, Variants):
-            table, ledger = variant_effects(given, open_reference(where), scorers)
+            table, ledger = variant_effects(given, open_reference(request), scorers)
         else:
             table, ledger = _from_pairs(*given, scorers)
         _list_skipped(ledger)
@@ -70,7 +73,7 @@ def variants(
     return table
 
 
-def _named(models: Models) -> Mapping[str, ModelInput]:
+def _named(models: object) -> Mapping[str, ModelInput]:
     if not isinstance(models, Mapping):
         is_list = isinstance(models, Iterable) and not isinstance(models, str)
         listed: Any = models if is_list else [models]
@@ -83,13 +86,11 @@ def _named(models: Models) -> Mapping[str, ModelInput]:
     return models
 
 
-def _scorer(
-    name: str, model: ModelInput, settings: VariantSettings, run: RunSettings
-) -> ChangeScorer:
-    predictor = load_model(model, device=run.device)
+def _scorer(name: str, model: ModelInput, request: ScoreVariants) -> ChangeScorer:
+    predictor = trained_model(model, device=request.device)
     if predictor.alphabet != RNA:
         raise InputError(f"{name}: this is a protein model, and variants are scored as RNA.")
-    return ChangeScorer(predictor, draws=settings.null_variants, seed=run.seed)
+    return ChangeScorer(predictor, draws=request.null_variants, seed=request.seed)
 
 
 def _load(given: Any) -> Variants | tuple[Sequences, Sequences]:

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import ribolex
-from ribolex.api.commands import COMMANDS
 from ribolex.cli.parser import parse
 from ribolex.core.errors import RibolexError, UsageError
 
@@ -41,9 +40,8 @@ def _execute(arguments: list[str]) -> None:
 
     from ribolex.cli.terminal import showing_progress
 
-    leading = [keywords.pop(each.name.lstrip("-")) or None for each in COMMANDS[name].arguments]
     with showing_progress(quiet=keywords.pop("quiet", False)):
-        getattr(ribolex, name)(*leading, **keywords)
+        getattr(ribolex, name.replace(" ", "_"))(**keywords)
 
 
 def _explain(error: BaseException) -> tuple[int, str]:

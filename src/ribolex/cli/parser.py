@@ -1,19 +1,19 @@
-"""The argument parser, built from the table of commands and their settings."""
+"""The argument parser, built from the dataclasses of the commands."""
 
 import argparse
-from dataclasses import Field, fields
+from dataclasses import MISSING, Field
 from pathlib import Path
 from typing import Any, NoReturn
 
 from ribolex._version import __version__
-from ribolex.api.commands import COMMANDS, Command
-from ribolex.api.options import OptionType, option_types
-from ribolex.api.settings import ModelSettings
+from ribolex.api.commands import COMMANDS, Command, RunSettings
 from ribolex.core.errors import UsageError
-from ribolex.options.base import RunSettings, flag
-from ribolex.options.models import MODELS
+from ribolex.io.text import Source
+from ribolex.options.base import Kind, Settings, describe, flag, option_fields
+from ribolex.options.models import MODELS, ModelSettings
 
-_PLACEHOLDERS = {int: "N", float: "X", Path: "FILE"}
+_PLACEHOLDERS = {int: "N", float: "X", Path: "FILE", Source: "FILE"}
+_HELP_MODELS = "--help-models"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,9 +31,11 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
     """The command's name, and the keywords for its function. Values are still text."""
-    if arguments and arguments[0] in COMMANDS:
-        name, *rest = arguments
-        return name, vars(command_parser(name).parse_intermixed_args(rest))
+    for name, command in COMMANDS.items():
+        if arguments[: len(words := name.split())] == words:
+            parser = _command_parser(command, show_models=_HELP_MODELS in arguments)
+            given = vars(parser.parse_intermixed_args(arguments[len(words) :]))
+            return name, {key: None if value == [] else value for key, value in given.items()}
     parser = _Parser(
         prog="ribolex",
         description="What an RNA-binding protein binds, where, and in what context.",
@@ -42,77 +44,82 @@ def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
     parser.add_argument("--version", action="version", version=f"ribolex {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, command in COMMANDS.items():
-        commands.add_parser(name, help=command.summary)
+        commands.add_parser(name, help=command.__doc__)
     if not arguments:
         parser.exit(2, parser.format_help())
+    if any(name.split()[0] == arguments[0] for name in COMMANDS) and arguments[-1] in (
+        "-h",
+        "--help",
+    ):
+        arguments = ["--help"]
     parser.parse_args(arguments)
     raise UsageError("The command must come first. See `ribolex --help`.")
 
 
-def command_parser(name: str) -> argparse.ArgumentParser:
-    command = COMMANDS[name]
+def _command_parser(command: type[Command], *, show_models: bool) -> argparse.ArgumentParser:
+    specs = option_fields(command)
+    del specs["output"]
+    inputs = [specs.pop(name) for name, spec in list(specs.items()) if not spec.kw_only]
+    usage = [spec.metadata["usage"] for spec in inputs]
+    usage += ["[-o PATH]" if command.default_output else "-o PATH", "[options]"]
     parser = _Parser(
-        prog=f"ribolex {name}",
-        usage=f"%(prog)s {_usage(command)}",
-        description=f"{command.summary}\n\nexample:\n  {command.example}",
+        prog=f"ribolex {command.command}",
+        usage=f"%(prog)s {' '.join(usage)}",
+        description=f"{command.__doc__}\n\nexample:\n  {command.example}",
     )
-    for argument in command.arguments:
-        details: dict[str, Any] = {"required": True} if argument.name.startswith("-") else {}
-        if argument.nargs:
-            details |= {"nargs": argument.nargs, "default": None}
-        metavar = "FILE" if "required" in details else argument.name.upper()
-        parser.add_argument(
-            argument.name, help=argument.help, metavar=metavar, type=Path, **details
-        )
+    for spec in inputs:
+        _add_input(parser, spec)
     default = command.default_output
     shown = "standard output" if default == "-" else default
+    writes = command.writes + (f" (default: {shown})" if shown else "")
     parser.add_argument(
-        "-o",
-        "--output",
-        metavar="PATH",
-        default=default,
-        required=default is None,
-        help=command.writes + (f" (default: {shown})" if shown else ""),
+        "-o", "--output", metavar="PATH", default=default, required=default is None, help=writes
     )
+    for name in command.everyday:
+        parser.add_argument(flag(name), **_details(specs.pop(name)))
     parser.add_argument("-q", "--quiet", action="store_true", help="show only warnings and errors")
     parser.add_argument("--debug", action="store_true", help="show a traceback with any error")
-    models = [kind.settings for kind in MODELS.values() if ModelSettings in command.settings]
-    added = set()
-    for settings in (*command.settings, RunSettings, *models):
-        group, types = parser.add_argument_group(settings.__doc__), option_types(settings)
-        for spec in fields(settings):
-            if spec.name in added:  # Models may share an option, each with its own default.
-                group.description = f"{group.description or ''}{flag(spec.name)}: {_help(spec)}\n"
-            else:
-                group.add_argument(flag(spec.name), **_details(spec, types[spec.name]))
-            added.add(spec.name)
+    if issubclass(command, ModelSettings):
+        parser.add_argument(_HELP_MODELS, action="help", help="show each model's own options too")
+    hidden = [] if show_models else [kind.settings for kind in MODELS.values()]
+    for settings in _groups(command):
+        group = parser.add_argument_group(settings.__doc__)
+        for name in [name for name in option_fields(settings) if name in specs]:
+            details = _details(specs.pop(name))
+            details |= {"help": argparse.SUPPRESS} if settings in hidden else {}
+            group.add_argument(flag(name), **details)
+        group.title = argparse.SUPPRESS if settings in hidden else group.title
     return parser
 
 
-def _usage(command: Command) -> str:
-    words = [
-        f"{name} FILE..."
-        if name.startswith("-")
-        else {None: "{}", "?": "[{}]"}.get(count, "{}...").format(name.upper())
-        for name, _, count in command.arguments
-    ]
-    return " ".join([*words, "[-o PATH]" if command.default_output else "-o PATH", "[options]"])
+def _groups(command: type[Command]) -> list[type[Settings]]:
+    """The command's groups of options, in the order of its work."""
+    groups = [each for each in reversed(command.__mro__) if issubclass(each, Settings)]
+    return sorted(groups, key=lambda each: issubclass(each, RunSettings))
 
 
-def _details(spec: Field[Any], kind: OptionType) -> dict[str, Any]:
-    details: dict[str, Any] = {"help": _help(spec).replace("%", "%%")}
-    if kind.base is bool:
+def _add_input(parser: argparse.ArgumentParser, spec: Field[Any]) -> None:
+    usage, needed = spec.metadata["usage"], spec.default is MISSING
+    if usage.startswith("--"):
+        parser.add_argument(flag(spec.name), required=needed, **_details(spec), type=Path)
+        return
+    count = {(True, True): "+", (True, False): "*", (False, False): "?"}
+    parser.add_argument(
+        spec.name,
+        help=describe(spec),
+        metavar=usage.strip("[.]"),
+        type=Path,
+        nargs=count.get((Kind.of(spec).many, needed)),
+        default=None,
+    )
+
+
+def _details(spec: Field[Any]) -> dict[str, Any]:
+    details: dict[str, Any] = {"help": describe(spec).replace("%", "%%")}
+    base, many = Kind.of(spec)
+    if base is bool:
         plain = spec.default is False
         return details | {"action": "store_true" if plain else argparse.BooleanOptionalAction}
-    if kind.many:
+    if many:
         details |= {"nargs": "+", "action": "extend"}
-    return details | {"metavar": _PLACEHOLDERS.get(kind.base, "NAME")}
-
-
-def _help(spec: Field[Any]) -> str:
-    text: str = spec.metadata["help"]
-    if choices := spec.metadata["choices"]:
-        text += f" [{', '.join(choices)}]"
-    if spec.default is None or spec.default is False or spec.default == ():
-        return text
-    return f"{text} (default: {spec.default})"
+    return details | {"metavar": _PLACEHOLDERS.get(base, "NAME")}

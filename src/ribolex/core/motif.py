@@ -44,6 +44,3 @@ def information(matrix: Floats) -> Floats:
     """Bits at each position of a position × letter matrix, against uniform letters."""
     bits: Floats = (matrix * np.log2(np.maximum(matrix * matrix.shape[-1], 1e-12))).sum(axis=-1)
     return bits
-
-
-Motif = Pwm

@@ -99,7 +99,7 @@ class Sequences:
         return len(self.offsets) - 1
 
     def __getitem__(self, record: int) -> Codes:
-        return self.codes[self.offsets[record] : self.offsets[record + 1]]
+        return self.codes[self.offsets[:-1][record] : self.offsets[1:][record]]
 
     def __repr__(self) -> str:
         return f"<Sequences: {len(self):,} {self.alphabet.name}, {len(self.codes):,} letters>"

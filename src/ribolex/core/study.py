@@ -1,14 +1,15 @@
 """Positives beside their controls."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from ribolex.core.arrays import Bools, Floats, Ints
 from ribolex.core.records import Ledger, Records
-from ribolex.core.sections import Findings
 from ribolex.core.sequences import Sequences
+
+Detail = TypeVar("Detail")
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ class Study:
     control_ledger: Ledger
     anchors: dict[str, Floats] = field(default_factory=dict)
     """For peaks: where each kind of anchor lies in each record; NaN where it has none."""
-    findings: Findings = field(default_factory=Findings)
-    """What the making of the data has to report."""
+    details: tuple[object, ...] = ()
+    """How the positives and controls were made, as a dataclass from each step that had a part."""
     families: Ints | None = None
     """Once `splits.group` has run, a number shared by near-copies and their twins. A family lies
     within one group, unless it is a repeat that would chain unrelated loci together."""
@@ -86,6 +87,12 @@ class Study:
     @property
     def controls(self) -> Sequences:
         return self.sequences.take(self.unbound)
+
+    def detail(self, kind: type[Detail]) -> Detail | None:
+        return next((each for each in self.details if isinstance(each, kind)), None)
+
+    def with_details(self, *details: object) -> Self:
+        return replace(self, details=(*self.details, *details))
 
     def take(self, indices: Ints | Bools) -> Self:
         """Some of the records, as for one side of a split."""

@@ -1,26 +1,28 @@
 """Choosing among peaks, with an account of every row."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ribolex.core.arrays import Bools, Floats, Ints, label_codes, texts
+from ribolex.core.arrays import Bools, Floats, Ints, Texts, label_codes, texts
 from ribolex.core.axis import Axis, both_strands, lay
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
+from ribolex.core.partitions import components
 from ribolex.core.records import Ledger, Skip
 from ribolex.genome.placement import Placer, Windows, anchor_places
 from ribolex.genome.reference import Reference, some_names
 from ribolex.genome.regions import named_regions
-from ribolex.genome.replicates import clusters, replicate_numbers
 from ribolex.io.peaks import Peaks, read_peaks
 from ribolex.io.text import Source
 from ribolex.options.base import MAX_LETTERS, flag
 from ribolex.options.study import SITE_MERGE_DISTANCE, PeakSettings
 
 _ALL = slice(None)
+_REPLICATE = re.compile(r"(?<![a-z])rep(?:licate)?[_-]?0*(\d+)", re.IGNORECASE)
 
 
 class Selection:
@@ -84,6 +86,15 @@ class Selection:
         """Give up the marked windows, and with each the peaks that were merged into it."""
         self._drop(unwanted, reason, advice)
         self.windows = self.windows[~unwanted]
+
+    def merge_into(self, leaders: Ints) -> Bools:
+        """Let window `leaders[i]` stand for window `i`. Returns which windows are left."""
+        successors = np.arange(len(self.peaks))
+        successors[self.rows] = self.rows[leaders]
+        self._leaders = successors[self._leaders]
+        kept: Bools = leaders == np.arange(len(self))
+        self.rows, self.windows = self.rows[kept], self.windows[kept]
+        return kept
 
     def peaks_behind(self, chosen: Bools | slice = _ALL) -> int:
         """How many rows of the input the chosen windows stand for."""
@@ -225,8 +236,26 @@ class Selection:
         order = self._strongest_first()
         sides = (side[order].tolist() for side in self.windows.chains.hulls.sides)
         same = label_codes(zip(*sides, strict=True))
-        successors = np.arange(len(self.peaks))
-        successors[self.rows[order]] = self.rows[order[np.unique(same, return_index=True)[1]]][same]
-        self._leaders = successors[self._leaders]
-        kept = successors[self.rows] == self.rows
-        self.rows, self.windows = self.rows[kept], self.windows[kept]
+        leaders = np.empty(len(self), np.int64)
+        leaders[order] = order[np.unique(same, return_index=True)[1]][same]
+        self.merge_into(leaders)
+
+
+def clusters(peaks: Chains, distance: int) -> Ints:
+    """Number the runs of peaks whose blocks lie at most `distance` apart, from 0."""
+    runs = peaks.blocks.widen(0, distance).union()
+    run_of_block = runs.find(peaks.blocks.starts)
+    run_of_peak = run_of_block[peaks.offsets[:-1]]
+    if len(run_of_block) == len(peaks):
+        return run_of_peak
+    # A spliced peak ties together the runs on both sides of its junction.
+    return components(len(runs), run_of_block, run_of_peak[peaks.owners])[run_of_peak]
+
+
+def replicate_numbers(files: Ints, names: Texts) -> Ints:
+    """Each file is a replicate. A lone file may hold several, named as in `QKI_HepG2_rep01`."""
+    if files.any():
+        return files
+    tags = {name: _REPLICATE.search(name) for name in set(names)}
+    numbers = {name: tag[1] for name, tag in tags.items() if tag}
+    return label_codes(map(numbers.get, names)) if len(numbers) == len(tags) else files

@@ -7,13 +7,13 @@ import numpy as np
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Codes, Floats, Ints, Texts, texts
-from ribolex.core.axis import chromosome_of, positions
+from ribolex.core.axis import both_strands, chromosome_of, positions
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
+from ribolex.core.loci import Region
+from ribolex.core.progress import log
 from ribolex.core.records import Records
-from ribolex.core.sections import Findings
 from ribolex.core.study import Study
-from ribolex.genome.overview import describe_peaks
 from ribolex.genome.placement import anchor_positions
 from ribolex.genome.reference import Reference, some_names
 from ribolex.genome.selection import Selection
@@ -28,27 +28,28 @@ _NEAR_END = "its window runs off the chromosome"
 
 @dataclass(frozen=True, eq=False)
 class PeakWindows:
-    """The records cut around peaks, and what the report has to say about them."""
+    """The records cut around peaks, and the peaks behind them."""
 
     records: Records
     anchors: dict[str, Floats]
-    findings: Findings
+    selection: Selection
 
     def annotate(self, study: Study) -> Study:
-        """Add anchors and findings to a study whose positives are some of these records."""
+        """Add anchors and this detail to a study whose positives are some of these records."""
         row_of = {name: row for row, name in enumerate(self.records.sequences.names)}
         rows = np.array([row_of.get(name, -1) for name in study.sequences.names], np.int64)
         rows[~study.bound] = -1
         anchors = {name: np.append(each, np.nan)[rows] for name, each in self.anchors.items()}
-        findings = Findings.join([self.findings, study.findings])
-        return replace(study, anchors=anchors, findings=findings)
+        return replace(study, anchors=anchors, details=(self, *study.details))
 
-
-def peak_records(
-    sources: Sequence[Source], reference: Reference, settings: PeakSettings
-) -> Records:
-    """One window for each chosen locus, in the order of the input."""
-    return peak_windows(sources, reference, settings).records
+    def region_counts(self) -> tuple[Ints, Floats]:
+        """The peaks of each region type, and as many spread evenly over the genes that hold one."""
+        regions = self.selection.reference.require_annotation("Counting region types").regions
+        windows = self.selection.windows
+        held = np.isin(regions.genes, windows.genes)
+        lengths = np.bincount(regions.regions[held], regions.stretches.lengths[held], len(Region))
+        expected = lengths / max(lengths.sum(), 1) * (windows.genes >= 0).sum()
+        return np.bincount(windows.regions, minlength=len(Region)), expected
 
 
 def peak_windows(
@@ -67,7 +68,7 @@ def finish(selection: Selection, codes: Codes) -> PeakWindows:
     return PeakWindows(
         Records(replace(sequences, lines=peaks.lines[rows]), selection.ledger()),
         anchor_positions(windows.chains, selection.chains[rows], peaks.summits[rows]),
-        describe_peaks(selection),
+        selection,
     )
 
 
@@ -142,4 +143,14 @@ def _check_annotation(selection: Selection) -> None:
             f"{selection.source}: {count:,} of {total:,} peaks lie on chromosomes that "
             f"{annotation.source} lacks. The peaks have {names}; the annotation has "
             f"{some_names(annotated)}. Is it for this genome?"
+        )
+    outside = selection.windows.places[selection.windows.genes < 0]
+    if 2 * len(outside) > len(selection):
+        opposite = both_strands(annotation.transcripts.transcribed).find(outside) >= 0
+        cause = "Are the peaks and the annotation of one assembly?"
+        if opposite.mean() > 0.8:
+            cause = "Most of those lie opposite a gene: are the strands swapped?"
+        share = f"{len(outside) / len(selection):.0%}"
+        log.warning(
+            f"{selection.source}: {share} of the peaks lie in no gene on their strand. {cause}"
         )

@@ -181,6 +181,3 @@ class TrainedModel:
             return cls(kind, members, calibration, arrays["background"], Recipe.of(description))
         except (LookupError, ValueError, TypeError):
             raise damaged(path) from None
-
-
-Predictor = TrainedModel

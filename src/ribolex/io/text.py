@@ -8,7 +8,6 @@ import sys
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
-from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, TypeAlias
@@ -36,10 +35,7 @@ class Source:
 
     @classmethod
     def of(cls, path: "PathLike") -> "Source":
-        """Within `sharing_sources`, one path always gives one source."""
-        source = path if isinstance(path, Source) else cls(path)
-        shared = _shared.get()
-        return source if shared is None else shared.setdefault(source.path, source)
+        return path if isinstance(path, Source) else cls(path)
 
     def __str__(self) -> str:
         return "standard input" if str(self.path) == "-" else str(self.path)
@@ -169,17 +165,6 @@ class Source:
 PathLike: TypeAlias = str | os.PathLike[str] | Source
 
 _UNPACKING = {"BadGzipFile", "IsalError", "error", "LZMAError", "ZstdError"}
-_shared: ContextVar[dict[Path, Source] | None] = ContextVar("sources", default=None)
-
-
-@contextmanager
-def sharing_sources() -> Iterator[None]:
-    """Let the steps of one run each open a pipe that can be read only once."""
-    token = _shared.set({})
-    try:
-        yield
-    finally:
-        _shared.reset(token)
 
 
 @lru_cache

@@ -10,6 +10,7 @@ from ribolex.core.jit import kernel
 from ribolex.core.kmers import number_words
 from ribolex.core.sequences import Sequences
 from ribolex.motif_engine.composition import shares_of
+from ribolex.study.controls.given import matched_lengths
 
 NO_SITE = -1e4
 """The score of an unknown letter. No site scores under half of this."""
@@ -116,10 +117,8 @@ def level_lengths(sequences: Sequences, labels: Bools) -> Sequences:
     lengths = sequences.known_lengths
     surplus = np.zeros(len(lengths), np.int64)
     for side in (labels, ~labels):
-        ranked = np.flatnonzero(side)[np.argsort(lengths[side], kind="stable")]
-        others = np.sort(lengths[~side])
-        quantiles = (np.arange(len(ranked)) + 0.5) / len(ranked)
-        surplus[ranked] = (lengths[ranked] - others[(quantiles * len(others)).astype(int)]).clip(0)
+        own = lengths[side]
+        surplus[side] = own - matched_lengths(own, lengths[~side], np.zeros(len(own)))
     if not surplus.any():
         return sequences
     codes, bounds, head = sequences.codes.copy(), offsets_of(lengths), surplus // 2

@@ -1,8 +1,9 @@
 """Settings of the commands that put a model or a motif to work."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
+from ribolex.io.output import Destination
 from ribolex.options.base import Settings, option
 
 
@@ -16,12 +17,12 @@ class ScanSettings(Settings):
         least=0,
         most=1000,
     )
-    track: Path | None = option(
+    track: Destination | None = option(
         None,
         "also write a model's score of every nucleotide: NAME.bw or NAME.bedGraph gives "
         "NAME.plus.* and NAME.minus.*",
     )
-    background: tuple[float, ...] = option(
+    background: Sequence[float] = option(
         (),
         "for motifs: how common each letter is in control sequence, as A C G U (default: equal)",
         least=0.001,
@@ -55,4 +56,6 @@ class VariantSettings(Settings):
         least=0,
         most=1_000_000,
     )
-    skipped: Path | None = option(None, "write the rows that were not scored, and why, to this TSV")
+    skipped: Destination | None = option(
+        None, "write the rows that were not scored, and why, to this TSV"
+    )

@@ -1,14 +1,21 @@
-"""Settings: frozen dataclasses whose fields are also the options of the command line.
+"""How an option is defined, and how a value given for it is read and checked.
 
-A field's default, help and limits are written once, with `option`. Modules that define settings
-import nothing heavy, so that `--help` is instant.
+An option is one field of a frozen dataclass. That field is at once a keyword of the Python API, an
+option of the command line and a column of a manifest.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, fields
-from typing import TypeVar
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import MISSING, Field, dataclass, field, fields
+from numbers import Real
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from ribolex.core.errors import UsageError
+from ribolex.io.frames import as_source, is_readable
+from ribolex.io.text import Source
 
 Value = TypeVar("Value")
 
@@ -16,6 +23,11 @@ SHORTEST, LONGEST = 10, 10_000
 """The limits on the length of a record that a study learns from."""
 MAX_LETTERS = 300_000_000
 """The most letters in all the positives of a study, and in all its controls."""
+
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_NOUNS = {int: "a whole number", float: "a number", bool: "true or false"}
+_DECIMAL_COMMA = re.compile(r"^(-?\d+),(?!\d{3}$)(\d+)$")
+"""Not as in 1,200, where the comma may part thousands."""
 
 
 def option(
@@ -26,10 +38,18 @@ def option(
     least: float | None = None,
     most: float | None = None,
 ) -> Value:
-    """A field of type `int`, `float`, `str`, `bool`, `Path` or a tuple of one, or that or None."""
-    return field(
-        default=default, metadata={"help": help, "choices": choices, "least": least, "most": most}
-    )
+    """A keyword: an `int`, `float`, `str`, `bool`, `PathLike` or `Destination`, or several."""
+    limits = {"choices": choices, "least": least, "most": most}
+    return field(default=default, metadata={"help": help, **limits})
+
+
+def data(help: str, *, default: Any = MISSING, usage: str, keyword_only: bool = False) -> Any:
+    """An input that may be a file or, in Python, the thing itself.
+
+    `usage` is how the command line takes it: `NAME`, `[NAME]`, `[NAME...]`, `--name FILE` or
+    `--name FILE...`.
+    """
+    return field(default=default, kw_only=keyword_only, metadata={"help": help, "usage": usage})
 
 
 def flag(name: str) -> str:
@@ -37,30 +57,113 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def describe(spec: Field[Any]) -> str:
+    """A field's help, with its choices and default."""
+    text: str = spec.metadata["help"]
+    if choices := spec.metadata.get("choices"):
+        text += f" [{', '.join(choices)}]"
+    if spec.default is False or spec.default in (None, (), MISSING):
+        return text
+    shown = " ".join(spec.default) if isinstance(spec.default, tuple) else spec.default
+    return f"{text} (default: {shown})"
+
+
+class Kind(NamedTuple):
+    """What an option holds: `base` is `Source` for a file to read, and `Path` for one to write."""
+
+    base: type
+    many: bool
+
+    @classmethod
+    def of(cls, spec: Field[Any]) -> "Kind":
+        if usage := spec.metadata.get("usage"):
+            return cls(Source, "..." in usage)
+        choices = _choices(spec.type)
+        lists = [each for each in choices if get_origin(each) is Sequence]
+        choices = _choices(get_args(lists[0])[0]) if lists else choices
+        base = Source if Source in choices else Path if os.PathLike[str] in choices else choices[-1]
+        return cls(base, bool(lists))
+
+
+def _choices(hint: Any) -> list[Any]:
+    choices = get_args(hint) if get_origin(hint) in (UnionType, Union) else [hint]
+    return [each for each in choices if each is not NoneType]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Refuses values outside each option's limits."""
+    """A group of options. Making one reads each value as its type, and checks its limits."""
 
     def __post_init__(self) -> None:
-        for spec in fields(self):
-            given = getattr(self, spec.name)
-            choices, least, most = (spec.metadata[key] for key in ("choices", "least", "most"))
-            for value in given if isinstance(given, tuple) else () if given is None else (given,):
-                if choices and value not in choices:
-                    expected = "one of " + ", ".join(choices)
-                elif least is not None and not value >= least:
-                    expected = f"at least {least:,}"
-                elif most is not None and not value <= most:
-                    expected = f"at most {most:,}"
-                else:
-                    continue
-                raise UsageError(f"{flag(spec.name)} must be {expected}, not {value!r}.")
+        sources: dict[Path, Source] = {}
+        for spec in option_fields(type(self)).values():
+            if spec.metadata and (given := getattr(self, spec.name)) is not spec.default:
+                read = _read_data if "usage" in spec.metadata else _read_option
+                object.__setattr__(self, spec.name, _shared(read(spec, given), sources))
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunSettings(Settings):
-    """Running"""
+def option_fields(settings: type[Settings]) -> dict[str, Field[Any]]:
+    """The fields that users may give, by name."""
+    return {spec.name: spec for spec in fields(settings) if spec.init}
 
-    seed: int = option(0, "seed of every random choice", least=0)
-    threads: int | None = option(None, "threads to use (default: all usable cores)", least=1)
-    device: str = option("auto", "where networks run: auto, cpu, cuda or cuda:N")
+
+def _shared(value: Any, sources: dict[Path, Source]) -> Any:
+    """One source for each path, since a pipe can be read only once."""
+    if isinstance(value, tuple):
+        return tuple(_shared(each, sources) for each in value)
+    is_file = isinstance(value, Source) and value.content is None
+    return sources.setdefault(value.path, value) if is_file else value
+
+
+def _read_data(spec: Field[Any], given: Any) -> Any:
+    """Paths and frames become sources. In a list, a `str` may be a sequence, and is left alone."""
+    if is_readable(given):
+        return as_source(given, spec.name)
+    if isinstance(given, list | tuple) and Kind.of(spec).many:
+        files = [is_readable(each) and not isinstance(each, str) for each in given]
+        if any(files):
+            return tuple(_read_data(spec, each) for each in given)
+    return given
+
+
+def _read_option(spec: Field[Any], given: Any) -> Any:
+    base, many = Kind.of(spec)
+    if not many:
+        return _checked(spec, _read(spec.name, given, base))
+    values = given if isinstance(given, list | tuple) else [given]
+    if base is not Source:
+        values = [word for each in values for word in str(each).replace(",", " ").split()]
+    return tuple(_checked(spec, _read(spec.name, each, base)) for each in values)
+
+
+def _read(name: str, value: Any, base: type) -> Any:
+    try:
+        if base is bool:
+            return _TRUTHS[str(value).lower()]
+        if base is Source:
+            return as_source(value, name)
+        if base is Path:
+            return Path(os.fspath(value)).expanduser()
+        if base is int and (not isinstance(value, str) or not value.isdigit()):
+            # Spreadsheets and pandas write whole numbers as 101.0 or 1e+05.
+            number = value if isinstance(value, Real) else float(value)
+            return int(str(number).removesuffix(".0"))
+        if base is float and isinstance(value, str):
+            return float(_DECIMAL_COMMA.sub(r"\1.\2", value))
+        return base(value)
+    except (KeyError, TypeError, ValueError, RuntimeError):
+        noun = _NOUNS.get(base, "a path")
+        raise UsageError(f"{flag(name)} must be {noun}, not {value!r}.") from None
+
+
+def _checked(spec: Field[Any], value: Any) -> Any:
+    choices, least, most = (spec.metadata[key] for key in ("choices", "least", "most"))
+    if choices and value not in choices:
+        expected = "one of " + ", ".join(choices)
+    elif least is not None and not value >= least:
+        expected = f"at least {least:,}"
+    elif most is not None and not value <= most:
+        expected = f"at most {most:,}"
+    else:
+        return value
+    raise UsageError(f"{flag(spec.name)} must be {expected}, not {value!r}.")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ribolex.core.errors import UsageError
-from ribolex.options.base import Settings, option
+from ribolex.options.base import Settings, option, option_fields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +100,7 @@ class ScaffoldsSettings(Settings):
 
 FIRST_STATES = 3
 MOST_STATES = 100
+MAX_FOLDS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,3 +152,26 @@ MODELS = {
     "hmm": ModelKind(HmmSettings, ("rna", "protein")),
 }
 """`models.registry` has the class of each."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings(HmmSettings, ScaffoldsSettings, ContextsSettings, LocatorSettings):
+    """Model"""
+
+    model: str = option("locator", "the kind of model", choices=tuple(MODELS))
+    folds: int | str | None = option(
+        None, "folds to cross-fit, or 'all' for each group of chromosomes (default: by model)"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.folds not in (None, "all", *map(str, range(2, MAX_FOLDS + 1))):
+            raise UsageError(f"--folds must be 2 to {MAX_FOLDS} or 'all', not {self.folds!r}.")
+
+    def fold_count(self, default: int) -> int | None:
+        return None if self.folds == "all" else int(self.folds or default)
+
+    def unused_options(self) -> set[str]:
+        """The options of the other kinds of model."""
+        others = (kind.settings for model, kind in MODELS.items() if model != self.model)
+        return {name for settings in others for name in option_fields(settings)}

@@ -1,9 +1,9 @@
 """Options of motif discovery."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from ribolex.core.errors import UsageError
+from ribolex.io.text import PathLike
 from ribolex.options.base import Settings, option
 
 NARROWEST, WIDEST = 3, 15
@@ -13,7 +13,7 @@ NARROWEST, WIDEST = 3, 15
 class MotifSettings(Settings):
     """Motifs"""
 
-    known: Path | None = option(None, "a motif library to name the motifs from")
+    known: PathLike | None = option(None, "a motif library to name the motifs from")
     min_width: int = option(NARROWEST, "least width of a motif", least=NARROWEST, most=WIDEST)
     max_width: int = option(WIDEST, "greatest width of a motif", least=NARROWEST, most=WIDEST)
     max_motifs: int = option(6, "most motifs to report", least=1, most=50)

@@ -1,10 +1,19 @@
 """Options that choose a study's positives and controls."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from ribolex.core.errors import UsageError
-from ribolex.options.base import LONGEST, SHORTEST, Settings, option
+from ribolex.io.frames import Frame
+from ribolex.io.text import PathLike
+from ribolex.options.base import LONGEST, SHORTEST, Settings, data, option
+
+if TYPE_CHECKING:
+    from ribolex.core.sequences import Sequences
+
+SequenceInput: TypeAlias = "PathLike | Frame | Sequences | Mapping[str, str] | Iterable[str]"
+"""A FASTA file, a table or frame, sequences by name, or a list. A lone `str` is a path."""
 
 ANCHORS = ("summit", "midpoint", "5prime")
 REGION_CHOICES = (
@@ -19,8 +28,8 @@ SITE_MERGE_DISTANCE = 8
 class ReferenceSettings(Settings):
     """Genome and genes"""
 
-    genome: Path | None = option(None, "genome as FASTA (plain, gzip or bgzip) or 2bit")
-    annotation: Path | None = option(None, "genes as GTF or GFF3")
+    genome: PathLike | None = option(None, "genome as FASTA (plain, gzip or bgzip) or 2bit")
+    annotation: PathLike | None = option(None, "genes as GTF or GFF3")
     space: str = option(
         "genomic",
         "read along the genome, or along the mature transcript across exon junctions",
@@ -51,8 +60,8 @@ class PeakSettings(Settings):
     min_peak_score: float | None = option(None, "keep peaks with this score in column 5")
     all_peaks: bool = option(False, "keep ENCODE's score-200 peaks, which are not significant")
     top: int | None = option(None, "keep only this many of the strongest loci", least=1)
-    exclude: Path | None = option(None, "BED of places where no peak or control may lie")
-    regions: tuple[str, ...] = option((), "keep only these region types", choices=REGION_CHOICES)
+    exclude: PathLike | None = option(None, "BED of places where no peak or control may lie")
+    regions: Sequence[str] = option((), "keep only these region types", choices=REGION_CHOICES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,14 +85,18 @@ METHODS = {
     "dicodon": "swaps synonymous codons, keeping dinucleotide counts",
     "gc": "a GC-matched draw from --control",
 }
-"""Each method is the module of that name in this package. See `registry.make_study`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ControlSettings(Settings):
     """Controls"""
 
-    control: Path | None = option(None, "your own controls: sequences, or peaks")
+    control: "SequenceInput | None" = data(
+        "your own controls: sequences, or the peaks of a second condition",
+        default=None,
+        usage="--control FILE",
+        keyword_only=True,
+    )
     control_method: str | None = option(
         None,
         "how to make controls: " + ", ".join(f"{name} ({use})" for name, use in METHODS.items()),
@@ -93,3 +106,21 @@ class ControlSettings(Settings):
         10, "most GC classes with a codon table of their own, for neutral", least=1, most=100
     )
     genetic_code: int = option(1, "NCBI translation table of coding sequence", least=1, most=33)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputSettings(Settings):
+    """Positives"""
+
+    alphabet: str = option("rna", "what the sequences are", choices=("rna", "protein"))
+    coding_exons: bool = option(
+        False, "take the internal coding exons of --genome and --annotation as the positives"
+    )
+    nonredundant: bool | None = option(
+        None, "keep one of each cluster of similar positives (default: only for --coding-exons)"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudySettings(ExonSettings, PeakSettings, InputSettings, ControlSettings, ReferenceSettings):
+    """All that chooses a study's positives and controls."""

@@ -95,8 +95,9 @@ class Figure:
 
     @cached_property
     def svg(self) -> str:
-        """The text of its SVG file."""
-        return self.render("svg").decode()
+        """The text of its SVG file, which may also stand within a page."""
+        text = self.render("svg").decode()
+        return text[text.index("<svg") :]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw it, and return the axes, on which anything can be changed.

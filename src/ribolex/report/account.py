@@ -1,15 +1,89 @@
-"""What became of the input."""
+"""What a result was made from, and what became of its input."""
+
+import shlex
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from ribolex.core.sections import Findings, Section, Table
+from ribolex._version import __version__
 from ribolex.core.study import Study
-from ribolex.io.tsv import format_tsv
+from ribolex.options.base import flag
+from ribolex.report.part import Item, Part, Section, Table, Verbatim
+
+SUMMARY_FORMAT = 1
 
 _SKIPPED = {"set": pl.String, "name": pl.String, "line": pl.Int64, "reason": pl.String}
 
 
-def account_findings(study: Study) -> Findings:
+class Input(NamedTuple):
+    role: str
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """All that decides a result: where these are equal, so are the files."""
+
+    command: str
+    options: dict[str, Any]
+    given: Collection[str]
+    inputs: Sequence[Input]
+    in_memory: Sequence[str]
+    """The roles of the inputs that were no files."""
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            "format": SUMMARY_FORMAT,
+            "version": __version__,
+            "command": self.command,
+            "seed": self.options["seed"],
+            "options": self.options,
+            "inputs": [each._asdict() for each in self.inputs],
+        }
+
+
+def provenance_part(provenance: Provenance) -> Part:
+    words = ["ribolex", provenance.command]
+    files = [each.path for each in provenance.inputs if each.role == "positives"]
+    words += ["POSITIVES"] if "positives" in provenance.in_memory else files
+    words += ["--control", "CONTROLS"] * ("control" in provenance.in_memory)
+    for name, value in provenance.options.items():
+        if name in provenance.given and value is not None:
+            words += _option_words(name, value)
+    inputs = [(each.role, each.path, each.sha256[:16]) for each in provenance.inputs]
+    items: list[Item] = [
+        f"Made by ribolex {__version__} with seed {provenance.options['seed']}. "
+        "summary.json has the value of every option.",
+        Verbatim(shlex.join([*words, "-o", "out"])),
+        *([Table(("Input", "File", "SHA-256 begins"), inputs)] if inputs else []),
+    ]
+    return Part([Section("How to rerun", items)], provenance.summary)
+
+
+def _option_words(name: str, value: Any) -> list[str]:
+    if isinstance(value, bool):
+        # Of the switches, only this one has a default that can be turned off.
+        return [flag(name)] if value else ["--no-nonredundant"] * (name == "nonredundant")
+    return [flag(name), *map(str, value if isinstance(value, list) else [value])]
+
+
+def account_lines(study: Study) -> list[str]:
+    """The account as the terminal shows it."""
+    positives, controls = study.bound.sum(), study.unbound.sum()
+    lines = [
+        f"{positives:,} positives, against {controls:,} controls: {study.control.description}."
+    ]
+    for side, ledger in (("positives", study.positive_ledger), ("controls", study.control_ledger)):
+        lines += [f"  {ledger.merged:,} {side} merged into others"] * bool(ledger.merged)
+        lines += [f"  {count:,} {side} skipped: {reason}" for reason, count in ledger.reasons()]
+    return lines
+
+
+def account_part(study: Study) -> Part:
     """`skipped.tsv`, and the counts in which every record read appears once."""
     sides = {
         "positive": (study.positive_ledger, int(study.bound.sum())),
@@ -39,7 +113,7 @@ def account_findings(study: Study) -> Findings:
     if reasons := [(s, *each) for s, (ledger, _) in sides.items() for each in ledger.reasons()]:
         items.append(Table(("Set", "Why skipped", "Records"), reasons, "skipped.tsv lists each."))
     control = study.control
-    return Findings(
+    return Part(
         [Section("What became of the input", items)],
         {
             "records": records,
@@ -49,5 +123,5 @@ def account_findings(study: Study) -> Findings:
                 "made_up": control.made_up,
             },
         },
-        {"skipped.tsv": format_tsv(pl.DataFrame(skipped, _SKIPPED, orient="row"))},
+        tables={"skipped.tsv": pl.DataFrame(skipped, _SKIPPED, orient="row")},
     )

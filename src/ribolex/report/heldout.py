@@ -1,19 +1,26 @@
-"""How well the model does on records that it never saw."""
-
-from dataclasses import replace
+"""What the model does on sequences that it never saw: its accuracy, and its sites."""
 
 import numpy as np
 import polars as pl
 
-from ribolex.core.sections import Figure, Findings, Section
+from ribolex.core.loci import Region
+from ribolex.core.sequences import Sequences
 from ribolex.inference.accuracy import Accuracy
-from ribolex.inference.crossfit import CrossFit
-from ribolex.io.tsv import format_log10, format_tsv
-from ribolex.plots.charts import line_chart
+from ribolex.inference.analysis import Fitted
+from ribolex.inference.sites import DEFAULT_RATE, Sites
+from ribolex.io.bed import format_bed
+from ribolex.io.tsv import format_log10
+from ribolex.plot.charts import line_chart
+from ribolex.plot.figure import Figure
+from ribolex.report.part import Part, Section, Table
+
+_SHOWN = 10
+_MOST_POINTS = 300
 
 
-def heldout_findings(fit: CrossFit, accuracy: Accuracy | None) -> Findings:
+def heldout_part(fitted: Fitted) -> Part:
     """`scores.tsv`, and the curves and areas of its counted rows."""
+    fit, accuracy = fitted.fit, fitted.accuracy
     study, split = fit.study, fit.split
     scores = pl.DataFrame(
         {
@@ -41,18 +48,11 @@ def heldout_findings(fit: CrossFit, accuracy: Accuracy | None) -> Findings:
         if left_out:
             split_text += f" {left_out:,} records with a near-copy in another fold are not counted."
         items = [_verdict(accuracy), split_text, *_curves(accuracy)]
-    return Findings(
+    return Part(
         [Section("Held-out accuracy", items)],
         {"model": fit.kind, "heldout": summary},
-        {"scores.tsv": format_tsv(scores)},
+        tables={"scores.tsv": scores.fill_nan(None)},
     )
-
-
-def doubted(findings: Findings) -> Findings:
-    """A model's account of itself, where nothing held out supports it."""
-    doubt = "The model shows no held-out signal, so what follows may be noise."
-    sections = [Section(each.title, [doubt, *each.items]) for each in findings.sections]
-    return replace(findings, sections=sections)
 
 
 def _verdict(accuracy: Accuracy) -> str:
@@ -69,21 +69,83 @@ def _curves(accuracy: Accuracy) -> list[Figure]:
     false, true, precision = accuracy.ranking.curves()
     share = accuracy.positives / (accuracy.positives + accuracy.controls)
     low, high = accuracy.aupr_interval
+    shown = np.unique(np.linspace(0, len(true) - 1, _MOST_POINTS).astype(int))
+    false, true, precision = false[shown], true[shown], precision[shown]
+    false_from_0, true_from_0 = np.append(0, false), np.append(0, true)
+    roc = {"false_positive_rate": false_from_0, "model": true_from_0, "chance": false_from_0}
     return [
         line_chart(
-            {"model": (np.append(0, false), np.append(0, true)), "chance": ([0, 1], [0, 1])},
-            x_label="share of controls called",
-            y_label="share of positives called",
+            "roc",
+            pl.DataFrame(roc),
+            x_label="False positive rate",
+            y_label="True positive rate",
             caption=f"ROC curve: AUROC {accuracy.auroc:.3f}.",
             x_range=(0, 1),
-            y_range=(0, 1),
+            y_range=(0, 1.01),
         ),
         line_chart(
-            {"model": (true, precision), "chance": ([0, 1], [share, share])},
-            x_label="share of positives called",
-            y_label="share of calls that are positives",
+            "precision_recall",
+            pl.DataFrame({"recall": true, "model": precision, "chance": share}),
+            x_label="Recall",
+            y_label="Precision",
             caption=f"Precision and recall: AUPR {accuracy.aupr:.3f} ({low:.3f} to {high:.3f}).",
             x_range=(0, 1),
-            y_range=(0, 1),
+            y_range=(0, 1.01),
         ),
     ]
+
+
+def sites_part(fitted: Fitted) -> Part:
+    """`sites.bed`, with a site that two windows share written once."""
+    study, sites, blocks = fitted.fit.study, fitted.sites, fitted.model.space == "spliced"
+    sequences, listed = study.sequences, study.bound
+    holding = len(np.unique(sites.records)) / listed.sum()
+    rate = 1000 * len(sites) / sequences.known_lengths[listed].sum()
+    sites = sites.take(np.argsort(-sites.scores, kind="stable"))
+    bed = sites.bed(sequences, blocks=blocks or bool((sequences.loci.block_counts > 1).any()))
+    place = bed.select(pl.struct("chrom", "start", "end", "strand").is_first_distinct())
+    distinct = place.to_series().to_numpy() | ~sequences.loci.placed[sites.records]
+    sites, bed = sites.take(distinct), bed.filter(distinct)
+    unit = "kilobase" if sequences.alphabet.name == "rna" else "thousand residues"
+    items: list[str | Table] = [
+        f"The model finds {len(sites):,} sites, in {holding:.0%} of the positives. That is "
+        f"{rate:.1f} a {unit}, where controls have at most {DEFAULT_RATE:g}. sites.bed lists them."
+    ]
+    if not fitted.signal:
+        items.append("The model shows no held-out signal, so all of them may be chance.")
+    elif len(sites):
+        items.append(_strongest(sequences, sites, bed))
+    bed = bed.sort("chrom", "start", "end", maintain_order=True)
+    return Part(
+        [Section("Sites", items)],
+        {
+            "sites": {
+                "count": len(sites),
+                "per_kilobase": round(rate, 3),
+                "share": round(holding, 4),
+            }
+        },
+        {"sites.bed": format_bed(bed)},
+        {"sites.bed": bed},
+    )
+
+
+def _strongest(sequences: Sequences, sites: Sites, bed: pl.DataFrame) -> Table:
+    """The best site of each of the best genes, or without genes of the best records."""
+    genes = sequences.genes[sites.records]
+    named = bool((genes != "").any())
+    holders = pl.Series((genes if named else sequences.names[sites.records]).tolist())
+    rows = np.flatnonzero((holders.is_first_distinct() & (holders != "")).to_numpy())[:_SHOWN]
+    best = sites.take(rows)
+    regions = sequences.regions[best.records].tolist()
+    columns = {
+        "Gene" if named else "Record": holders[rows].to_list(),
+        "Sites": [int((holders == holder).sum()) for holder in holders[rows]],
+        "Strongest": sequences.cut(best.records, best.starts, best.ends).strings(),
+        "Where": [f"{row[0]}:{row[1]}-{row[2]}({row[5]})" for row in bed[rows].iter_rows()],
+        "Region": [Region(region).label if region >= 0 else "" for region in regions],
+        "Control rate": best.control_rates.tolist(),
+    }
+    shown = {heading: cells for heading, cells in columns.items() if any(cells)}
+    caption = f"The {'genes' if named else 'records'} with the strongest sites."
+    return Table(list(shown), list(zip(*shown.values(), strict=True)), caption)

@@ -10,10 +10,11 @@ import polars as pl
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.motif import Pwm
-from ribolex.core.sections import Figure, Table
 from ribolex.motif_engine.compare import align
-from ribolex.plots.logos import logo
+from ribolex.plot.figure import Figure
+from ribolex.plot.logos import logo
 from ribolex.report.pages import render
+from ribolex.report.part import Table
 
 _ALIKE = 0.8
 _MOST_PAIRS = 200
@@ -41,7 +42,7 @@ class Entry:
 
     @property
     def logo(self) -> Figure:
-        return logo(self.motifs[0].matrix, self.motifs[0].alphabet, height=40, axis=False)
+        return logo(self.name, self.motifs[0].matrix, self.motifs[0].alphabet, small=True)
 
     def row(self) -> dict[str, Any]:
         if self.error:

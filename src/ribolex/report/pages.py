@@ -10,12 +10,16 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ribolex._version import __version__
-from ribolex.core.sections import Section
-from ribolex.report.answer import Answer
+from ribolex.report.part import Page
 
 
-def report_page(title: str, answer: Answer, sections: Sequence[Section]) -> str:
-    return render("report.html", title=title, answer=answer, sections=sections)
+def report_page(page: Page) -> str:
+    return render("report.html", title=page.title, answer=page.answer, sections=page.part.sections)
+
+
+def notebook_card(page: Page) -> str:
+    """The first screen, as a notebook shows it."""
+    return render("card.html", answer=page.answer)
 
 
 def render(template: str, **values: Any) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import polars as pl
 
@@ -57,6 +58,30 @@ class Part:
             {name: content for part in parts for name, content in part.files.items()},
             {name: table for part in parts for name, table in part.tables.items()},
         )
+
+
+class Answer(NamedTuple):
+    """A page's first screen."""
+
+    sentence: str
+    caveats: Sequence[str] = ()
+    figures: Sequence[Figure] = ()
+    facts: Sequence[tuple[str, str]] = ()
+    """Numbers, each with what it is."""
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    answer: Answer
+    part: Part
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        figures = [*self.answer.figures, *figures_in(self.part.sections)]
+        named = {figure.name: figure for figure in figures}
+        assert all(named[each.name] is each for each in figures), "two figures share a name"
+        return named
 
 
 def figures_in(items: Iterable[object]) -> Iterator[Figure]:

@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,8 +12,9 @@ from ribolex.core.threads import limit_threads
 from ribolex.genome.placement import Windows
 from ribolex.genome.selection import Selection
 from ribolex.options.study import PeakSettings
+from ribolex.report.controls import controls_part
 from ribolex.study.controls.conditions import two_condition_study
-from ribolex.study.controls.genomic import coding_study, genomic_study
+from ribolex.study.controls.genomic import ControlOrigins, genomic_study
 from ribolex.study.controls.slots import Slots
 
 
@@ -74,14 +76,14 @@ def test_controls_match_their_peaks_and_overlap_none(world, rng, space):
 def test_genes_that_hold_a_peak_come_first(world, rng):
     bound = world.transcripts[::8]
     study = study_of(world, peaks_in(bound, rng, 2))
-    origins = study.findings.summary["control_origins"]
+    origins = study.detail(ControlOrigins).counts
     assert set(study.controls.genes) <= {each.gene for each in bound}
     assert origins["same_gene"] == (study.controls.genes == study.positives.genes).sum() > 25
     first = world.transcripts[0]
     full = [("chr1", p, p + 1, ".", 0, "+") for p in first.positions[first.coding[1] :: 20]]
     crowded = study_of(world, full)
     assert set(crowded.controls.regions) == {Region.UTR3}
-    assert crowded.findings.summary["control_origins"]["other_gene"] == len(full)
+    assert crowded.detail(ControlOrigins).counts["other_gene"] == len(full)
 
 
 def test_every_free_place_is_equally_likely(world):
@@ -176,7 +178,11 @@ def test_short_contigs_still_get_their_controls(tmp_path, rng):
 
 def test_coding_windows_lie_in_frame_within_the_cds(world, rng):
     coding = {each.gene: each for each in world.transcripts[::2]}
-    study = study_of(world, peaks_in(coding.values(), rng, 2, exonic=True), make=coding_study)
+    study = study_of(
+        world,
+        peaks_in(coding.values(), rng, 2, exonic=True),
+        make=partial(genomic_study, coding=True),
+    )
     sequences = study.sequences
     assert len(study.positives) == len(study.controls) > 80
     assert study.positive_ledger.reasons()[0][0] == "not in a coding sequence of known frame"
@@ -205,7 +211,11 @@ def test_two_conditions_drop_what_they_share(world):
     ]  # fmt: skip
     for ledger in (study.positive_ledger, study.control_ledger):
         assert ledger.reasons() == [("in both conditions", 2)]
-    assert study.findings.summary["conditions"]["control"] == {"shared": 2, "own": 2, "used": 2}
+    assert controls_part(study).summary["conditions"]["control"] == {
+        "shared": 2,
+        "own": 2,
+        "used": 2,
+    }
     with pytest.raises(InputError, match=r"in both conditions. Are the two files the same"):
         conditions(world, first, first)
 

@@ -21,11 +21,9 @@ from ribolex.core.threads import limit_threads
 from ribolex.io.fasta import read_fasta
 from ribolex.options.study import ControlSettings
 from ribolex.study.controls import neutral
-from ribolex.study.controls.codon_usage import usage_tables
 from ribolex.study.controls.dicodon import swap_codons
-from ribolex.study.controls.neutral import neutralize
-from ribolex.study.controls.segment import rearrange, swap_segments
-from ribolex.study.controls.shuffle import shuffle
+from ribolex.study.controls.neutral import neutralize, usage_tables
+from ribolex.study.controls.shuffle import rearrange, shuffle, swap_segments
 from ribolex.study.controls.twins import dinucleotide_shares, identity
 
 DRAWS = 6000

@@ -16,8 +16,10 @@ from ribolex.io.fasta import with_headers
 from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.options.motifs import MotifSettings
 from ribolex.options.study import ControlSettings
+from ribolex.report.controls import controls_part, given_notes
+from ribolex.study.build import add_controls
+from ribolex.study.controls.given import GivenControls
 from ribolex.study.controls.neutral import neutral_contrast
-from ribolex.study.controls.registry import make_study
 from ribolex.study.splits.folds import make_split
 from ribolex.study.splits.groups import group
 
@@ -30,7 +32,9 @@ def records(strings, headers=None):
 
 
 def study_by(method, positives, given, rng, **options):
-    return make_study(positives, given, ControlSettings(control_method=method, **options), rng=rng)
+    return add_controls(
+        positives, given, ControlSettings(control_method=method, **options), rng=rng
+    )
 
 
 def with_lengths(rng, lengths):
@@ -96,7 +100,7 @@ def test_controls_of_like_length_are_left_alone(rng):
     positives, controls = with_lengths(rng, lengths), with_lengths(rng, np.tile(lengths + 1, 2))
     study = study_by(None, positives, controls, rng)
     assert study.sequences.strings() == positives.sequences.strings() + controls.sequences.strings()
-    assert not study.findings.sections
+    assert not controls_part(study).sections
 
 
 @pytest.mark.parametrize(
@@ -113,14 +117,14 @@ def test_unlike_lengths_are_cropped_about_the_centre(rng, caplog, lengths):
         before, study.sequences.strings(), study.sequences.origins, strict=True
     ):
         assert old[start : start + len(new)] == new and start + len(new) // 2 == len(old) // 2
-    assert "cropped" in caplog.text and "cropped" in study.findings.sections[0].items[0]
+    assert "cropped" in controls_part(study).sections[0].items[0]
 
 
-def test_sequences_in_both_sets_stay_in_both_and_in_one_group(rng, caplog):
+def test_sequences_in_both_sets_stay_in_both_and_in_one_group(rng):
     strings = random_strings(rng, 100)
     study = group(study_by(None, records(strings[:60]), records(strings[40:]), rng))
     assert len(study) == 120 and (study.groups[40:60] == study.groups[60:80]).all()
-    assert study.findings.summary["control_details"]["shared"] == 20 and "20 of 60" in caplog.text
+    assert study.detail(GivenControls).shared == 20 and "20 of 60" in given_notes(study)[0]
 
 
 def test_an_ample_pool_gives_each_positive_a_piece_of_its_length_and_gc(rng):

@@ -11,7 +11,7 @@ from ribolex.core.records import Records
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import with_headers
 from ribolex.options.study import ControlSettings
-from ribolex.study.controls.registry import make_study
+from ribolex.study.build import add_controls
 from ribolex.study.splits.folds import holdout, make_split
 from ribolex.study.splits.groups import chrom_cv_groups, group
 
@@ -57,7 +57,7 @@ def test_copies_on_other_chromosomes_and_their_twins_are_not_counted(rng):
     strings[1] = "N" + strings[0][1:]
     headers = [f"x chrom=chr{i % 10}" for i in range(200)]
     positives = Records(with_headers(Sequences.from_strings(strings), headers))
-    study = group(make_study(positives, None, ControlSettings(), rng=rng))
+    study = group(add_controls(positives, None, ControlSettings(), rng=rng))
     split = make_split(study, 5, rng=rng)
     assert split.basis == "whole chromosomes"
     assert np.flatnonzero(~split.counted).tolist() == [0, 1, 200, 201]

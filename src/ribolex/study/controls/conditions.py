@@ -1,7 +1,7 @@
 """Two conditions: the peaks of one are the controls of the other."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -9,13 +9,29 @@ from numpy.random import Generator
 from ribolex.core.arrays import Bools, Ints
 from ribolex.core.intervals import Chains
 from ribolex.core.loci import Region
-from ribolex.core.sections import Findings, Section, Table
 from ribolex.core.study import Control, Study
 from ribolex.genome.reference import Reference
 from ribolex.genome.selection import Selection
 from ribolex.genome.windows import finish, skip_unreadable
 from ribolex.io.text import Source
 from ribolex.options.study import PeakSettings
+from ribolex.study.splits.redundancy import merge_redundant
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One side's files, and its counts of loci."""
+
+    files: str
+    shared: int
+    own: int
+    used: int
+
+
+@dataclass(frozen=True)
+class Conditions:
+    positive: Condition
+    control: Condition
 
 
 def two_condition_study(
@@ -24,6 +40,7 @@ def two_condition_study(
     reference: Reference,
     settings: PeakSettings,
     *,
+    nonredundant: bool = False,
     rng: Generator,
 ) -> Study:
     """The loci that only `sources` have against those that only `other` has.
@@ -43,6 +60,7 @@ def two_condition_study(
     for i, side in enumerate(sides):
         side.skip(shared[i], "in both conditions", "Are the two files the same?")
         codes[i] = codes[i][~shared[i]]
+        codes[i] = merge_redundant(side, codes[i], rng=rng) if nonredundant else codes[i]
     own = [len(side) for side in sides]
     if reference.annotation is not None:
         for i, quota in enumerate(_quotas(first.windows.regions, second.windows.regions)):
@@ -54,8 +72,11 @@ def two_condition_study(
     positives, controls = finish(first, codes[0]), finish(second, codes[1])
     control = Control("condition", f"the peaks of {other.path.name}", made_up=False)
     study = Study.of(positives.records, controls.records, control)
-    findings = _findings(sides, [int(each.sum()) for each in shared], own)
-    return positives.annotate(replace(study, findings=findings))
+    counted = (
+        Condition(", ".join(s.path.name for s in side.sources), int(both.sum()), count, len(side))
+        for side, both, count in zip(sides, shared, own, strict=True)
+    )
+    return positives.annotate(study.with_details(Conditions(*counted)))
 
 
 def _shared(side: Selection, other: Selection) -> Bools:
@@ -76,20 +97,3 @@ def _surplus(regions: Ints, quotas: Ints, rng: Generator) -> Bools:
     for region, quota in enumerate(quotas):
         surplus[rng.permutation(np.flatnonzero(regions == region))[quota:]] = True
     return surplus
-
-
-def _findings(sides: Sequence[Selection], shared: list[int], own: list[int]) -> Findings:
-    names = [", ".join(source.path.name for source in side.sources) for side in sides]
-    used = [len(side) for side in sides]
-    text = "Loci that both conditions have cannot tell them apart, and were left out."
-    if sides[0].reference.annotation is not None:
-        text += " The rest were thinned at random until both had the same mix of region types."
-    table = Table(
-        ("Peaks", "Loci in both", "Loci of its own", "Used"),
-        list(zip(names, shared, own, used, strict=True)),
-    )
-    summary = {
-        side: {"shared": shared[i], "own": own[i], "used": used[i]}
-        for i, side in enumerate(("positive", "control"))
-    }
-    return Findings([Section("The two conditions", [text, table])], {"conditions": summary})

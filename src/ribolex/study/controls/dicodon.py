@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Codes, Ints, owners
 from ribolex.core.genetic_code import CODON_LETTERS, Codons
 from ribolex.core.jit import kernel
@@ -12,12 +11,11 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.study import Control, Study
 from ribolex.core.threads import chunks, thread_map
 from ribolex.options.study import ControlSettings
-from ribolex.study.controls.codon_usage import synonym_classes
 from ribolex.study.controls.draws import counters, random_below
-from ribolex.study.controls.twins import describe_twins, readable, twin_study
+from ribolex.study.controls.neutral import synonym_classes
+from ribolex.study.controls.twins import readable, twin_study
 
-ALPHABETS = (RNA,)
-CONTROL = Control("dicodon", "sequence with synonymous codons swapped", made_up=True)
+DICODON = Control("dicodon", "sequence with synonymous codons swapped", made_up=True)
 
 _CYCLES_PER_CODON = 12
 _TRIES = 16
@@ -29,15 +27,10 @@ _BEFORE, _AFTER = CODON_LETTERS[:, 2:].astype(np.int64), CODON_LETTERS[:, 0].ast
 _JUNCTIONS = np.where((_BEFORE < 4) & (_AFTER < 4), 9 ** ((4 * _BEFORE + _AFTER) % 16), 0)
 
 
-def make_controls(positives: Records, settings: ControlSettings, *, rng: Generator) -> Study:
+def dicodon_study(positives: Records, settings: ControlSettings, *, rng: Generator) -> Study:
     positives = readable(positives, settings.genetic_code)
     twins = swap_codons(positives.sequences, settings.genetic_code, rng=rng)
-    words = (
-        "Each control is one positive with synonymous codons swapped. It has the same protein, "
-        "and exactly the same counts of codons and of dinucleotides."
-    )
-    findings = describe_twins(positives.sequences, twins, words)
-    return twin_study(positives, twins, CONTROL, findings)
+    return twin_study(positives, twins, DICODON, exact=True)
 
 
 def swap_codons(exons: Sequences, code: int, *, rng: Generator) -> Sequences:

@@ -1,7 +1,7 @@
 """Controls from the genome: for each peak, an unbound window from the same kind of place."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +11,6 @@ from ribolex.core.arrays import Codes, Ints
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
 from ribolex.core.records import Ledger, Records, Skip
-from ribolex.core.sections import Findings, Section
 from ribolex.core.study import Control, Study
 from ribolex.genome.placement import Windows
 from ribolex.genome.reference import Reference
@@ -26,6 +25,7 @@ from ribolex.genome.windows import (
 from ribolex.io.text import Source
 from ribolex.options.study import PeakSettings
 from ribolex.study.controls.slots import ORIGINS, Candidates, Slots
+from ribolex.study.splits.redundancy import merge_redundant
 
 # Candidates are drawn before any letter is known, so that one pass over the genome serves. A
 # second pass, with more of them, is made only where too many peaks are left without a control.
@@ -33,28 +33,26 @@ _FIRST_CANDIDATES, _SECOND_CANDIDATES = 2, 8
 _TOLERATED_SHORTFALL = 0.01
 
 
+@dataclass(frozen=True)
+class ControlOrigins:
+    """How many controls came from each of `slots.ORIGINS`."""
+
+    counts: dict[str, int]
+
+
 def genomic_study(
-    sources: Sequence[Source], reference: Reference, settings: PeakSettings, *, rng: Generator
-) -> Study:
-    """Windows around peaks, and as many that overlap no peak, in the order of their peaks."""
-    return _study(sources, reference, settings, coding=False, rng=rng)
-
-
-def coding_study(
-    sources: Sequence[Source], reference: Reference, settings: PeakSettings, *, rng: Generator
-) -> Study:
-    """`genomic_study` within coding sequence: windows follow it across junctions, with phases."""
-    return _study(sources, reference, settings, coding=True, rng=rng)
-
-
-def _study(
     sources: Sequence[Source],
     reference: Reference,
     settings: PeakSettings,
     *,
-    coding: bool,
+    coding: bool = False,
+    nonredundant: bool = False,
     rng: Generator,
 ) -> Study:
+    """Windows around peaks, and as many that overlap no peak, in the order of their peaks.
+
+    With `coding`, all lie in coding sequence, follow it across junctions, and have phases.
+    """
     with reference.reading() as genome:
         selection = Selection(sources, reference, settings, coding=coding)
         slots = Slots(selection, rng=rng)
@@ -63,6 +61,7 @@ def _study(
         codes = reference.cut(genome, selection.axis, chains).reshape(-1, settings.window)
     bound, codes = np.split(codes, [len(selection)])
     bound = skip_unreadable(selection, bound)
+    bound = merge_redundant(selection, bound, rng=rng) if nonredundant else bound
     picks = _pick(selection, bound, candidates, codes)
     if (picks < 0).mean() > _TOLERATED_SHORTFALL:
         slots.confine(reference.lengths_on(selection.axis))
@@ -124,11 +123,6 @@ def _assemble(
     place = "of the same region types" if annotation else "near the peaks"
     control = Control("genomic", f"unbound sequence {place}", made_up=False)
     study = Study.of(positives.records, controls, control)
-    return positives.annotate(replace(study, findings=_findings(candidates.origins[picks])))
-
-
-def _findings(origins: Ints) -> Findings:
-    counts = dict(zip(ORIGINS, np.bincount(origins, minlength=len(ORIGINS)).tolist(), strict=True))
-    shares = "; ".join(f"{count:,} {ORIGINS[name]}" for name, count in counts.items() if count)
-    text = f"Each control is a window on its peak's chromosome that overlaps no peak: {shares}."
-    return Findings([Section("How the controls were drawn", [text])], {"control_origins": counts})
+    counts = np.bincount(candidates.origins[picks], minlength=len(ORIGINS)).tolist()
+    origins = ControlOrigins(dict(zip(ORIGINS, counts, strict=True)))
+    return positives.annotate(study.with_details(origins))

@@ -1,52 +1,55 @@
-"""The user's own controls, kept from differing from the positives in length alone."""
+"""The user's own controls: matched in length, or cut to the positives' GC content too."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.arrays import Ints
-from ribolex.core.progress import log
+from ribolex.core.alphabet import RNA
+from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, spans
+from ribolex.core.jit import kernel
 from ribolex.core.records import Records
-from ribolex.core.sections import Findings, Section
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Control, Study
-from ribolex.study.controls.twins import SUMMARY_KEY
+from ribolex.study.controls.draws import counters, random_below
 
-CONTROL = Control("given", "the given controls", made_up=False)
+GIVEN = Control("given", "the given controls", made_up=False)
 
 _TELLING_Z = 2.3
 """Just below the z-score that a claim of signal needs."""
+GC_MATCHED = Control("gc", "GC-matched pieces of the given controls", made_up=False)
+
+_GC_BINS = 40
+_LENGTH_BINS = 4
+_TRIES = 2000
+_MOST_SKIPPED = 0.2
+"""The share of positives that may be given up so that the rest can have more controls."""
+
+
+@dataclass(frozen=True, eq=False)
+class GivenControls:
+    """What was found in the user's controls. Each pair is of the positives, and the controls."""
+
+    shared: int
+    """Controls that have the sequence of a positive."""
+    lengths: tuple[Ints, Ints]
+    """As they were given."""
+    cropped: tuple[int, int]
 
 
 def given_study(positives: Records, controls: Records, *, rng: Generator) -> Study:
-    """Use every record. Where lengths could tell the classes apart, crop them to match."""
-    sides = (positives.sequences, controls.sequences)
-    notes, cropped = [], [0, 0]
-    # Dropping these from one side would leave the other richer in whatever recurs, such as repeats.
-    if shared := _count_shared(*sides):
-        notes.append(
-            f"{shared:,} of {len(controls):,} controls have the same sequence as a positive. "
-            "Both copies are kept, and count neither for nor against a signal."
-        )
-    if _length_z(sides[0].lengths, sides[1].lengths) > _TELLING_Z:
-        matched = [_crop(own, other.lengths, rng) for own, other in (sides, sides[::-1])]
-        cropped = [int((a.lengths < b.lengths).sum()) for a, b in zip(matched, sides, strict=True)]
-        notes.append(
-            f"The positives have {_describe_lengths(sides[0])}, and the controls "
-            f"{_describe_lengths(sides[1])}. So that length cannot pass for a signal, "
-            f"{cropped[0]:,} positives and {cropped[1]:,} controls were cropped about their "
-            f"centres. Both sets now have {_describe_lengths(matched[0])}."
-        )
-        positives, controls = (
-            Records(matched[0], positives.ledger),
-            Records(matched[1], controls.ledger),
-        )
-    for note in notes:
-        log.warning(note)
-    details = {"shared": shared, "cropped_positives": cropped[0], "cropped_controls": cropped[1]}
-    findings = Findings([Section("Your controls", notes)] if notes else [], {SUMMARY_KEY: details})
-    return replace(Study.of(positives, controls, CONTROL), findings=findings)
+    """Use every record. Where lengths could tell the classes apart, crop them to match.
+
+    Sequences that both sides have are kept: dropping them from one side would leave the other
+    richer in whatever recurs, such as repeats.
+    """
+    sides = first, second = positives.sequences, controls.sequences
+    if _length_z(first.lengths, second.lengths) > _TELLING_Z:
+        first, second = (_crop(own, other.lengths, rng) for own, other in (sides, sides[::-1]))
+    a, b = (int((x.lengths < y.lengths).sum()) for x, y in zip((first, second), sides, strict=True))
+    study = Study.of(Records(first, positives.ledger), Records(second, controls.ledger), GIVEN)
+    lengths = sides[0].lengths, sides[1].lengths
+    return study.with_details(GivenControls(_count_shared(*sides), lengths, (a, b)))
 
 
 def _count_shared(positives: Sequences, controls: Sequences) -> int:
@@ -65,16 +68,135 @@ def _length_z(first: Ints, second: Ints) -> float:
 
 def _crop(sequences: Sequences, other_lengths: Ints, rng: Generator) -> Sequences:
     """Crop each record to the other set's length at the same quantile, if that is shorter."""
-    count, lengths = len(sequences), sequences.lengths
-    ranks = np.argsort(np.lexsort((rng.random(count), lengths)))
-    matching = np.sort(other_lengths)[(2 * ranks + 1) * len(other_lengths) // (2 * count)]
-    kept = np.minimum(lengths, matching)
+    lengths = sequences.lengths
+    kept = matched_lengths(lengths, other_lengths, rng.random(len(lengths)))
     starts = lengths // 2 - kept // 2
-    return sequences.cut(np.arange(count), starts, starts + kept)
+    return sequences.cut(np.arange(len(lengths)), starts, starts + kept)
 
 
-def _describe_lengths(sequences: Sequences) -> str:
-    shortest, median, longest = np.percentile(sequences.lengths, [0, 50, 100]).astype(int).tolist()
-    if shortest == longest:
-        return f"{longest:,} letters"
-    return f"{shortest:,} to {longest:,} letters (median {median:,})"
+def matched_lengths(lengths: Ints, others: Ints, ties: Floats | Ints) -> Ints:
+    """Each length, or the other class's at the same quantile if less. `ties` orders equal ones."""
+    ranks = np.argsort(np.lexsort((ties, lengths)))
+    matching = np.sort(others)[(2 * ranks + 1) * len(others) // (2 * len(lengths))]
+    return np.minimum(lengths, matching)
+
+
+@dataclass(frozen=True, eq=False)
+class GcPool:
+    """The sequences that GC-matched controls were cut from."""
+
+    contents: Floats
+
+
+def gc_study(positives: Records, pool: Records, *, rng: Generator) -> Study:
+    """Cut one unused piece for each positive, then even out the bins where the pool ran short."""
+    real, order = positives.sequences, rng.permutation(len(positives))
+    places = np.empty(len(real), np.int64)
+    places[order] = _find_pieces(real.take(order), pool.sequences, rng)
+    kept, drawn = _even_out(_bins(real, pool.sequences), places >= 0, rng)
+    positives = positives.skip_unusable(
+        ~kept,
+        "too few controls of like length and GC content",
+        "Give --control more sequence, in records as long as the positives and nearer in GC.",
+    )
+    study = Study.of(positives, _cut(pool, places[drawn], real.lengths[drawn]), GC_MATCHED)
+    return study.with_details(GcPool(pool.sequences.gc_content()))
+
+
+def _find_pieces(wanted: Sequences, pool: Sequences, rng: Generator) -> Ints:
+    """Where in the pool's codes each record's match starts, or -1.
+
+    The pool is cut into shreds as long as the longest positive, and each is used from its start.
+    """
+    longest = max(int(wanted.lengths.max()), 1)
+    counts = np.maximum(pool.lengths // longest, 1)
+    starts = np.repeat(pool.offsets[:-1], counts) + longest * spans(np.zeros_like(counts), counts)
+    ends = np.append(starts[1:], pool.offsets[-1])
+    strong = offsets_of((pool.codes == 1) | (pool.codes == 2))
+    known = offsets_of(pool.codes < RNA.size)
+    places, seeds = np.full(len(wanted), -1), counters(len(wanted), rng)
+    shortest = int(wanted.lengths.min())
+    _match(
+        wanted.lengths, wanted.gc_content(), seeds, starts, ends, strong, known, shortest, places
+    )
+    return places
+
+
+@kernel
+def _match(
+    lengths: Ints,
+    contents: Floats,
+    seeds: Ints,
+    starts: Ints,
+    ends: Ints,
+    strong: Ints,
+    known: Ints,
+    shortest: int,
+    places: Ints,
+) -> None:
+    """Of many shreds in the right GC bin, from a random one on, take the nearest in GC.
+
+    `strong` and `known` are running counts, along the pool, of G or C and of known letters.
+    """
+    left = len(starts)
+    for record in range(len(lengths)):
+        length, wanted, best, nearest = lengths[record], contents[record], -1, 1.0
+        first = random_below(seeds[record], min(left, 2**24))
+        for attempt in range(min(left, _TRIES)):
+            # A prime stride visits each shred once, and neighbours in the file far apart.
+            shred = (first + attempt * 2_147_483_647) % left
+            start, end = starts[shred], starts[shred] + length
+            if end > ends[shred] or 2 * (known[end] - known[start]) < length:
+                continue
+            content = (strong[end] - strong[start]) / max(known[end] - known[start], 1)
+            if (
+                int(content * _GC_BINS) == int(wanted * _GC_BINS)
+                and abs(content - wanted) < nearest
+            ):
+                best, nearest = shred, abs(content - wanted)
+                if nearest * length < 0.5:
+                    break
+        if best >= 0:
+            places[record] = starts[best]
+            starts[best] += length
+            if ends[best] - starts[best] < shortest:
+                left -= 1
+                starts[best], ends[best] = starts[left], ends[left]
+
+
+def _bins(real: Sequences, pool: Sequences) -> Ints:
+    """Each positive's bin of GC content and length. No bin spans the pool's greatest length."""
+    edges = np.quantile(real.lengths, np.arange(1, _LENGTH_BINS) / _LENGTH_BINS)
+    by_length = np.searchsorted(np.sort(np.append(edges, pool.lengths.max())), real.lengths)
+    by_content = (real.gc_content() * _GC_BINS).astype(np.int64)
+    return np.unique(by_length * (_GC_BINS + 1) + by_content, return_inverse=True)[1]
+
+
+def _even_out(bins: Ints, matched: Bools, rng: Generator) -> tuple[Bools, Bools]:
+    """Which positives, and whose pieces, to keep for one ratio of the two in every bin.
+
+    A high ratio costs positives, and a low one controls: take the one with most statistical power.
+    """
+    positives, pieces = np.bincount(bins), np.bincount(bins, matched)
+    if not matched.any():
+        return matched, matched
+    ratios = np.unique((pieces / positives)[pieces > 0])
+    quotas = np.minimum(positives, pieces / ratios[:, None])
+    totals = quotas.sum(axis=1)
+    allowed = totals >= min((1 - _MOST_SKIPPED) * len(bins), totals[0])
+    best = np.argmax(allowed * totals * ratios / (1 + ratios))
+    order = np.lexsort((rng.random(len(bins)), ~matched, bins))
+    ranks = np.argsort(order) - offsets_of(positives)[bins]
+    # A fraction of a record is kept with that probability.
+    steps = ranks + rng.random(len(positives))[bins]
+    return steps < quotas[best][bins], matched & (steps < ratios[best] * quotas[best][bins])
+
+
+def _cut(pool: Records, places: Ints, lengths: Ints) -> Records:
+    """The pieces, with the records that gave none in the ledger."""
+    whole = pool.sequences
+    records = np.searchsorted(whole.offsets, places, side="right") - 1
+    starts = places - whole.offsets[records]
+    unused = np.bincount(records, minlength=len(whole)) == 0
+    ledger = pool.skip(unused, "not drawn for the GC match").ledger
+    return Records(whole.cut(records, starts, starts + lengths), ledger)

@@ -6,36 +6,35 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Codes, Floats, Ints
 from ribolex.core.errors import InputError
-from ribolex.core.genetic_code import CODON_LETTERS, Codons
+from ribolex.core.genetic_code import CODON_LETTERS, CODONS, UNKNOWN, Codons, amino_acids
 from ribolex.core.jit import kernel
 from ribolex.core.records import Records
-from ribolex.core.sections import Findings
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Control, Study
 from ribolex.core.threads import chunks, thread_map
 from ribolex.options.study import ControlSettings
-from ribolex.plots.charts import line_chart
-from ribolex.study.controls.codon_usage import gc_strata, synonym_classes, usage_tables
 from ribolex.study.controls.draws import counters, random_bits
 from ribolex.study.controls.twins import (
+    Twins,
     as_twins,
-    describe_twins,
-    dinucleotide_table,
     readable,
     twin_study,
 )
 
-ALPHABETS = (RNA,)
-CONTROL = Control("neutral", "synonymous rewrites", made_up=True)
+NEUTRAL = Control("neutral", "synonymous rewrites", made_up=True)
 CONTRAST = Control("neutral", "unbound coding sequence, net of the protein code", made_up=False)
 
 SWEEPS = 10
 """Cycles for each codon: the paper's 1,000 cycles for 300 bases."""
 
 _DIFFERENCES = (CODON_LETTERS[:, None] != CODON_LETTERS).sum(axis=2)
+_LEAST_CODONS = 500
+"""A stratum needs about this many codons to estimate its own codon usage."""
+_PRIOR_CODONS = 10
+"""How many observations each table's prior is worth, for one amino acid in one context."""
+_FITTING_ROUNDS = 4
 
 
 class Neutralized(NamedTuple):
@@ -111,12 +110,10 @@ def _sample(
             changed[sweep] += total
 
 
-def make_controls(positives: Records, settings: ControlSettings, *, rng: Generator) -> Study:
+def neutral_study(positives: Records, settings: ControlSettings, *, rng: Generator) -> Study:
     positives = readable(positives, settings.genetic_code)
     result = neutralize(positives.sequences, settings, rng=rng)
-    words = "Each control codes for the same protein as one positive."
-    findings = _describe(positives.sequences, result, words)
-    return twin_study(positives, result.sequences, CONTROL, findings)
+    return twin_study(positives, result.sequences, NEUTRAL, exact=False).with_details(result)
 
 
 def neutral_contrast(coding: Study, settings: ControlSettings, *, rng: Generator) -> Study:
@@ -137,11 +134,6 @@ def neutral_contrast(coding: Study, settings: ControlSettings, *, rng: Generator
     real = Sequences.concatenate([bound.sequences, unbound.sequences])
     # One set of tables for both: tables of their own would absorb part of the binding signal.
     result = neutralize(real, settings, rng=rng)
-    words = (
-        "Every real coding sequence differs from its synonymous rewrites, bound or not. So each "
-        f"bound window was compared with its rewrite, and the same difference in {count:,} "
-        "unbound coding windows was subtracted."
-    )
     quarter, pairs = np.repeat(np.arange(4), count), np.tile(np.arange(2 * count), 2)
     return Study(
         sequences=Sequences.concatenate([real, as_twins(result.sequences, CONTRAST.method)]),
@@ -152,22 +144,63 @@ def neutral_contrast(coding: Study, settings: ControlSettings, *, rng: Generator
         control=CONTRAST,
         positive_ledger=bound.ledger,
         control_ledger=unbound.ledger,
-        findings=Findings.join([coding.findings, _describe(real, result, words)]),
+        details=(*coding.details, Twins.of(real, result.sequences, exact=False), result),
     )
 
 
-def _describe(real: Sequences, result: Neutralized, opening: str) -> Findings:
-    tables = (
-        f"Each of {result.strata} classes of GC content has its own codon usage."
-        if result.strata > 1
-        else "All sequences share one codon usage, so rewrites drift toward the mean GC content."
-    )
-    words = f"{opening} Codons were redrawn by their usage between the same two bases. {tables}"
-    figure = line_chart(
-        {"identity": (np.arange(SWEEPS + 1), 100 * result.identities)},
-        x_label="cycles per codon",
-        y_label="identity to the source (%)",
-        caption="Once the curve is level, further cycles would erase nothing more.",
-    )
-    table = dinucleotide_table(real, result.sequences)
-    return describe_twins(real, result.sequences, words, [figure, table])
+def synonym_classes(code: int) -> Ints:
+    """A number that synonymous codons share. A codon with an unknown letter has no synonym."""
+    whole = (CODON_LETTERS < UNKNOWN).all(axis=1)
+    return np.where(whole, amino_acids(code), 256 + np.arange(CODONS))
+
+
+def gc_strata(read: Codons, most: int) -> Ints:
+    """Each record's class of GC content: up to `most` classes with equally many records."""
+    count = len(read.sequences)
+    strata = max(min(most, len(read.codons) // _LEAST_CODONS, count), 1)
+    ranks = np.argsort(np.argsort(read.sequences.gc_content(), kind="stable"))
+    return np.asarray(ranks * strata // count)
+
+
+def usage_tables(read: Codons, strata: Ints, code: int) -> Floats:
+    """P(codon | amino acid, flanks), indexed by stratum, base before, base after and codon.
+
+    Sparse counts are shrunk toward the pooled table, tilted to the stratum's own codon usage so
+    that shrinking does not move GC content. The pooled table is shrunk in turn toward one that
+    keeps the dinucleotides between codons. An unknown or absent flank is a fifth base.
+    """
+    classes = synonym_classes(code)
+    synonymous = (classes[:, None] == classes).astype(float)
+    counts = _count_contexts(read, strata)
+    all_counts = counts.sum(axis=0)
+    smooth = _junction_table(all_counts, synonymous)
+    pooled = _given_amino_acid(all_counts + _PRIOR_CODONS * smooth, synonymous)
+    overall = _given_amino_acid(all_counts.sum(axis=(0, 1)) + 0.5, synonymous)
+    own = _given_amino_acid(counts.sum(axis=(1, 2), keepdims=True) + overall, synonymous)
+    tilted = _given_amino_acid(pooled * own / overall, synonymous)
+    return _given_amino_acid(counts + _PRIOR_CODONS * tilted, synonymous)
+
+
+def _given_amino_acid(weights: Floats, synonymous: Floats) -> Floats:
+    return np.asarray(weights / (weights @ synonymous))
+
+
+def _junction_table(counts: Floats, synonymous: Floats) -> Floats:
+    """The table with only a factor for the codon and one for the dinucleotide at each of its ends.
+
+    Iterative proportional fitting matches each factor's expected counts to those observed.
+    """
+    before, after, codon = np.indices(counts.shape)
+    margins = (codon, 5 * before + CODON_LETTERS[codon, 0], 5 * after + CODON_LETTERS[codon, 2])
+    table, totals = _given_amino_acid(np.ones(counts.shape), synonymous), counts @ synonymous
+    for cells in margins * _FITTING_ROUNDS:
+        seen, expected = (np.bincount(cells.ravel(), x.ravel()) for x in (counts, table * totals))
+        table = _given_amino_acid(table * ((seen + 0.5) / (expected + 0.5))[cells], synonymous)
+    return table
+
+
+def _count_contexts(read: Codons, strata: Ints) -> Floats:
+    codons, shape = read.codons, (int(strata.max()) + 1, 5, 5, CODONS)
+    flanks = codons[:-2] % 5 * 5 + codons[2:] // 25
+    cells = (np.repeat(25 * strata, np.diff(read.offsets))[1:-1] + flanks) * CODONS + codons[1:-1]
+    return np.bincount(cells, minlength=np.prod(shape)).reshape(shape).astype(float)

@@ -15,13 +15,7 @@ from ribolex.genome.placement import Windows
 from ribolex.genome.regions import RegionMap
 from ribolex.genome.selection import Selection
 
-ORIGINS = {
-    "same_gene": "from the same region type of the same gene",
-    "bound_gene": "from the same region type of another gene that holds a peak",
-    "other_gene": "from the same region type of a gene without peaks",
-    "nearby": "from near the peak",
-    "other_region": "from near the peak but of any region type, for want of room",
-}
+ORIGINS = ("same_gene", "bound_gene", "other_gene", "nearby", "other_region")
 """Where a control may come from, best first. All are on its peak's chromosome."""
 
 _RADII = (500, 5_000, 50_000, 5_000_000)
@@ -94,7 +88,7 @@ class Slots:
             if not len(asking := np.flatnonzero(places < 0)):
                 break
             places[asking] = self._draw(make_pool(peaks[asking]))
-            origins[asking] = list(ORIGINS).index(origin)
+            origins[asking] = ORIGINS.index(origin)
         return places, origins
 
     def _pools(self) -> Iterator[tuple[str, Callable[[Windows], _Pool]]]:

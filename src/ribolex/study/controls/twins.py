@@ -1,27 +1,40 @@
 """What the methods share that make one control, its twin, from each positive."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats, Ints, texts
 from ribolex.core.genetic_code import has_stop
-from ribolex.core.kmers import kmer_codes, kmer_text
+from ribolex.core.kmers import kmer_codes
 from ribolex.core.loci import Loci
 from ribolex.core.records import Ledger, Records
-from ribolex.core.sections import Figure, Findings, Section, Table
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Control, Study
 
-TITLE = "How the controls were made"
-SUMMARY_KEY = "control_details"
+
+@dataclass(frozen=True, eq=False)
+class Twins:
+    """How close the twins are to their sources."""
+
+    identity: float
+    """The share of all letters that they keep in place."""
+    dinucleotides: Floats | None
+    """The 16 shares in the sources, and in the twins; None where the method keeps them exactly."""
+
+    @classmethod
+    def of(cls, real: Sequences, twins: Sequences, *, exact: bool) -> Self:
+        shares = None if exact else np.stack([dinucleotide_shares(each) for each in (real, twins)])
+        return cls(identity(real, twins), shares)
 
 
-def twin_study(positives: Records, twins: Sequences, control: Control, findings: Findings) -> Study:
+def twin_study(positives: Records, twins: Sequences, control: Control, *, exact: bool) -> Study:
+    """With `exact`, each twin has the very dinucleotides of its source."""
     made = Records(as_twins(twins, control.method), Ledger(control.description))
-    return replace(Study.of(positives, made, control, twins=True), findings=findings)
+    study = Study.of(positives, made, control, twins=True)
+    return study.with_details(Twins.of(positives.sequences, twins, exact=exact))
 
 
 def as_twins(rewritten: Sequences, method: str) -> Sequences:
@@ -79,22 +92,3 @@ def dinucleotide_shares(sequences: Sequences) -> Floats:
 def identity(real: Sequences, twins: Sequences) -> float:
     """The share of all letters that the twins keep in place."""
     return int((real.codes == twins.codes).sum()) / max(len(real.codes), 1)
-
-
-def describe_twins(
-    real: Sequences, twins: Sequences, method: str, items: Sequence[Figure | Table] = ()
-) -> Findings:
-    """The section on the controls: `method` in words, then how close the twins are."""
-    kept = identity(real, twins)
-    words = f"{method} On average a control keeps {kept:.0%} of its source's letters in place."
-    return Findings([Section(TITLE, [words, *items])], {SUMMARY_KEY: {"identity": kept}})
-
-
-def dinucleotide_table(real: Sequences, twins: Sequences) -> Table:
-    before, after = dinucleotide_shares(real), dinucleotide_shares(twins)
-    rows = [
-        (kmer_text(word, 2), f"{old:.2%}", f"{new:.2%}", f"{new / old - 1:+.1%}" if old else "")
-        for word, (old, new) in enumerate(zip(before.tolist(), after.tolist(), strict=True))
-    ]
-    columns = ("Dinucleotide", "Real", "Control", "Relative change")
-    return Table(columns, rows, "Dinucleotides in the real sequences and in their controls.")

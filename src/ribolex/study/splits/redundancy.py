@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.alphabet import reverse_complement
+from ribolex.core.alphabet import RNA, reverse_complement
 from ribolex.core.arrays import Codes, Ints, offsets_of
 from ribolex.core.jit import kernel
 from ribolex.core.kmers import kmer_codes
@@ -14,6 +14,8 @@ from ribolex.core.progress import task
 from ribolex.core.records import Records
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks, thread_map
+from ribolex.genome.selection import Selection
+from ribolex.study.splits.similarity import similar_clusters
 from ribolex.study.splits.word_index import chain_words, record_of_letters
 
 _WORD = 11
@@ -32,12 +34,26 @@ _DUST_LEVEL = 2
 
 def remove_redundant(records: Records, *, rng: Generator) -> Records:
     """Keep one random record of each single-linkage cluster, in input order; the rest merge."""
-    with task("Removing redundant sequences"):
-        clusters = components(len(records), *linked_pairs(records.sequences))
-    order = rng.permutation(len(records))
-    kept = np.sort(order[np.unique(clusters[order], return_index=True)[1]])
+    kept = np.unique(_representatives(records.sequences, rng))
     ledger = records.ledger.adding(merged=len(records) - len(kept))
     return Records(records.sequences.take(kept), ledger)
+
+
+def merge_redundant(selection: Selection, codes: Codes, *, rng: Generator) -> Codes:
+    """The same for windows around peaks, whose letters are a row each."""
+    windows = Sequences.pack(codes.ravel(), offsets_of([codes.shape[1]] * len(codes)))
+    return codes[selection.merge_into(_representatives(windows, rng))]
+
+
+def _representatives(sequences: Sequences, rng: Generator) -> Ints:
+    """The record that stands for each. Proteins are clustered as near-copies are."""
+    with task("Removing redundant sequences"):
+        if sequences.alphabet == RNA:
+            clusters = components(len(sequences), *linked_pairs(sequences))
+        else:
+            clusters = similar_clusters(sequences, ~sequences.loci.placed)
+    order = rng.permutation(len(sequences))
+    return order[np.unique(clusters[order], return_index=True)[1]][clusters]
 
 
 def linked_pairs(sequences: Sequences) -> Ints:

@@ -1,0 +1,69 @@
+"""A trained model as users hold it."""
+
+from dataclasses import fields
+from html import escape
+from typing import Self
+
+from ribolex.api.commands import ModelInput
+from ribolex.api.inputs import trained_model
+from ribolex.api.inspect import inspect
+from ribolex.api.predict import predict
+from ribolex.api.scan import scan
+from ribolex.inference.predictor import TrainedModel
+from ribolex.io.output import Destination, output_file
+
+__all__ = ["Predictor", "load_model"]
+
+
+class Predictor(TrainedModel):
+    """A model from `train`, `discover` or `load_model`.
+
+    Its methods `predict`, `scan` and `inspect` are the functions of those names, with this model.
+
+    Attributes:
+        kind: `locator`, `contexts`, `scaffolds` or `hmm`.
+        recipe: How it was made, and its held-out accuracy.
+
+    Example:
+        >>> model = ribolex.train(bound, control=unbound)
+        >>> model.predict({"site": "AGGCUAGCUUGCAUGUAGCUAGGAC"}).columns
+        ['name', 'score', 'best_position']
+        >>> model.save("fox.safetensors")
+        >>> ribolex.load_model("fox.safetensors").recipe.control
+        'given'
+    """
+
+    predict = predict
+    scan = scan
+    inspect = inspect
+
+    @classmethod
+    def of(cls, model: TrainedModel) -> Self:
+        return cls(**{spec.name: getattr(model, spec.name) for spec in fields(model)})
+
+    def save(self, path: Destination) -> None:
+        """Write the model file, which holds all that scoring needs.
+
+        Args:
+            path: The file's name. One that exists is replaced.
+        """
+        with output_file(path) as stream:
+            stream.write(self.to_bytes())
+
+    def _repr_html_(self) -> str:
+        known = {key: value for key, value in vars(self.recipe).items() if value not in (None, "")}
+        rows = (
+            f"<tr><th>{key}</th><td>{escape(str(each))}</td></tr>" for key, each in known.items()
+        )
+        return f"<table><caption>A {escape(self.kind)} model</caption>{''.join(rows)}</table>"
+
+
+def load_model(given: ModelInput, *, device: str = "auto") -> Predictor:
+    """Open a trained model.
+
+    Args:
+        given: A model file, or the folder that `discover` wrote.
+        device: Where networks run: `auto`, `cpu`, `cuda` or `cuda:N`.
+    """
+    model = trained_model(given, device=device)
+    return model if isinstance(model, Predictor) else Predictor.of(model)

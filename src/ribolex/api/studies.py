@@ -1,0 +1,93 @@
+"""What the commands that compare positives with controls share."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from threading import Thread
+
+from numpy.random import Generator
+
+from ribolex.api.commands import StudyCommand
+from ribolex.core.errors import InputError
+from ribolex.core.progress import log
+from ribolex.core.study import Study
+from ribolex.core.threads import thread_count
+from ribolex.genome.reference import Reference, open_reference
+from ribolex.io.text import Source
+from ribolex.options.base import flag, option_fields
+from ribolex.options.models import ModelSettings
+from ribolex.options.study import PeakSettings
+from ribolex.report.account import Input, Provenance, account_lines
+from ribolex.report.controls import given_notes
+from ribolex.study.build import build_study, peak_sources
+
+
+def make_study(
+    request: StudyCommand,
+    reference: Reference | None = None,
+    *,
+    rng: Generator,
+    scorable: int | None = None,
+) -> Study:
+    """Build the request's study, and tell the user what became of the input."""
+    if not has_peaks(request):
+        # No error, since the options of a batch reach rows of every kind.
+        names = [*option_fields(PeakSettings), *["genome"] * (not request.coding_exons)]
+        if idle := ", ".join(flag(name) for name in names if name in request.given):
+            log.warning("Only peaks take %s. These sequences are used as they are.", idle)
+    reference = reference or open_reference(request)
+    study = build_study(request.positives, request, reference, rng=rng, scorable=scorable)
+    for note in given_notes(study):
+        log.warning("%s", note)
+    for line in account_lines(study):
+        log.info("%s", line)
+    return study
+
+
+def has_peaks(request: StudyCommand) -> bool:
+    return any(peak_sources(side, request) for side in (request.positives, request.control))
+
+
+def title_of(request: StudyCommand) -> str:
+    """The names of the files of positives."""
+    files = [each for role, each in request.sources() if role == "positives" and each.files()]
+    return (
+        " + ".join(Path(each.path.name.removesuffix(".gz")).stem for each in files) or "Sequences"
+    )
+
+
+def start_checksums(sources: Iterable[Source]) -> None:
+    """Hash the files on a spare thread, so that a genome's checksum is ready when it is wanted."""
+
+    def hash_files() -> None:
+        for source in sources:
+            with suppress(InputError, OSError):  # Reading the file will say what is wrong.
+                if source.path.is_file():
+                    source.checksum()
+
+    if thread_count() > 1:
+        Thread(target=hash_files, daemon=True).start()
+
+
+def provenance_of(request: StudyCommand) -> Provenance:
+    idle = {"positives", "output", "threads"}  # No result depends on the last two.
+    idle |= request.unused_options() if isinstance(request, ModelSettings) else set()
+    options = {name: getattr(request, name) for name in option_fields(type(request))}
+    sides = {role: options[role] for role in ("positives", "control") if options[role] is not None}
+    on_disk = {role for role, source in request.sources() if source.content is None}
+    in_memory = tuple(role for role in sides if role not in on_disk)
+    options |= dict.fromkeys(in_memory)
+    sources = sorted(request.sources(), key=lambda each: each[0] != "positives")
+    return Provenance(
+        command=request.command,
+        options={name: _plain(value) for name, value in options.items() if name not in idle},
+        given=request.given,
+        inputs=[Input(role, str(source.path), source.checksum()) for role, source in sources],
+        in_memory=in_memory,
+    )
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, tuple):
+        return [_plain(each) for each in value]
+    return str(value.path) if isinstance(value, Source) else value

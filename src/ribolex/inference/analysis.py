@@ -1,0 +1,60 @@
+"""All that is learned from one study, as data."""
+
+from dataclasses import dataclass, replace
+
+from numpy.random import Generator
+
+from ribolex.core.study import Study
+from ribolex.inference.accuracy import Accuracy
+from ribolex.inference.crossfit import CrossFit
+from ribolex.inference.predictor import TrainedModel
+from ribolex.inference.sites import Sites
+from ribolex.motif_engine.discovery import FoundMotifs, find_motifs
+from ribolex.options.motifs import MotifSettings
+from ribolex.study.controls.conditions import Conditions
+from ribolex.study.splits.folds import Split
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A cross-fitted model, and what its folds say of the records that they never saw."""
+
+    fit: CrossFit
+    model: TrainedModel
+    accuracy: Accuracy | None
+    sites: Sites
+    explanation: object
+
+    @property
+    def signal(self) -> bool:
+        return bool(self.accuracy and self.accuracy.signal)
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    study: Study
+    found: FoundMotifs
+    fitted: Fitted | None = None
+    reverse: "Analysis | None" = None
+    """With two conditions, the second against the first."""
+
+    @property
+    def signal(self) -> bool:
+        reverse = self.reverse and self.reverse.signal
+        return bool(self.found.motifs or reverse or (self.fitted and self.fitted.signal))
+
+
+def analyse(
+    study: Study,
+    split: Split,
+    settings: MotifSettings,
+    fitted: Fitted | None = None,
+    *,
+    rng: Generator,
+) -> Analysis:
+    found, reverse = find_motifs(study, split, settings, rng=rng), None
+    if conditions := study.detail(Conditions):
+        control = replace(study.control, description=f"the peaks of {conditions.positive.files}")
+        flipped = replace(study, labels=~study.labels, control=control, anchors={})
+        reverse = Analysis(flipped, find_motifs(flipped, split, settings, rng=rng))
+    return Analysis(study, found, fitted, reverse)

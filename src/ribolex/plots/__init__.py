@@ -1,1 +1,0 @@
-"""Logos and charts, as inline SVG."""

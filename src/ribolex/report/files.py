@@ -1,0 +1,58 @@
+"""The files of a result folder."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ribolex.io.folder import FIGURES
+from ribolex.io.tsv import format_tsv
+from ribolex.plot.figure import Figure
+from ribolex.report.part import Page, Part
+
+REPORT_NAME = "report.html"
+
+
+def result_files(part: Part, page: Page | None, formats: Sequence[str]) -> dict[str, str | bytes]:
+    files: dict[str, str | bytes] = {}
+    if page:
+        from ribolex.report.pages import report_page
+
+        files |= figure_files(page.figures.values(), formats)
+        files[REPORT_NAME] = report_page(page)
+    files |= {
+        name: format_tsv(each) for name, each in part.tables.items() if name not in part.files
+    }
+    return {**files, **part.files, "summary.json": format_json(part.summary)}
+
+
+def figure_files(figures: Iterable[Figure], formats: Sequence[str]) -> dict[str, str | bytes]:
+    """Each figure as SVG and in the other `formats`, beside its numbers."""
+    files: dict[str, str | bytes] = {}
+    for figure in figures:
+        stem = f"{FIGURES}/{figure.name}"
+        files |= {f"{stem}.svg": figure.svg, f"{stem}.tsv": figure_numbers(figure)}
+        files |= {f"{stem}.{kind}": figure.render(kind) for kind in formats if kind != "svg"}
+    return files
+
+
+def figure_numbers(figure: Figure) -> str:
+    rounded = pl.col(pl.Float32, pl.Float64).cast(pl.Float64).round_sig_figs(6)
+    return format_tsv(figure.table.with_columns(rounded), decimals=None)
+
+
+def format_json(summary: Mapping[str, Any]) -> str:
+    return json.dumps(_plain(summary), indent=2) + "\n"
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NumPy types, and no NaN or infinity."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return None if isinstance(value, float) and not np.isfinite(value) else value

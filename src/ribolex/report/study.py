@@ -1,0 +1,60 @@
+"""A study's result, in the order that a reader wants it."""
+
+from dataclasses import replace
+
+from ribolex.core.study import Study
+from ribolex.genome.windows import PeakWindows
+from ribolex.inference.analysis import Analysis, Fitted
+from ribolex.io.fasta import format_fasta
+from ribolex.io.text import MODEL_NAME
+from ribolex.report.account import SUMMARY_FORMAT, Provenance, account_part, provenance_part
+from ribolex.report.answer import answer
+from ribolex.report.controls import controls_part
+from ribolex.report.heldout import heldout_part, sites_part
+from ribolex.report.models import model_part
+from ribolex.report.motifs import motif_part
+from ribolex.report.part import Page, Part, Section
+from ribolex.report.peaks import peaks_part
+
+
+def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
+    study, fitted, headline = analysis.study, analysis.fitted, answer(analysis)
+    lead = {"format": SUMMARY_FORMAT, "answer": headline.sentence, "signal": analysis.signal}
+    parts = [
+        Part(summary=lead),
+        motif_part(analysis.found, study),
+        _reverse_part(analysis.reverse) if analysis.reverse else Part(),
+        peaks_part(study.detail(PeakWindows)),
+        *([sites_part(fitted), heldout_part(fitted)] if fitted else []),
+        account_part(study),
+        controls_part(study),
+        _internals_part(fitted) if fitted else Part(),
+        provenance_part(provenance),
+    ]
+    return Page(title, headline, Part.join(parts))
+
+
+def dataset_part(study: Study, provenance: Provenance) -> Part:
+    files = {"positive.fa": study.positives, "control.fa": study.controls}
+    return Part.join(
+        [
+            provenance_part(provenance),
+            Part(files={name: format_fasta(sequences) for name, sequences in files.items()}),
+            account_part(study),
+            peaks_part(study.detail(PeakWindows)),
+            controls_part(study),
+        ]
+    )
+
+
+def _reverse_part(reverse: Analysis) -> Part:
+    part = motif_part(reverse.found, reverse.study, prefix="control_")
+    return replace(part, sections=[Section("The other condition", part.sections[0].items)])
+
+
+def _internals_part(fitted: Fitted) -> Part:
+    part = model_part(fitted.explanation)
+    doubt = [] if fitted.signal else ["The model shows no held-out signal, so this may be noise."]
+    sections = [Section(each.title, [*doubt, *each.items]) for each in part.sections]
+    files = {**part.files, MODEL_NAME: fitted.model.to_bytes()}
+    return replace(part, sections=sections, files=files)

@@ -1,0 +1,213 @@
+"""From what users give to a study: the one place that chooses positives and controls."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.random import Generator
+
+from ribolex.core.alphabet import ALPHABETS
+from ribolex.core.errors import InputError, UsageError
+from ribolex.core.progress import log, task
+from ribolex.core.records import Ledger, Records
+from ribolex.core.study import Control, Study
+from ribolex.genome.exons import coding_exons
+from ribolex.genome.reference import Reference
+from ribolex.genome.windows import PeakWindows, peak_windows
+from ribolex.io.kinds import kind_of
+from ribolex.io.text import Source
+from ribolex.options.base import LONGEST, MAX_LETTERS, SHORTEST
+from ribolex.options.study import ControlSettings, StudySettings
+from ribolex.study.controls.conditions import two_condition_study
+from ribolex.study.controls.dicodon import DICODON, dicodon_study
+from ribolex.study.controls.genomic import genomic_study
+from ribolex.study.controls.given import GIVEN, gc_study, given_study
+from ribolex.study.controls.neutral import NEUTRAL, neutral_contrast, neutral_study
+from ribolex.study.controls.shuffle import SEGMENT, SHUFFLE, segment_study, shuffle_study
+from ribolex.study.controls.twins import twinning_method
+from ribolex.study.reading import load_labelled
+from ribolex.study.splits.redundancy import remove_redundant
+
+
+class _MakeTwins(Protocol):
+    def __call__(
+        self, positives: Records, settings: ControlSettings, *, rng: Generator
+    ) -> Study: ...
+
+
+class _Twinning(NamedTuple):
+    control: Control
+    make: _MakeTwins
+
+
+_TWINNINGS = {
+    "shuffle": _Twinning(SHUFFLE, shuffle_study),
+    "segment": _Twinning(SEGMENT, segment_study),
+    "neutral": _Twinning(NEUTRAL, neutral_study),
+    "dicodon": _Twinning(DICODON, dicodon_study),
+}
+"""The methods that make one control from each positive."""
+
+
+def build_study(
+    positives: object,
+    settings: StudySettings,
+    reference: Reference,
+    *,
+    rng: Generator,
+    scorable: int | None = None,
+) -> Study:
+    """Read the inputs, and set controls beside the positives.
+
+    With `scorable`, the study only tests a model that needs this many known letters, and sequences
+    that come with their own controls are taken as they are.
+    """
+    method, own = settings.control_method, settings.control is not None
+    peaks, other = peak_sources(positives, settings), peak_sources(settings.control, settings)
+    unique = bool(settings.nonredundant)
+    with task("Reading"):
+        if peaks and other and method is None:
+            return two_condition_study(
+                peaks, other[0], reference, settings, nonredundant=unique, rng=rng
+            )
+        if peaks and not own and method in (None, "genomic", "neutral", "dicodon"):
+            coding = method in ("neutral", "dicodon")
+            study = genomic_study(
+                peaks, reference, settings, coding=coding, nonredundant=unique, rng=rng
+            )
+            if method == "dicodon" and (windows := study.detail(PeakWindows)):
+                return windows.annotate(add_controls(windows.records, None, settings, rng=rng))
+            return neutral_contrast(study, settings, rng=rng) if coding else study
+        if method == "genomic":
+            raise UsageError("--control-method genomic needs peaks as positives, and no --control.")
+        if peaks:
+            windows = peak_windows(peaks, reference, settings)
+            controls = _read_controls(settings, reference)
+            return windows.annotate(_from_records(windows.records, controls, settings, rng))
+        bound, controls = _read_sides(positives, settings, reference)
+        if scorable is not None and controls is not None and method is None:
+            return Study.of(_long_enough(bound, scorable), _long_enough(controls, scorable), GIVEN)
+        return _from_records(bound, controls, settings, rng)
+
+
+def add_controls(
+    positives: Records, given: Records | None, settings: ControlSettings, *, rng: Generator
+) -> Study:
+    """Put the positives beside the `given` controls, or beside those of the chosen method."""
+    for records in (positives, given):
+        if records is not None and not len(records):
+            raise InputError(f"{records.ledger.source or 'The input'}: no record can be used.")
+    if given is not None and settings.control_method is None:
+        # Controls that `dataset` made from these positives are still their twins, and made up.
+        if earlier := _TWINNINGS.get(twinning_method(positives.sequences, given.sequences) or ""):
+            return Study.of(positives, given, earlier.control, twins=True)
+        return given_study(positives, given, rng=rng)
+    method = settings.control_method or "shuffle"
+    if method == "genomic":
+        raise UsageError("--control-method genomic needs peaks and --genome, not sequences.")
+    if method != "shuffle" and positives.sequences.alphabet.name != "rna":
+        raise UsageError(f"--control-method {method} is for RNA. Use shuffle, or --control.")
+    with task("Making controls"):
+        if method == "gc":
+            if given is None:
+                raise UsageError("--control-method gc draws from --control. Pass that too.")
+            return gc_study(positives, given, rng=rng)
+        if settings.control is not None:
+            raise UsageError(
+                f"--control-method {method} makes its own controls. Leave out that or --control."
+            )
+        return _set_aside(_TWINNINGS[method].make(positives, settings, rng=rng), given)
+
+
+def peak_sources(given: object, settings: StudySettings) -> list[Source]:
+    """The files or frames, if they hold peaks."""
+    sources = _sources(given)
+    peaks = [source for source in sources if kind_of(source) == "peaks"]
+    if not peaks:
+        return []
+    if len(peaks) < len(sources):
+        raise UsageError("Peaks and sequences cannot be mixed. Pass controls with --control.")
+    if settings.genome is None:
+        raise UsageError(f"{peaks[0]} holds peaks. Pass the genome that they lie on as --genome.")
+    if settings.alphabet != "rna":
+        raise InputError(f"{peaks[0]}: peaks give RNA, where protein sequences are needed.")
+    return peaks
+
+
+def _sources(given: object) -> Sequence[Source]:
+    listed = given if isinstance(given, tuple) else [given]
+    return [each for each in listed if isinstance(each, Source)]
+
+
+def _from_records(
+    positives: Records, given: Records | None, settings: StudySettings, rng: Generator
+) -> Study:
+    if settings.coding_exons and settings.control_method is None and given is None:
+        settings = replace(settings, control_method="neutral")
+    if settings.coding_exons if settings.nonredundant is None else settings.nonredundant:
+        positives = remove_redundant(positives, rng=rng)
+    if given is not None and settings.control_method is None:
+        given = _trainable(given)
+    return add_controls(_trainable(positives), given, settings, rng=rng)
+
+
+def _read_sides(
+    given: object, settings: StudySettings, reference: Reference
+) -> tuple[Records, Records | None]:
+    """Positives that are not peaks, and the user's own controls if there are any."""
+    if settings.coding_exons:
+        exons = coding_exons(reference, settings, genetic_code=settings.genetic_code)
+        return exons, _read_controls(settings, reference)
+    if len(files := _sources(given)) > 1:
+        raise UsageError("Only peak files can be replicates. Pass controls with --control.")
+    sequences, labels = load_labelled(files[0] if files else given, ALPHABETS[settings.alphabet])
+    ledger = Ledger(str(files[0]) if files else "the positives")
+    if labels is None or labels.all():
+        return Records(sequences, ledger), _read_controls(settings, reference)
+    if not labels.any():
+        raise InputError(f"{ledger.source}: no row is labelled as bound.")
+    if settings.control is not None:
+        raise UsageError("The table's label column gives controls already. Leave out --control.")
+    return Records(sequences.take(labels), ledger), Records(sequences.take(~labels), ledger)
+
+
+def _read_controls(settings: StudySettings, reference: Reference) -> Records | None:
+    if (given := settings.control) is None:
+        return None
+    if peaks := peak_sources(given, settings):
+        return peak_windows(peaks, reference, settings).records
+    sequences, labels = load_labelled(given, ALPHABETS[settings.alphabet])
+    controls = Records(sequences, Ledger(str(given if _sources(given) else "the controls")))
+    # Where every row is bound, the table is a second condition, and the user means all of it.
+    if labels is None or labels.all():
+        return controls
+    return controls.skip(labels, "labelled as bound")
+
+
+def _trainable(records: Records) -> Records:
+    sequences, source = records.sequences, records.ledger.source
+    if not len(records):
+        raise InputError(f"{source}: there are no sequences.")
+    if len(sequences.codes) > MAX_LETTERS:
+        raise InputError(f"{source}: over the limit of {MAX_LETTERS:,} letters. Take a sample.")
+    records = _long_enough(records, SHORTEST, "Give each site with its flanks.")
+    return records.skip_unusable(
+        records.sequences.lengths > LONGEST,
+        f"longer than {LONGEST:,} letters",
+        "Give windows around the sites, or give peaks and --genome.",
+    )
+
+
+def _long_enough(records: Records, least: int, advice: str = "") -> Records:
+    short = records.sequences.known_lengths < max(least, 1)
+    return records.skip_unusable(short, f"fewer than {least} known letters", advice)
+
+
+def _set_aside(study: Study, given: Records | None) -> Study:
+    """List the controls that came in the positives' own table, now that others replace them."""
+    if given is None:
+        return study
+    reason = f"replaced by --control-method {study.control.method}"
+    log.warning(f"{len(given):,} controls of {given.ledger.source} are {reason}.")
+    return replace(study, control_ledger=given.skip(np.ones(len(given), bool), reason).ledger)

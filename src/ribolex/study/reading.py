@@ -1,0 +1,59 @@
+"""Sequences from a file, a frame or a Python collection."""
+
+from collections.abc import Iterable, Mapping
+
+from ribolex.core.alphabet import PROTEIN, Alphabet
+from ribolex.core.arrays import Bools
+from ribolex.core.errors import InputError, UsageError
+from ribolex.core.sequences import Sequences
+from ribolex.io.fasta import read_fasta
+from ribolex.io.kinds import kind_of
+from ribolex.io.sequence_table import read_labels, read_sequence_table
+from ribolex.io.text import Source
+from ribolex.options.study import SequenceInput
+
+
+def load_sequences(given: SequenceInput, alphabet: Alphabet) -> Sequences:
+    """Every record, in order, whatever its label."""
+    return _load(given, alphabet, labelled=False)[0]
+
+
+def load_labelled(given: SequenceInput, alphabet: Alphabet) -> tuple[Sequences, Bools | None]:
+    """Every record, in order, and the labels where a table has them."""
+    return _load(given, alphabet, labelled=True)
+
+
+def _load(given: object, alphabet: Alphabet, *, labelled: bool) -> tuple[Sequences, Bools | None]:
+    if not isinstance(given, Source):
+        return _from_memory(given, alphabet), None
+    source, labels = given, None
+    match kind_of(source):
+        case "fasta":
+            sequences = read_fasta(source, alphabet)
+        case "table":
+            sequences, table = read_sequence_table(source, alphabet)
+            labels = read_labels(table) if labelled else None
+        case "peaks":
+            raise InputError(
+                f"{source}: these are peaks, where sequences are needed. "
+                "`ribolex dataset` cuts their windows from a genome."
+            )
+    sample = alphabet.decode(sequences.codes[:10_000]) if alphabet == PROTEIN else ""
+    if len(sample) > 200 and set(sample) <= set("ACGTNX"):
+        raise InputError(f"{source}: these are nucleotides, where protein is needed.")
+    return sequences, labels
+
+
+def _from_memory(given: object, alphabet: Alphabet) -> Sequences:
+    if isinstance(given, Sequences):
+        if given.alphabet != alphabet:
+            raise InputError(f"The sequences are {given.alphabet.name}, not {alphabet.name}.")
+        return given
+    if not isinstance(given, Iterable):
+        raise UsageError(f"Expected a path or sequences, not {type(given).__name__}.")
+    names = [str(name) for name in given] if isinstance(given, Mapping) else None
+    strings = list(given.values() if isinstance(given, Mapping) else given)
+    for each in strings:
+        if not isinstance(each, str):
+            raise UsageError(f"Each sequence must be a str, not {type(each).__name__}.")
+    return Sequences.from_strings(("".join(each.split()) for each in strings), alphabet, names)
