@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from harness import data_folder, print_table
 from motifs import KNOWN
-from ribolex.motif_engine.findings import find_motifs
 
 from ribolex.core.alphabet import IUPAC
 from ribolex.core.sequences import Sequences
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.io.text import Source
+from ribolex.motif_engine.discovery import find_motifs
 from ribolex.options.motifs import MotifSettings
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.study.controls.genomic import genomic_study

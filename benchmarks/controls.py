@@ -21,6 +21,7 @@ from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.options.motifs import MotifSettings
 from ribolex.options.study import ControlSettings
 from ribolex.study.build import add_controls
+from ribolex.study.controls.given import GIVEN
 from ribolex.study.controls.neutral import neutral_contrast
 from ribolex.study.controls.twins import dinucleotide_shares, identity
 from ribolex.study.splits.folds import make_split

@@ -297,9 +297,9 @@ def test_region_counts_stand_beside_their_share_of_the_bound_genes(world):
     assert f"3′UTR is the richest for its length, with {1 / share:.1f} times" in verdict
 
 
-def test_swapped_strands_are_pointed_out(world):
+def test_swapped_strands_are_pointed_out(world, caplog):
     rows = [peak(position, strand="-") for position in world.transcripts[0].positions[::200]]
-    findings = peaks_part(peak_windows([world.peaks(rows)], world.reference(), PeakSettings()))
+    peak_windows([world.peaks(rows)], world.reference(), PeakSettings())
     assert "are the strands swapped?" in caplog.text
 
 

@@ -1,7 +1,8 @@
 """`scan`: the sites of a model or of motifs, in sequences or in every gene."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -51,7 +52,8 @@ def scan(request: FindSites) -> pl.DataFrame | None:
     with running(request), ExitStack() as files:
         inputs = request.inputs
         stream = files.enter_context(optional_output(request.output, inputs))
-        track = files.enter_context(track_files(request.track, inputs)) if request.track else None
+        tracks = track_files(Path(request.track), inputs) if request.track else nullcontext()
+        track = files.enter_context(tracks)
         scanner: Scan
         if is_model(model):
             predictor = trained_model(model, device=request.device)

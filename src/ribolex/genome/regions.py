@@ -1,6 +1,6 @@
 """Which region type, and which gene, each place of the genome belongs to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +36,7 @@ class RegionMap:
         return regions, np.append(self.genes, -1)[found]
 
 
-def named_regions(names: tuple[str, ...]) -> list[Region]:
+def named_regions(names: Iterable[str]) -> list[Region]:
     """The region types that the words of `--regions` stand for."""
     groups = {"exon": EXONIC, "intron": INTRONIC} | {region.key: (region,) for region in Region}
     return [region for name in names for region in groups[name]]

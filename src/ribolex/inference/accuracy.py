@@ -8,8 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.arrays import Floats, Ints
-from ribolex.core.chances import log10_cross_fitted_p
-from ribolex.core.metrics import ALPHA, Ranking, grouped_z, log10_tail
+from ribolex.core.metrics import ALPHA, Ranking, grouped_z, log10_cross_fitted_p, log10_tail
 from ribolex.core.study import Study
 from ribolex.study.splits.folds import Split
 from ribolex.study.splits.groups import units_and_strata

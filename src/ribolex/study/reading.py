@@ -18,7 +18,7 @@ def load_sequences(given: SequenceInput, alphabet: Alphabet) -> Sequences:
     return _load(given, alphabet, labelled=False)[0]
 
 
-def load_labelled(given: SequenceInput, alphabet: Alphabet) -> tuple[Sequences, Bools | None]:
+def load_labelled(given: object, alphabet: Alphabet) -> tuple[Sequences, Bools | None]:
     """Every record, in order, and the labels where a table has them."""
     return _load(given, alphabet, labelled=True)
 

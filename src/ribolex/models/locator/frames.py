@@ -7,8 +7,8 @@ import numpy as np
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Codes, Ints, spans
+from ribolex.core.kmers import number_words
 from ribolex.core.sequences import Sequences
-from ribolex.core.words import number_words
 
 UNKNOWN = RNA.size
 
