@@ -7,9 +7,9 @@ from ribolex.core.arrays import Bools
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
+from ribolex.io.frames import as_source, is_readable
 from ribolex.io.kinds import kind_of
 from ribolex.io.sequence_table import read_labels, read_sequence_table
-from ribolex.io.text import Source
 from ribolex.options.study import SequenceInput
 
 
@@ -24,9 +24,9 @@ def load_labelled(given: object, alphabet: Alphabet) -> tuple[Sequences, Bools |
 
 
 def _load(given: object, alphabet: Alphabet, *, labelled: bool) -> tuple[Sequences, Bools | None]:
-    if not isinstance(given, Source):
+    if not is_readable(given):
         return _from_memory(given, alphabet), None
-    source, labels = given, None
+    source, labels = as_source(given, "sequences"), None
     match kind_of(source):
         case "fasta":
             sequences = read_fasta(source, alphabet)
