@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ribolex.genome.reference import open_reference
-from ribolex.genome.windows import peak_records
+from ribolex.genome.windows import peak_windows
 from ribolex.io.text import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings
 
@@ -68,7 +68,7 @@ class World:
 
     def records(self, rows, reference=None, **options):
         reference = reference or self.reference()
-        return peak_records([self.peaks(rows)], reference, PeakSettings(**options))
+        return peak_windows([self.peaks(rows)], reference, PeakSettings(**options)).records
 
     def letters(self, chrom, positions, strand):
         text = "".join(self.genome[chrom][position] for position in positions)

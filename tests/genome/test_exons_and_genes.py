@@ -10,7 +10,7 @@ from ribolex.genome import genes
 from ribolex.genome.exons import coding_exons
 from ribolex.genome.reference import open_reference
 from ribolex.genome.simulate import MOTIF, simulate
-from ribolex.genome.windows import peak_records
+from ribolex.genome.windows import peak_windows
 from ribolex.io.text import Source
 from ribolex.options.study import ExonSettings, PeakSettings, ReferenceSettings
 
@@ -125,7 +125,7 @@ def test_real_exons_are_pieces_of_gffreads_proteins(data, tmp_path, genome, anno
 def test_the_simulation_has_real_genes_and_its_motif_in_context(tmp_path, rng):
     peaks, genome, annotation = simulate(tmp_path / "demo", rng=rng)
     reference = open_reference(ReferenceSettings(genome=genome, annotation=annotation))
-    records = peak_records([Source(peaks)], reference, PeakSettings())
+    records = peak_windows([Source(peaks)], reference, PeakSettings()).records
     sequences = records.sequences
     assert not records.ledger.skipped
     assert (len(set(sequences.loci.chroms)), set(sequences.loci.strands)) == (8, {1, -1})

@@ -5,7 +5,7 @@ from genomes import Transcript, World, getfasta, gtf_rows, make_world, positions
 from ribolex.core.errors import InputError, UsageError
 from ribolex.genome import selection
 from ribolex.genome.reference import open_reference
-from ribolex.genome.windows import peak_records, peak_windows
+from ribolex.genome.windows import peak_windows
 from ribolex.io import genome
 from ribolex.io.text import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings
@@ -180,7 +180,7 @@ def test_regions(world):
 def test_replicates(world):
     first, second = [peak(500), peak(505), peak(700, score=1)], [peak(710, score=5), peak(900)]
     sources = [world.peaks(first, "one.bed"), world.peaks(second, "two.bed")]
-    records = peak_records(sources, world.reference(), PeakSettings(min_replicates=2))
+    records = peak_windows(sources, world.reference(), PeakSettings(min_replicates=2)).records
     assert (centres(records), records.ledger.merged) == ([720], 1)
     assert [(skip.name, skip.line) for skip in records.ledger.skipped] == [
         ("one.bed:chr1:500-520(+)", 1), ("one.bed:chr1:505-525(+)", 2),
@@ -328,12 +328,12 @@ def test_real_crosslink_sites(data, tmp_path):
         open_reference(settings),
     )
     with pytest.raises(InputError, match=r"of 24,000 peaks lie on chromosomes that .* has 20, X"):
-        peak_records([Source(whole)], reference, PeakSettings())
+        peak_windows([Source(whole)], reference, PeakSettings())
     rows = [
         line for line in whole.read_text().splitlines(True) if line.startswith(("chr20", "chrX"))
     ]
     (tmp_path / "cut.bed").write_text("".join(rows))
-    records = peak_records([Source(tmp_path / "cut.bed")], reference, PeakSettings())
+    records = peak_windows([Source(tmp_path / "cut.bed")], reference, PeakSettings()).records
     assert len(records) + records.ledger.merged + len(records.ledger.skipped) == len(rows)
     assert centres(records) == [int(rows[line - 1].split()[1]) for line in records.sequences.lines]
     assert (records.sequences.genes != "").mean() > 0.9
