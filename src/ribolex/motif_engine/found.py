@@ -78,12 +78,6 @@ class FoundMotif:
         firm = consensus.strip("BDHVN") if self.motif.alphabet == RNA else consensus
         return firm if len(firm) >= NARROWEST else consensus
 
-    @property
-    def description(self) -> str:
-        from ribolex.report.motifs import describe_motif
-
-        return describe_motif(self)
-
     def offsets(self, study: Study, *, label: bool = True) -> dict[str, Floats]:
         """From the record's centre, and from each anchor of a peak, to the middle of each site."""
         sites = self.evidence.take(self.evidence.hits & (self.evidence.labels == label))
