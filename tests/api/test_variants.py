@@ -128,4 +128,5 @@ def test_mutagenesis_agrees_with_variants_and_shows_in_a_notebook(dna):
     assert seen.sites.select("start", "end").rows() == [(30, 39)]
     assert seen.table().row(34)[:3] == (34, "A", 9)
     page = ElementTree.fromstring(f"<p>{seen._repr_html_()}</p>")
-    assert len(page.findall("figure/{*}svg")) == 2
+    assert len(page.findall("figure/{*}svg")) == 3
+    assert seen.table()["paired"][:60].is_between(0, 1).all()

@@ -16,7 +16,7 @@ from ribolex.core.progress import log
 from ribolex.core.study import Study
 from ribolex.genome.reference import Reference
 from ribolex.genome.simulate import simulate
-from ribolex.inference.analysis import Analysis, Fitted, analyse
+from ribolex.inference.analysis import Analysis, Fitted, analyse, with_structure
 from ribolex.io.folder import ResultFolder
 from ribolex.io.motifs import read_motifs
 from ribolex.io.output import blaming
@@ -35,6 +35,7 @@ _MOTIF_FILES = (
     "motifs.tsv",
     "context.tsv",
     "pairs.tsv",
+    "structure.tsv",
     "skipped.tsv",
 )
 _MODEL_FILES = ("sites.bed", "scores.tsv", MODEL_NAME)
@@ -151,6 +152,8 @@ def _start(request: Motifs, names: tuple[str, ...]) -> ResultFolder | None:
 def _contents(
     request: Motifs, analysis: Analysis
 ) -> tuple[Part, Page | None, Sequence[str], Study, list[Motif]]:
+    if not request.no_report:
+        analysis = with_structure(analysis, rng=np.random.default_rng(request.seed))
     page = study_page(request.name or title_of(request), analysis, provenance_of(request))
     found = [Motif.of(each.motif) for each in analysis.found.motifs]
     shown = None if request.no_report else page

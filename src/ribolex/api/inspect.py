@@ -8,11 +8,13 @@ import polars as pl
 
 from ribolex.api.commands import ModelInput
 from ribolex.api.inputs import trained_model
+from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.sequences import Sequences
 from ribolex.inference.changes import mutagenesis
 from ribolex.inference.predictor import TrainedModel
+from ribolex.motif_engine.folding import local_pairing
 from ribolex.plot.charts import line_chart
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import letter_table
@@ -56,11 +58,19 @@ class Inspection:
         """Position × nucleotide: what each substitution does to the score, as in `variants`."""
         return mutagenesis(self.predictor, self.sequence)
 
+    @cached_property
+    def paired(self) -> Floats:
+        """How likely each nucleotide is to pair with one nearby, as ViennaRNA predicts it."""
+        if self.sequence.alphabet != RNA:
+            raise UsageError("Only RNA has base pairs, and this sequence is protein.")
+        return local_pairing(self.sequence.codes)
+
     def table(self) -> pl.DataFrame:
-        """`position` (from 0), `letter`, `score`, and the change that each nucleotide makes."""
+        """`position` (from 0), `letter`, `score`, each substitution's change, and `paired`."""
         table = letter_table(self.deltas, self.sequence.alphabet)
         table.insert_column(1, pl.Series("letter", list(self.sequence.strings()[0])))
-        return table.insert_column(2, pl.Series("score", self.scores))
+        table.insert_column(2, pl.Series("score", self.scores))
+        return table.with_columns(paired=self.paired) if self.sequence.alphabet == RNA else table
 
     def plot_scores(self) -> Figure:
         """The score along the sequence."""
@@ -84,9 +94,23 @@ class Inspection:
         )
         return mutation_map(self.table(), self.sequence.alphabet, caption=caption)
 
+    def plot_pairing(self) -> Figure:
+        """The predicted pairing along the sequence."""
+        return line_chart(
+            "pairing",
+            pl.DataFrame({"position": np.arange(len(self.paired)), "paired": self.paired}),
+            x_label="Position",
+            y_label="Probability of being paired",
+            caption="Base pairing within 40 nt, as ViennaRNA predicts it.",
+            y_range=(0, 1),
+            width=9,
+        )
+
     def _repr_html_(self) -> str:
         figures = [self.plot_scores()]
-        figures += [self.plot_mutagenesis()] if len(self.scores) <= _MOST_SHOWN else []
+        if len(self.scores) <= _MOST_SHOWN:
+            figures.append(self.plot_mutagenesis())
+            figures += [self.plot_pairing()] if self.sequence.alphabet == RNA else []
         return "".join(
             f'<figure style="background:white;color:black">{figure.svg}'
             f"<figcaption>{figure.caption}</figcaption></figure>"

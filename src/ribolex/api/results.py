@@ -150,6 +150,7 @@ class Result(Output):
     motif_table = table("motifs.tsv", "each motif's figures")
     contexts = table("context.tsv", "what is enriched on each side of each motif")
     pairs = table("pairs.tsv", "motifs that keep an order and a spacing")
+    structure = table("structure.tsv", "the predicted pairing around each leading motif")
     control_motif_table = table("control_motifs.tsv", "the motifs of the second condition")
     control_contexts = table("control_context.tsv", "their contexts")
     control_pairs = table("control_pairs.tsv", "their pairs")

@@ -10,9 +10,12 @@ from ribolex.inference.crossfit import CrossFit
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.sites import Sites
 from ribolex.motif_engine.discovery import FoundMotifs, find_motifs
+from ribolex.motif_engine.structure import structure_of
 from ribolex.options.motifs import MotifSettings
 from ribolex.study.controls.conditions import Conditions
 from ribolex.study.splits.folds import Split
+
+_MOST_FOLDED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,8 @@ class Analysis:
     fitted: Fitted | None = None
     reverse: "Analysis | None" = None
     """With two conditions, the second against the first."""
+    folded: bool = False
+    """Whether the structure of its motifs was looked for."""
 
     @property
     def signal(self) -> bool:
@@ -58,3 +63,14 @@ def analyse(
         flipped = replace(study, labels=~study.labels, control=control, anchors={})
         reverse = Analysis(flipped, find_motifs(flipped, split, settings, rng=rng))
     return Analysis(study, found, fitted, reverse)
+
+
+def with_structure(analysis: Analysis, *, rng: Generator) -> Analysis:
+    """The analysis, with the RNA structure around its leading motifs."""
+    motifs, sequences = analysis.found.motifs, analysis.study.sequences
+    folded = [
+        replace(each, structure=structure_of(each.motif, each.evidence, sequences, rng=rng))
+        for each in motifs[:_MOST_FOLDED]
+    ]
+    found = replace(analysis.found, motifs=[*folded, *motifs[_MOST_FOLDED:]])
+    return replace(analysis, found=found, folded=True)

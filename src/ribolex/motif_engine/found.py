@@ -15,6 +15,7 @@ from ribolex.motif_engine.context import Context
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.pooling import Evidence
 from ribolex.motif_engine.refine import Profile
+from ribolex.motif_engine.structure import Structure
 from ribolex.options.motifs import NARROWEST
 
 CENTRE = "centre"
@@ -37,6 +38,8 @@ class FoundMotif:
     """Of the listed records only."""
     matches: Sequence[Match] = ()
     """The closest motifs of the `--known` library."""
+    structure: Structure | None = None
+    """None unless its sites were folded."""
 
     @property
     def rank_key(self) -> tuple[bool, bool, float]:

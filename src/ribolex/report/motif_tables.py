@@ -13,6 +13,7 @@ from ribolex.motif_engine.discovery import FoundMotifs
 from ribolex.motif_engine.found import CENTRE, FoundMotif, near_share
 from ribolex.motif_engine.pairs import Pair
 from ribolex.report.part import Part
+from ribolex.report.structure import describe_structure
 
 _MOTIF_COLUMNS = {
     "rank": int, "motif": str, "consensus": str, "width": int, "tested": int, "sites": int,
@@ -35,8 +36,9 @@ _SUMMARIZED = ("consensus", "sites", "share", "control_share", "enrichment", "ex
 
 
 def describe_motif(found: FoundMotif) -> str:
-    """Such as "UGCAUG, in a G-rich context"."""
-    return ", ".join(filter(None, [found.word, describe_context(found)]))
+    """Such as "UGCAUG, in a G-rich context", or "GCNGG in a hairpin loop"."""
+    word = " ".join(filter(None, [found.word, describe_structure(found)]))
+    return ", ".join(filter(None, [word, describe_context(found)]))
 
 
 def describe_context(found: FoundMotif) -> str:
@@ -93,6 +95,7 @@ def _summary(found: FoundMotif, cells: Mapping[str, Any]) -> dict[str, Any]:
         "description": describe_motif(found),
         **{column: cells[column] for column in _SUMMARIZED},
         "log10_evalue": found.motif.log10_evalue,
+        "structure": found.structure.shape if found.structure else None,
         "flags": [flag.value for flag in found.flags],
     }
 

@@ -15,6 +15,7 @@ from ribolex.report.models import model_part
 from ribolex.report.motifs import motif_part
 from ribolex.report.part import Page, Part, Section
 from ribolex.report.peaks import peaks_part
+from ribolex.report.structure import structure_part
 
 
 def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
@@ -23,6 +24,7 @@ def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
     parts = [
         Part(summary=lead),
         motif_part(analysis.found, study),
+        structure_part(analysis.found.motifs) if analysis.folded else Part(),
         _reverse_part(analysis.reverse) if analysis.reverse else Part(),
         peaks_part(study.detail(PeakWindows)),
         *([sites_part(fitted), heldout_part(fitted)] if fitted else []),

@@ -1,0 +1,174 @@
+"""Whether a motif is bound in a hairpin loop, unpaired or paired.
+
+Bound sites are folded beside unbound sites of the same core, and beside themselves with shuffled
+flanks. A structure is claimed only where the bound sites exceed every one of these comparisons.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+from numpy.random import Generator
+
+from ribolex.core.alphabet import RNA
+from ribolex.core.arrays import Codes, Floats, Ints
+from ribolex.core.kmers import letters_around
+from ribolex.core.metrics import ALPHA, grouped_z, log10_tail
+from ribolex.core.motif import Pwm, information
+from ribolex.core.sequences import Sequences
+from ribolex.motif_engine.folding import Pairing, fold_windows
+from ribolex.motif_engine.pooling import Evidence
+from ribolex.motif_engine.sample import NO_SITE
+
+FLANK = 15
+"""Nucleotides folded on each side of a site."""
+
+_FEWEST_SITES = 20
+_FIRM_BITS = 0.75
+"""Vaguer positions at a motif's ends count as flank. They are often the first pairs of a stem."""
+_LOOKS = (48, 96, 240)
+"""Sites folded by each look. A look can end the search, but only the last can make a claim."""
+_LEAST_GAIN = 0.1
+"""A smaller gain in probability can be real, but is not worth a claim."""
+
+
+class Shape(StrEnum):
+    """The structures that can be claimed, the most specific first."""
+
+    HAIRPIN_LOOP = "hairpin loop"
+    UNPAIRED = "unpaired"
+    PAIRED = "paired"
+
+
+_LEAST_CHANCE = {Shape.HAIRPIN_LOOP: 0.3, Shape.UNPAIRED: 0.5, Shape.PAIRED: 0.5}
+"""How probable a structure must be at bound sites for its name to describe them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Folded:
+    """Sites of a motif, each with `FLANK` nucleotides on either side."""
+
+    pairing: Pairing
+    groups: Ints
+    weights: Floats
+    """The share of the motif's information at each of its positions."""
+
+    def chances(self, shape: Shape) -> Floats:
+        """For each site, how probable the shape is for a nucleotide of the motif."""
+        paired, looped = (np.nan_to_num(each[:, FLANK:-FLANK]) for each in self.pairing)
+        values = {Shape.HAIRPIN_LOOP: looped, Shape.UNPAIRED: 1 - paired, Shape.PAIRED: paired}
+        return values[shape] @ self.weights
+
+    def chance(self, shape: Shape) -> float:
+        return float(self.chances(shape).mean())
+
+    def z(self, other: "Folded", shape: Shape) -> float:
+        """For the shape being more probable at these sites than at the others."""
+        values = np.append(self.chances(shape), other.chances(shape))
+        labels = np.arange(len(values)) < len(self.groups)
+        return grouped_z(values, labels, np.append(self.groups, other.groups))
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """The pairing around one motif's held-out sites."""
+
+    core: Pwm
+    """The motif, under its own name, less the vague positions at its ends."""
+    bound: Folded
+    unbound: Folded
+    shuffled: Folded
+    """The bound sites, with the nucleotides of each flank shuffled."""
+    shape: Shape | None
+
+
+def structure_of(
+    motif: Pwm, evidence: Evidence, sequences: Sequences, *, rng: Generator
+) -> Structure | None:
+    """Fold a sample of the sites, and more of them only while some structure looks likely.
+
+    There is none to give for protein, or for a motif with few sites.
+    """
+    bound_sites, unbound_sites = _sample(evidence, rng)
+    if sequences.alphabet != RNA or min(len(bound_sites), len(unbound_sites)) < _FEWEST_SITES:
+        return None
+    bits = information(motif.matrix)
+    firm = np.flatnonzero(bits >= min(_FIRM_BITS, bits.max() / 2))
+    first, end = firm[0], firm[-1] + 1
+    core, bits = replace(motif, matrix=motif.matrix[first:end]), bits[first:end]
+    shifts = np.arange(first - FLANK, end + FLANK)
+    bound, unbound = (
+        letters_around(sequences, evidence.records[sites], evidence.starts[sites], shifts)
+        for sites in (bound_sites, unbound_sites)
+    )
+    cores, weights, groups = bound[:, FLANK:-FLANK], bits / bits.sum(), evidence.groups[bound_sites]
+    piles = [
+        _Pile(bound, groups, weights),
+        _Pile(_with_cores(unbound, cores), evidence.groups[unbound_sites], weights),
+        _Pile(_with_shuffled_flanks(bound, rng), groups, weights),
+    ]
+    for count in _LOOKS:
+        sites, *others = (pile.fold(count) for pile in piles)
+        if not any(_gain(sites, others, shape) >= _LEAST_GAIN / 2 for shape in Shape):
+            return Structure(core, sites, others[0], others[1], None)
+    shape = next((shape for shape in Shape if _stands_out(sites, others, shape)), None)
+    if shape in (Shape.UNPAIRED, Shape.PAIRED):
+        # A run of U beside the motif is enough for these two, and shuffling a flank spreads it out.
+        # Dealing each position's nucleotides among the sites keeps the run.
+        dealt = _Pile(_with_cores(rng.permuted(bound, axis=0), cores), groups, weights)
+        shape = shape if _stands_out(sites, [dealt.fold(_LOOKS[-1])], shape) else None
+    return Structure(core, sites, others[0], others[1], shape)
+
+
+class _Pile:
+    """Windows that are folded only as far as they are asked for."""
+
+    def __init__(self, windows: Codes, groups: Ints, weights: Floats) -> None:
+        self._windows, self._groups, self._weights = windows, groups, weights
+        self._done = np.zeros((2, 0, windows.shape[1]))
+
+    def fold(self, count: int) -> Folded:
+        more = fold_windows(self._windows[self._done.shape[1] : count])
+        self._done = np.concatenate([self._done, more], axis=1)
+        return Folded(Pairing(*self._done), self._groups[:count], self._weights)
+
+
+def _sample(evidence: Evidence, rng: Generator) -> tuple[Ints, Ints]:
+    """Bound sites at random, and as many unbound ones.
+
+    Where the controls hold too few sites, their closest matches make up the number.
+    """
+    order = rng.permutation(len(evidence.records))
+    bound = order[(evidence.labels & evidence.hits)[order]][: _LOOKS[-1]]
+    matches = order[(~evidence.labels & (evidence.margins > NO_SITE / 4))[order]]
+    closest = np.argsort(-np.minimum(evidence.margins[matches], 0), kind="stable")
+    return bound, matches[closest[: len(bound)]]
+
+
+def _with_cores(windows: Codes, cores: Codes) -> Codes:
+    """The windows with the bound sites' own cores, so that only their flanks can differ."""
+    return np.hstack([windows[:, :FLANK], cores[: len(windows)], windows[:, -FLANK:]])
+
+
+def _with_shuffled_flanks(windows: Codes, rng: Generator) -> Codes:
+    """Unknown positions, as beyond the end of a sequence, stay where they are."""
+    shuffled = windows.copy()
+    for flank in (*shuffled[:, :FLANK], *shuffled[:, -FLANK:]):
+        known = flank < RNA.size
+        flank[known] = rng.permutation(flank[known])
+    return shuffled
+
+
+def _gain(sites: Folded, others: Sequence[Folded], shape: Shape) -> float:
+    return sites.chance(shape) - max(other.chance(shape) for other in others)
+
+
+def _stands_out(sites: Folded, others: Sequence[Folded], shape: Shape) -> bool:
+    z = min(sites.z(other, shape) for other in others)
+    return (
+        sites.chance(shape) >= _LEAST_CHANCE[shape]
+        and _gain(sites, others, shape) >= _LEAST_GAIN
+        and log10_tail(z) <= math.log10(ALPHA / len(Shape))
+    )
