@@ -1,0 +1,132 @@
+"""Every form of one table of counts is read as that table, and what is not counts is refused."""
+
+import gzip
+from collections import Counter
+
+import numpy as np
+import pybigtools
+import pytest
+
+from ribolex.core.axis import Axis
+from ribolex.core.counts import Counts
+from ribolex.core.errors import InputError
+from ribolex.core.intervals import Chains, Intervals
+from ribolex.io import crosslinks, text
+from ribolex.io.crosslinks import read_crosslinks
+
+
+@pytest.fixture
+def truth(rng):
+    drawn = zip(*(rng.integers(n, size=1500).tolist() for n in (2, 900, 2)), strict=True)
+    return Counter((f"chr{chrom + 1}", position, "+-"[minus]) for chrom, position, minus in drawn)
+
+
+def write(path, rows, separator="\t", above=""):
+    content = above + "".join(separator.join(map(str, row)) + "\n" for row in rows)
+    path.write_bytes(gzip.compress(content.encode()) if path.suffix == ".gz" else content.encode())
+    return path
+
+
+def bed(counts):
+    return [(chrom, at, at + 1, ".", n, strand) for (chrom, at, strand), n in counts.items()]
+
+
+def graph(counts, strand, factor=1):
+    """Sorted, with neighbours of one value in one row, as genomecov writes them."""
+    rows = []
+    for chrom, start, end, _, n, _ in sorted(row for row in bed(counts) if row[5] == strand):
+        if rows and (rows[-1][0], *rows[-1][2:]) == (chrom, start, factor * n):
+            start = rows.pop()[1]
+        rows.append((chrom, start, end, factor * n))
+    return rows
+
+
+def bigwig(path, rows):
+    values = [(*row[:3], float(row[3])) for row in rows]
+    pybigtools.open(str(path), "w").write({"chr1": 1000, "chr2": 1000, "chr3": 5}, iter(values))
+    return path
+
+
+def read(*paths):
+    library = read_crosslinks(paths)
+    places = library.counts.places
+    assert (np.diff(places) > 0).all()
+    loci = library.axis.loci(Chains.single(Intervals(places, places + 1)))
+    keys = zip(loci.chroms, loci.starts, np.where(loci.strands > 0, "+", "-"), strict=True)
+    return dict(zip(keys, library.counts.cdnas, strict=True))
+
+
+def test_every_form_gives_the_same_counts(tmp_path, truth, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 5000)
+    monkeypatch.setattr(crosslinks, "_AT_ONCE", 37)
+    plus, minus, negative = graph(truth, "+"), graph(truth, "-"), graph(truth, "-", -1)
+    cdnas = [(chrom, at, at + 1, "read", 1, strand) for chrom, at, strand in truth.elements()]
+    shuffled = [(strand, n, end, start, chrom) for chrom, start, end, _, n, strand in bed(truth)]
+    forms = [
+        [write(tmp_path / "a.bed.gz", bed(truth))],
+        [write(tmp_path / "b.bed", bed(truth), "  ", "track name=x\n# counts\n\n")],
+        [write(tmp_path / "c.csv", shuffled, ",", "strand,cDNAs,chromEnd,chromStart,chrom\n")],
+        [write(tmp_path / "d.bed", [(*row[:3], *row[4:]) for row in bed(truth)])],
+        [write(tmp_path / "rep1.bed", cdnas[::2]), write(tmp_path / "rep2.bed", cdnas[1::2])],
+        [write(tmp_path / "xMinus.bg", minus), write(tmp_path / "neg_control.fwd.bg", plus)],
+        [write(tmp_path / "y_-.bg", minus), write(tmp_path / "y_+.bg", [*plus, ("3", 0, 900, 0)])],
+        [write(tmp_path / "1.bg", negative), write(tmp_path / "2.bg", plus)],
+        [write(tmp_path / "both.bedgraph", plus + negative, above="track type=bedGraph\n")],
+        [bigwig(tmp_path / "x.pos.bw", plus), bigwig(tmp_path / "x.neg.bw", minus)],
+        [bigwig(tmp_path / "1.bw", plus), bigwig(tmp_path / "2.bw", negative)],
+    ]
+    for paths in forms:
+        assert read(*paths) == truth, paths
+
+
+def test_the_given_axis_keeps_its_numbers(tmp_path, truth):
+    library = read_crosslinks([write(tmp_path / "a.bed", bed(truth))], Axis(("X", "2")))
+    assert library.axis.names == ("X", "chr2", "chr1")
+
+
+def test_what_is_not_counts_on_both_strands_is_refused(tmp_path, truth):
+    rows, plus, minus = bed(truth), graph(truth, "+"), graph(truth, "-")
+    cases = [
+        ("on the plus strand", {"a.bed": [row for row in rows if row[5] == "+"]}),
+        ("Give both strands", {"a.plus.bg": plus}),
+        ("Give both strands", {"a.bg": graph(truth, "-", -1)}),
+        ("nothing tells which strand", {"a.bg": plus, "b.bg": minus}),
+        ("name says plus", {"a.plus.bg": graph(truth, "-", -1), "a.minus.bg": plus}),
+        ("same counts", {"a.plus.bg": plus, "a.minus.bg": plus}),
+        ("line 1: .* raw counts", {"a.plus.bg": graph(truth, "+", 0.37), "a.minus.bg": minus}),
+        ("peaks or read coverage", {"a.bed": [(c, s, s + 30, *more) for c, s, _, *more in rows]}),
+        ("every row has the value 255", {"a.bed": [(*row[:4], 255, row[5]) for row in rows]}),
+        ("no count above 0", {"a.bed": [(*row[:4], 0, row[5]) for row in rows]}),
+        ("line 3: the strand is '.'", {"a.bed": [*rows[:2], (*rows[2][:5], ".")]}),
+        ("line 2: the count, 'x'", {"a.bed": [rows[0], (*rows[1][:4], "x", "+")]}),
+        ("line 2: .* not a stretch", {"a.bed": [rows[0], ("chr1", 9, 5, ".", 1, "+")]}),
+        ("negative on the plus", {"a.bed": [(*row[:4], -2, row[5]) for row in rows]}),
+        ("not those of crosslink", {"a.bed": [row[:3] for row in rows]}),
+        ("not those of crosslink", {"a.fa": [(">a",), ("ACGT",)]}),
+    ]
+    for message, files in cases:
+        with pytest.raises(InputError, match=message):
+            read_crosslinks([write(tmp_path / name, each) for name, each in files.items()])
+
+
+def test_a_faulty_bigwig_is_refused(tmp_path, truth):
+    with pytest.raises(InputError, match=r"chr1:\d+: .* raw counts"):
+        read_crosslinks([bigwig(tmp_path / "a.bw", graph(truth, "+", 0.37))])
+    whole = bigwig(tmp_path / "b.bw", graph(truth, "+")).read_bytes()
+    for size in (30, 500, len(whole) // 3):
+        (tmp_path / "cut.bw").write_bytes(whole[:size])
+        with pytest.raises(InputError, match="cut off"):
+            read_crosslinks([tmp_path / "cut.bw"])
+
+
+def test_queries_agree_with_a_dense_array(rng):
+    dense = rng.poisson(0.3, 2000)
+    counts = Counts(np.flatnonzero(dense), dense[dense > 0])
+    edges = np.sort(rng.choice(2000, 600, replace=False))
+    chains = Chains(Intervals(edges[::2], edges[1::2]), np.arange(0, 301, 2))
+    found = zip(counts.sums(chains), counts.strongest(chains), strict=True)
+    for i, (total, best) in enumerate(found):
+        a, b, c, d = edges[4 * i : 4 * i + 4]
+        places = [*range(a, b), *range(c, d)]
+        assert total == dense[places].sum()
+        assert (best in places and dense[best] == dense[places].max()) if total else best == -1
