@@ -7,8 +7,7 @@ from ribolex.api.inputs import trained_model
 from ribolex.api.running import command, running
 from ribolex.api.studies import has_peaks, make_study
 from ribolex.core.errors import InputError
-from ribolex.core.metrics import auroc
-from ribolex.core.progress import log, task
+from ribolex.core.progress import task
 from ribolex.inference.accuracy import measure
 from ribolex.io.output import optional_output
 from ribolex.report.account import account_part
@@ -33,16 +32,15 @@ def evaluate(request: Evaluate) -> dict[str, Any]:
         model = trained_model(request.model, device=request.device)
         request, recipe = request.with_defaults(alphabet=model.alphabet.name), model.recipe
         if has_peaks(request):
-            cut = {"window": recipe.window, "anchor": recipe.anchor, "space": recipe.space}
-            request = request.with_defaults(**cut)
+            # A model in format 1 does not say, but had this anchor unless it was told otherwise.
+            anchor = recipe.anchor if recipe.control else "summit"
+            request = request.with_defaults(window=recipe.window, anchor=anchor, space=recipe.space)
         study = group(make_study(request, rng=rng, scorable=model.min_length))
         with task("Scoring"):
             accuracy = measure(study, model.score(study.sequences), rng=rng)
         if accuracy is None:
             raise InputError("The model can score none of the positives, or none of the controls.")
         summary = accuracy.summary() | account_part(study).summary
-        if abs((by_length := auroc(study.labels, study.sequences.lengths * 1.0)) - 0.5) > 0.05:
-            log.warning("Length alone gives an AUROC of %.2f. Cut both sets alike.", by_length)
         if stream:
             stream.write(format_json(summary).encode())
     return summary

@@ -1,6 +1,7 @@
 """Positives beside their controls."""
 
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Self, TypeVar
 
 import numpy as np
@@ -10,6 +11,19 @@ from ribolex.core.records import Ledger, Records
 from ribolex.core.sequences import Sequences
 
 Detail = TypeVar("Detail")
+
+
+class Doubt(StrEnum):
+    """What in the making of a study bears on its answer."""
+
+    NO_ANNOTATION = "no_annotation"
+    """The controls could not be matched on region type, so may be intron where peaks are exon."""
+    OUTSIDE_GENES = "outside_genes"
+    """The same holds for the many peaks that lie in no annotated gene."""
+    ANTISENSE = "antisense"
+    """Many peaks lie opposite a gene."""
+    ONE_STRAND = "one_strand"
+    """Every peak has the same strand, and there are no genes to check it against."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +58,11 @@ class Study:
     """For peaks: where each kind of anchor lies in each record; NaN where it has none."""
     details: tuple[object, ...] = ()
     """How the positives and controls were made, as a dataclass from each step that had a part."""
+    doubts: tuple[Doubt, ...] = ()
+    strata: Ints | None = None
+    """Where the classes differ in their mix of region types: records compare only within these."""
+    weights: Floats | None = None
+    """With `strata`, how much each record must count for both classes to have one mix."""
     families: Ints | None = None
     """Once `splits.group` has run, a number shared by near-copies and their twins. A family lies
     within one group, unless it is a repeat that would chain unrelated loci together."""
@@ -104,5 +123,7 @@ class Study:
             groups=self.groups[indices],
             listed=self.listed[indices],
             anchors={name: places[indices] for name, places in self.anchors.items()},
+            strata=None if self.strata is None else self.strata[indices],
+            weights=None if self.weights is None else self.weights[indices],
             families=None if self.families is None else self.families[indices],
         )

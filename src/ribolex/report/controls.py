@@ -23,6 +23,12 @@ _ORIGINS = {
     "nearby": "from near the peak",
     "other_region": "from near the peak but of any region type, for want of room",
 }
+_KEPT = {
+    "centre": "about their centres",
+    "5prime": "to their 5′ ends, where a word piles up",
+    "3prime": "to their 3′ ends, where a word piles up",
+    "either_end": "to one end or the other, since words pile up at both",
+}
 _TWINS = {
     "shuffle": "Each control is one of the sequences, shuffled with its count of every {} kept.",
     "segment": "Each control is one of the sequences with its segments swapped many times. It "
@@ -51,10 +57,15 @@ def given_notes(study: Study) -> list[str]:
         )
     if any(given.cropped):
         notes.append(
-            f"The bound sequences have lengths of {_lengths(given.lengths[0])}, and the controls "
-            f"of {_lengths(given.lengths[1])}. So that length cannot pass for a signal, "
-            f"{given.cropped[0]:,} bound sequences and {given.cropped[1]:,} controls were cropped "
-            f"about their centres. Both sets now have {_lengths(study.positives.lengths)}."
+            f"Less their Ns, the bound sequences have lengths of {_lengths(given.lengths[0])}, and "
+            f"the controls of {_lengths(given.lengths[1])}. So that length cannot pass for a "
+            f"signal, {given.cropped[0]:,} bound sequences and {given.cropped[1]:,} controls were "
+            f"cropped {_KEPT[given.kept]}. Both sets now have {_lengths(study.positives.lengths)}."
+        )
+    if given.masked:
+        notes.append(
+            "One set has more Ns than the other. So that they cannot pass for a signal, each "
+            f"sequence took the Ns of one in the other set, which hid {given.masked:,} positions."
         )
     return notes
 

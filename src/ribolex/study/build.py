@@ -22,7 +22,7 @@ from ribolex.options.study import ControlSettings, StudySettings
 from ribolex.study.controls.conditions import two_condition_study
 from ribolex.study.controls.dicodon import DICODON, dicodon_study
 from ribolex.study.controls.genomic import genomic_study
-from ribolex.study.controls.given import GIVEN, gc_study, given_study
+from ribolex.study.controls.given import gc_study, given_study
 from ribolex.study.controls.neutral import NEUTRAL, neutral_contrast, neutral_study
 from ribolex.study.controls.shuffle import SEGMENT, SHUFFLE, segment_study, shuffle_study
 from ribolex.study.controls.twins import twinning_method
@@ -61,7 +61,7 @@ def build_study(
     """Read the inputs, and set controls beside the positives.
 
     With `scorable`, the study only tests a model that needs this many known letters, and sequences
-    that come with their own controls are taken as they are.
+    that come with their own controls may have any length.
     """
     method, own = settings.control_method, settings.control is not None
     peaks, other = peak_sources(positives, settings), peak_sources(settings.control, settings)
@@ -87,7 +87,8 @@ def build_study(
             return windows.annotate(_from_records(windows.records, controls, settings, rng))
         bound, controls = _read_sides(positives, settings, reference)
         if scorable is not None and controls is not None and method is None:
-            return Study.of(_long_enough(bound, scorable), _long_enough(controls, scorable), GIVEN)
+            sides = (_long_enough(each, scorable) for each in (bound, controls))
+            return given_study(*sides, rng=rng)
         return _from_records(bound, controls, settings, rng)
 
 

@@ -12,11 +12,10 @@ from ribolex.core.records import Records
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Control, Study
 from ribolex.study.controls.draws import counters, random_below
+from ribolex.study.lengths import Kept, match_lengths
 
 GIVEN = Control("given", "the given controls", made_up=False)
 
-_TELLING_Z = 2.3
-"""Just below the z-score that a claim of signal needs."""
 GC_MATCHED = Control("gc", "GC-matched pieces of the given controls", made_up=False)
 
 _GC_BINS = 40
@@ -33,52 +32,29 @@ class GivenControls:
     shared: int
     """Controls that have the sequence of a positive."""
     lengths: tuple[Ints, Ints]
-    """As they were given."""
+    """As they were given, less the Ns."""
     cropped: tuple[int, int]
+    kept: Kept
+    masked: int
 
 
 def given_study(positives: Records, controls: Records, *, rng: Generator) -> Study:
-    """Use every record. Where lengths could tell the classes apart, crop them to match.
+    """Use every record, matched in length and Ns where those could tell the classes apart.
 
     Sequences that both sides have are kept: dropping them from one side would leave the other
     richer in whatever recurs, such as repeats.
     """
-    sides = first, second = positives.sequences, controls.sequences
-    if _length_z(first.lengths, second.lengths) > _TELLING_Z:
-        first, second = (_crop(own, other.lengths, rng) for own, other in (sides, sides[::-1]))
+    sides = positives.sequences, controls.sequences
+    first, second, kept, masked = match_lengths(*sides, rng=rng)
     a, b = (int((x.lengths < y.lengths).sum()) for x, y in zip((first, second), sides, strict=True))
     study = Study.of(Records(first, positives.ledger), Records(second, controls.ledger), GIVEN)
-    lengths = sides[0].lengths, sides[1].lengths
-    return study.with_details(GivenControls(_count_shared(*sides), lengths, (a, b)))
+    lengths = sides[0].known_lengths, sides[1].known_lengths
+    return study.with_details(GivenControls(_count_shared(*sides), lengths, (a, b), kept, masked))
 
 
 def _count_shared(positives: Sequences, controls: Sequences) -> int:
     bound = set(positives.strings())
     return sum(letters in bound for letters in controls.strings())
-
-
-def _length_z(first: Ints, second: Ints) -> float:
-    """The largest z-score of any rule that tells two sets apart by a threshold on length."""
-    thresholds = np.unique(np.concatenate([first, second]))[:-1]
-    a, b = (np.searchsorted(np.sort(side), thresholds, "right") for side in (first, second))
-    pooled = (a + b) / (len(first) + len(second))
-    spread = np.sqrt(pooled * (1 - pooled) * (1 / len(first) + 1 / len(second)))
-    return float((np.abs(a / len(first) - b / len(second)) / spread).max(initial=0))
-
-
-def _crop(sequences: Sequences, other_lengths: Ints, rng: Generator) -> Sequences:
-    """Crop each record to the other set's length at the same quantile, if that is shorter."""
-    lengths = sequences.lengths
-    kept = matched_lengths(lengths, other_lengths, rng.random(len(lengths)))
-    starts = lengths // 2 - kept // 2
-    return sequences.cut(np.arange(len(lengths)), starts, starts + kept)
-
-
-def matched_lengths(lengths: Ints, others: Ints, ties: Floats | Ints) -> Ints:
-    """Each length, or the other class's at the same quantile if less. `ties` orders equal ones."""
-    ranks = np.argsort(np.lexsort((ties, lengths)))
-    matching = np.sort(others)[(2 * ranks + 1) * len(others) // (2 * len(lengths))]
-    return np.minimum(lengths, matching)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.arrays import Bools, Floats, Ints
+from ribolex.core.arrays import Bools, Floats, Ints, label_codes
 from ribolex.core.errors import InputError
 from ribolex.core.jit import kernel
 from ribolex.core.partitions import alone_unless, join, straddles
@@ -120,7 +120,10 @@ def _most_folds(units: Ints, labels: Bools, wanted: int, rng: Generator) -> Ints
 
 def _describe_groups(study: Study) -> str:
     if (study.sequences.genes[study.labels] != "").mean() > 0.5:
-        return "whole genes"
+        named = study.sequences.genes != ""
+        genes = label_codes(study.sequences.genes[named])
+        cut = straddles(genes, study.groups[named]).sum() > len(study) / 3
+        return "genes, with the largest cut into blocks" if cut else "whole genes"
     if study.sequences.loci.placed[study.labels].mean() > 0.5:
         return "blocks of loci"
     return "clusters of similar sequences"

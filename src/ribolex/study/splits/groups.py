@@ -16,6 +16,7 @@ from ribolex.study.splits.similarity import similar_clusters
 _NO_GENE = frozenset({"", ".", "-", "NA", "nan", "None"})
 _BLOCK_SIZES = (10_000, 1_000)
 _ENOUGH_GROUPS = 200
+_GIANT_SHARE = 0.4
 _CHAINED_SHARE = 1 / 20
 """Near-copies may chain loci into a group of up to this share of the records."""
 _FAMILY_SHARE = 1 / 3
@@ -54,13 +55,18 @@ def _locus_groups(study: Study, chromosomes: Ints) -> Ints:
     if (chromosomes[in_gene] >= 0).all():
         # A name such as U6 or Y_RNA stands for many genes.
         genes = genes * (chromosomes.max(initial=0) + 1) + chromosomes
-    groups = join(
-        study.groups, study.pairs, alone_unless(in_gene, genes), _overlapping(loci, chromosomes)
-    )
+    linked = join(study.groups, study.pairs, _overlapping(loci, chromosomes))
+    groups = join(linked, alone_unless(in_gene, genes))
+    # A gene that holds much of the study cannot lie on one side of a split, and is cut in blocks.
+    giant = (np.bincount(groups)[groups] > _GIANT_SHARE * len(study)) & loci.placed
+    if giant.any():
+        in_gene &= ~giant
+        groups = join(linked, alone_unless(in_gene, genes))
     loose = loci.placed & ~in_gene
     for size in _BLOCK_SIZES if loose.any() else ():
         blocks = join(groups, alone_unless(loose, _along(chromosomes, loci.extents[0] // size)))
-        if blocks.max() >= min(_ENOUGH_GROUPS, groups.max() / 4):
+        small = np.bincount(blocks[giant]).max(initial=0) <= _GIANT_SHARE * len(study) / 2
+        if small and blocks.max() >= min(_ENOUGH_GROUPS, groups.max() / 4):
             return blocks
     return groups
 
@@ -114,6 +120,8 @@ def units_and_strata(study: Study) -> tuple[Ints, Ints]:
     with that group's own controls, and each separate locus is a unit.
     """
     groups = study.groups
+    if study.strata is not None:
+        return groups, study.strata
     if study.families is None:
         return groups, np.zeros(len(study), np.int64)
     loci = study.sequences.loci
