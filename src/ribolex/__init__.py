@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from ribolex.api.results import Discovery as Discovery
     from ribolex.api.results import Motif as Motif
     from ribolex.api.results import Result as Result
+    from ribolex.api.rnamap import MapResult as MapResult
+    from ribolex.api.rnamap import rnamap as rnamap
     from ribolex.api.scan import scan as scan
     from ribolex.api.train import train as train
     from ribolex.api.variants import variants as variants
@@ -56,6 +58,8 @@ _MODULES = {
     "Discovery": "ribolex.api.results",
     "Motif": "ribolex.api.results",
     "Result": "ribolex.api.results",
+    "MapResult": "ribolex.api.rnamap",
+    "rnamap": "ribolex.api.rnamap",
     "scan": "ribolex.api.scan",
     "train": "ribolex.api.train",
     "variants": "ribolex.api.variants",

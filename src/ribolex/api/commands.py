@@ -13,7 +13,8 @@ from ribolex.options.applying import CompareSettings, ScanSettings, VariantSetti
 from ribolex.options.base import Settings, data, flag, option, option_fields
 from ribolex.options.models import MODELS, ModelSettings
 from ribolex.options.motifs import MotifSettings
-from ribolex.options.study import ReferenceSettings, SequenceInput, StudySettings
+from ribolex.options.rnamap import MapInputs, MapSettings
+from ribolex.options.study import PeakFilters, ReferenceSettings, SequenceInput, StudySettings
 
 if TYPE_CHECKING:
     from ribolex.core.motif import Pwm
@@ -254,6 +255,30 @@ class ScoreVariants(Command, VariantSettings, ReferenceSettings):
 
 
 @dataclass(frozen=True)
+class MapEvents(Command, ReportSettings, PeakFilters, MapSettings, MapInputs):
+    """Draw an RNA map: binding around the exons that a protein regulates."""
+
+    command, writes = "rnamap", "the folder for the results"
+    example = "ribolex rnamap SE.MATS.JC.txt --peaks peaks.bed --samples knockdown control -o map"
+    everyday = ("peaks", "crosslinks", "motifs", "model", "genome", "samples")
+
+    events: PathLike | Frame = data("a table of rMATS, or of exons with a change", usage="EVENTS")
+    motifs: "MotifInput | None" = data(
+        "motifs, whose sites are mapped", default=None, usage="--motifs FILE", keyword_only=True
+    )
+    model: "MotifInput | None" = data(
+        "a model, whose scores are mapped", default=None, usage="--model FILE", keyword_only=True
+    )
+
+    def check(self) -> None:
+        predicted = [each for each in (self.motifs, self.model) if each is not None]
+        if bool(self.peaks) + bool(self.crosslinks) + len(predicted) != 1:
+            raise UsageError("Pass one of --peaks, --crosslinks, --motifs and --model.")
+        if predicted and not self.genome:
+            raise UsageError("A map of motifs or of a model needs the sequence. Pass --genome.")
+
+
+@dataclass(frozen=True)
 class Batch(Command, BatchSettings, ModelSettings, ReportSettings, MotifSettings, StudySettings):
     """Run discover for every row of a table, here or on a cluster."""
 
@@ -279,6 +304,7 @@ COMMANDS: dict[str, type[Command]] = {
         FindSites,
         Compare,
         ScoreVariants,
+        MapEvents,
         Batch,
     )
 }

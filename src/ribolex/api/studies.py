@@ -7,7 +7,7 @@ from threading import Thread
 
 from numpy.random import Generator
 
-from ribolex.api.commands import StudyCommand
+from ribolex.api.commands import Command, StudyCommand
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log
 from ribolex.core.study import Study
@@ -69,17 +69,20 @@ def start_checksums(sources: Iterable[Source]) -> None:
         Thread(target=hash_files, daemon=True).start()
 
 
-def provenance_of(request: StudyCommand) -> Provenance:
-    idle = {"positives", "output", "threads"}  # No result depends on the last two.
+def provenance_of(request: Command) -> Provenance:
+    specs = option_fields(type(request))
+    subject = next(name for name, spec in specs.items() if not spec.kw_only)
+    idle = {subject, "output", "threads"}  # No result depends on the last two.
     idle |= request.unused_options() if isinstance(request, ModelSettings) else set()
-    options = {name: getattr(request, name) for name in option_fields(type(request))}
-    sides = {role: options[role] for role in ("positives", "control") if options[role] is not None}
+    options = {name: getattr(request, name) for name in specs}
+    roles = [name for name, spec in specs.items() if "usage" in spec.metadata]
     on_disk = {role for role, source in request.sources() if source.content is None}
-    in_memory = tuple(role for role in sides if role not in on_disk)
+    in_memory = tuple(role for role in roles if options[role] is not None and role not in on_disk)
     options |= dict.fromkeys(in_memory)
-    sources = sorted(request.sources(), key=lambda each: each[0] != "positives")
+    sources = sorted(request.sources(), key=lambda each: each[0] != subject)
     return Provenance(
         command=request.command,
+        subject=subject,
         options={name: _plain(value) for name, value in options.items() if name not in idle},
         given=request.given,
         inputs=[Input(role, str(source.path), source.checksum()) for role, source in sources],

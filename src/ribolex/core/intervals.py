@@ -117,6 +117,11 @@ class Intervals:
         index = np.searchsorted(self.passed, ranks, side="right") - 1
         return self.starts[index] + ranks - self.passed[index]
 
+    def rank(self, points: Ints) -> Ints:
+        """The rank of each point of this set: the inverse of `at`."""
+        index = self.find(points)
+        return self.passed[index] + points - self.starts[index]
+
     def between(self, ranks: "Intervals") -> "Chains":
         """The points of each run of ranks."""
         pieces = Intervals(self.passed[:-1], self.passed[1:]).clip(ranks)

@@ -38,7 +38,17 @@ class ReferenceSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PeakSettings(Settings):
+class PeakFilters(Settings):
+    """Which peaks count"""
+
+    min_log2fc: float | None = option(None, "keep peaks with this log2 fold change over input")
+    min_log10p: float | None = option(None, "keep peaks with this -log10 p value", least=0)
+    min_peak_score: float | None = option(None, "keep peaks with this score in column 5")
+    all_peaks: bool = option(False, "keep ENCODE's score-200 peaks, which are not significant")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeakSettings(PeakFilters):
     """Peaks"""
 
     window: int = option(101, "nucleotides cut around each peak", least=SHORTEST, most=LONGEST)
@@ -55,10 +65,6 @@ class PeakSettings(Settings):
         most=LONGEST,
     )
     min_replicates: int = option(1, "keep loci with a peak in this many replicates", least=1)
-    min_log2fc: float | None = option(None, "keep peaks with this log2 fold change over input")
-    min_log10p: float | None = option(None, "keep peaks with this -log10 p value", least=0)
-    min_peak_score: float | None = option(None, "keep peaks with this score in column 5")
-    all_peaks: bool = option(False, "keep ENCODE's score-200 peaks, which are not significant")
     top: int | None = option(None, "keep only this many of the strongest loci", least=1)
     exclude: PathLike | None = option(None, "BED of places where no peak or control may lie")
     regions: Sequence[str] = option((), "keep only these region types", choices=REGION_CHOICES)

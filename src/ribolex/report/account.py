@@ -1,13 +1,14 @@
 """What a result was made from, and what became of its input."""
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from ribolex._version import __version__
+from ribolex.core.records import Ledger
 from ribolex.core.study import Study
 from ribolex.options.base import flag
 from ribolex.report.part import Item, Part, Section, Table, Verbatim
@@ -15,6 +16,13 @@ from ribolex.report.part import Item, Part, Section, Table, Verbatim
 SUMMARY_FORMAT = 1
 
 _SKIPPED = {"set": pl.String, "name": pl.String, "line": pl.Int64, "reason": pl.String}
+
+
+class Account(NamedTuple):
+    """One input's ledger, and how many of its records were used."""
+
+    ledger: Ledger
+    used: int
 
 
 class Input(NamedTuple):
@@ -28,6 +36,8 @@ class Provenance:
     """All that decides a result: where these are equal, so are the files."""
 
     command: str
+    subject: str
+    """The role of the input that follows the command's name."""
     options: dict[str, Any]
     given: Collection[str]
     inputs: Sequence[Input]
@@ -48,9 +58,10 @@ class Provenance:
 
 def provenance_part(provenance: Provenance) -> Part:
     words = ["ribolex", provenance.command]
-    files = [each.path for each in provenance.inputs if each.role == "positives"]
-    words += ["POSITIVES"] if "positives" in provenance.in_memory else files
-    words += ["--control", "CONTROLS"] * ("control" in provenance.in_memory)
+    subject, in_memory = provenance.subject, provenance.in_memory
+    files = [each.path for each in provenance.inputs if each.role == subject]
+    words += [subject.upper()] if subject in in_memory else files
+    words += [word for role in in_memory if role != subject for word in (flag(role), role.upper())]
     for name, value in provenance.options.items():
         if name in provenance.given and value is not None:
             words += _option_words(name, value)
@@ -84,11 +95,22 @@ def account_lines(study: Study) -> list[str]:
 
 
 def account_part(study: Study) -> Part:
-    """`skipped.tsv`, and the counts in which every record read appears once."""
+    control = study.control
     sides = {
-        "positive": (study.positive_ledger, int(study.bound.sum())),
-        "control": (study.control_ledger, int(study.unbound.sum())),
+        "positive": Account(study.positive_ledger, int(study.bound.sum())),
+        "control": Account(study.control_ledger, int(study.unbound.sum())),
     }
+    made = {
+        "method": control.method,
+        "description": control.description,
+        "made_up": control.made_up,
+    }
+    part = ledger_part(sides, f"The positives are compared with {control.description}.")
+    return Part.join([part, Part(summary={"control": made})])
+
+
+def ledger_part(sides: Mapping[str, Account], *lead: str) -> Part:
+    """`skipped.tsv`, and the counts in which every record read appears once."""
     records = {
         side: {
             "read": used + ledger.merged + len(ledger.skipped),
@@ -107,21 +129,13 @@ def account_part(study: Study) -> Part:
         (f"{side.capitalize()}s", *each.values()) for side, each in records.items()
     ]
     items: list[str | Table] = [
-        f"The positives are compared with {study.control.description}.",
+        *lead,
         Table(("", "Read", "Used", "Merged", "Skipped"), counts),
     ]
     if reasons := [(s, *each) for s, (ledger, _) in sides.items() for each in ledger.reasons()]:
         items.append(Table(("Set", "Why skipped", "Records"), reasons, "skipped.tsv lists each."))
-    control = study.control
     return Part(
         [Section("What became of the input", items)],
-        {
-            "records": records,
-            "control": {
-                "method": control.method,
-                "description": control.description,
-                "made_up": control.made_up,
-            },
-        },
+        {"records": records},
         tables={"skipped.tsv": pl.DataFrame(skipped, _SKIPPED, orient="row")},
     )

@@ -1,0 +1,119 @@
+"""`rnamap`: binding around the exons that a protein regulates."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ribolex.api.commands import MapEvents
+from ribolex.api.inputs import is_model, load_motifs, trained_model
+from ribolex.api.results import Output, deliver, open_folder, table
+from ribolex.api.running import command, running
+from ribolex.api.studies import provenance_of, start_checksums
+from ribolex.core.alphabet import RNA, Alphabet
+from ribolex.core.axis import Axis
+from ribolex.core.errors import InputError
+from ribolex.core.progress import task
+from ribolex.core.splicing import Events
+from ribolex.genome.reference import Reference, open_reference
+from ribolex.genome.selection import Selection
+from ribolex.genome.splice_sites import read_around, require_nearby, with_neighbours
+from ribolex.inference import map_signals
+from ribolex.inference.event_classes import classify
+from ribolex.inference.map_signals import Signal
+from ribolex.inference.rnamap import make_map
+from ribolex.io.crosslinks import read_crosslinks
+from ribolex.io.frames import as_source
+from ribolex.io.splicing import read_events
+from ribolex.options.base import option_fields
+from ribolex.options.study import PeakFilters, PeakSettings, ReferenceSettings
+from ribolex.report.account import Account
+from ribolex.report.rnamap import map_page
+
+__all__ = ["MapResult", "rnamap"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MapResult(Output):
+    """What `rnamap` returns. Its sentence is `summary["answer"]`, and its figure `rna_map`."""
+
+    map = table("map.tsv", "each class's value at each nucleotide")
+    events = table("events.tsv", "each event's class, and its binding beside each splice site")
+    skipped = table("skipped.tsv", "each row that was not used, and why")
+
+
+@command(MapEvents)
+def rnamap(request: MapEvents) -> MapResult:
+    """Map binding around the splice sites of exons that go up, go down or stay.
+
+    Returns:
+        The tables, figure and sentence, whether or not they were written.
+
+    Example:
+        >>> import polars as pl
+        >>> starts = pl.int_range(1000, 300_000, 2000, eager=True)
+        >>> exons = pl.DataFrame({"chrom": "1", "start": starts, "end": starts + 99, "strand": "+"})
+        >>> exons = exons.with_columns(dPSI=pl.Series([-0.3, 0.0, 0.3] * 50))
+        >>> peaks = exons[::3].with_columns(pl.col("start", "end") + 150).drop("dPSI")
+        >>> ribolex.rnamap(exons, peaks=peaks).summary["answer"][:72]
+        'Binding downstream of the exon goes with exons that are skipped more in '
+    """
+    folder = open_folder(request, ("map.tsv", "events.tsv", "skipped.tsv", "report.html"))
+    with running(request) as rng:
+        start_checksums(request.inputs)
+        reference = open_reference(
+            ReferenceSettings(genome=request.genome, annotation=request.annotation)
+        )
+        source, genes = as_source(request.events, "events"), reference.annotation
+        events = read_events(source, genes.transcripts.axis if genes else Axis(), request.columns)
+        events = with_neighbours(events, genes) if genes else events
+        accounts: dict[str, Account] = {}
+        if request.peaks or request.crosslinks:
+            events, signal, accounts = _measured(request, events, reference)
+        else:
+            events, signal = _predicted(request, events, reference)
+        with task("Mapping"):
+            rna_map = make_map(classify(events, request), signal, request.permutations, rng=rng)
+        title = request.name or Path(source.path.name.removesuffix(".gz")).stem
+        page = map_page(title, rna_map, request, accounts, provenance_of(request))
+        result = MapResult(page.part, None if request.no_report else page, request.figure_formats)
+        deliver(result, folder)
+    return result
+
+
+def _measured(
+    request: MapEvents, events: Events, reference: Reference
+) -> tuple[Events, Signal, dict[str, Account]]:
+    """Peaks or crosslinks. A genome only serves to check the events."""
+    if request.genome:
+        events, _ = read_around(events, reference, margin=0)
+    if crosslinks := [each for role, each in request.sources() if role == "crosslinks"]:
+        library = read_crosslinks(crosslinks, events.axis)
+        events = replace(events, axis=library.axis)
+        require_nearby(events, map_signals.crosslinked_stretches(library.counts), library.source)
+        return events, map_signals.crosslink_signal(library.counts), {}
+    filters = PeakSettings(**{name: getattr(request, name) for name in option_fields(PeakFilters)})
+    files = [each for role, each in request.sources() if role == "peaks"]
+    peaks = Selection(files, reference, filters, axis=events.axis)
+    events = replace(events, axis=peaks.axis)
+    require_nearby(events, peaks.called, peaks.source)
+    accounts = {"peak": Account(peaks.ledger(), len(peaks))}
+    return events, map_signals.peak_signal(peaks.called), accounts
+
+
+def _predicted(request: MapEvents, events: Events, reference: Reference) -> tuple[Events, Signal]:
+    """A model's scores, or the sites of motifs. Like `scan`, `model` takes either."""
+    if is_model(request.model):
+        model = trained_model(request.model, device=request.device)
+        _require_rna(model.alphabet)
+        events, excerpt = read_around(events, reference, margin=model.reach)
+        return events, map_signals.model_signal(model, excerpt)
+    motifs = load_motifs(request.motifs if request.model is None else request.model)
+    if not motifs:
+        raise InputError("There is no motif to map. Pass --peaks, or a model with --model.")
+    _require_rna(motifs[0].alphabet)
+    events, excerpt = read_around(events, reference, margin=map_signals.motif_margin(motifs))
+    return events, map_signals.motif_signal(motifs, excerpt, request.control_rate)
+
+
+def _require_rna(alphabet: Alphabet) -> None:
+    if alphabet != RNA:
+        raise InputError(f"A map needs a model or motifs of RNA, and these are of {alphabet.name}.")

@@ -1,0 +1,124 @@
+"""Splicing events against a genome, its genes or its peaks: are they of one assembly?"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ribolex.core.alphabet import RNA
+from ribolex.core.arrays import Bools, Codes, gather
+from ribolex.core.axis import chromosome_of
+from ribolex.core.errors import InputError
+from ribolex.core.intervals import Chains, Intervals
+from ribolex.core.sequences import Sequences
+from ribolex.core.splicing import EventKind, Events
+from ribolex.genome.reference import Annotation, Reference, some_names
+from ribolex.genome.windows import NO_CHROMOSOME, PAST_END, runs_off
+
+_NEAR = 10_000
+_ELSEWHERE = np.array([-8, -6, -4, -3, -2, -1, 1, 2, 3, 4, 6, 8]) * 250_000
+_LEAST_EXCESS, _MOST_NEAR, _FEWEST_EXPECTED = 3, 0.15, 5
+"""Binding and splicing are both measured in expressed genes. On one assembly, events have binding
+`_NEAR` them seven to twelve times as often as places `_ELSEWHERE` do, and on two at most twice."""
+_LEAST_ANNOTATED = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """The nucleotides of a set of places, end to end."""
+
+    places: Intervals
+    codes: Codes
+
+    def read(self, windows: Intervals) -> Sequences:
+        """Windows that lie within the set."""
+        firsts = self.places.rank(windows.starts)
+        return Sequences.pack(gather(self.codes, firsts, windows.lengths), windows.passed)
+
+
+def with_neighbours(events: Events, annotation: Annotation) -> Events:
+    """Check the events against the genes, and give exons without neighbours the nearest ones."""
+    exons, edges = annotation.transcripts.exons, events.edges.copy()
+    if not _in_most(np.isin(edges[:, 2:4], exons.blocks.sides).any(axis=1), _LEAST_ANNOTATED):
+        raise InputError(
+            f"{events.ledger.source}: few of the events start or end where an exon of "
+            f"{annotation.source} does. Are they from another assembly?"
+        )
+    if events.kind == EventKind.SKIPPED_EXON:
+        joined = np.flatnonzero(np.diff(exons.owners) == 0)
+        pairs = np.column_stack([*exons.blocks[joined].sides, *exons.blocks[joined + 1].sides])
+        pairs = pairs[np.argsort(pairs[:, 2] - pairs[:, 1], kind="stable")]
+        for own, shared, neighbour, other in ((2, 2, 0, 0), (3, 1, 4, 2)):
+            places, firsts = np.unique(pairs[:, shared], return_index=True)
+            lacking = edges[:, neighbour] == edges[:, neighbour + 1]
+            rows = np.flatnonzero(lacking & np.isin(edges[:, own], places))
+            nearest = pairs[firsts[np.searchsorted(places, edges[rows, own])]]
+            edges[rows, neighbour : neighbour + 2] = nearest[:, other : other + 2]
+    return replace(events, edges=edges)
+
+
+def read_around(events: Events, reference: Reference, margin: int) -> tuple[Events, Excerpt]:
+    """The events that the genome holds, and the sequence around their splice sites."""
+    windows = Intervals.concatenate([events.windows(site) for site in events.sites])
+    places = windows.widen(margin, margin).union()
+    with reference.reading() as genome:
+        excerpt = Excerpt(places, reference.cut(genome, events.axis, Chains.single(places)))
+    lengths, source = reference.lengths_on(events.axis), events.ledger.source
+    lacking = lengths[chromosome_of(events.stretches.starts)] < 0
+    if _in_most(lacking):
+        raise InputError(
+            f"{source}: {lacking.sum():,} of {len(events):,} events lie on chromosomes that "
+            f"{reference.genome} lacks. The events have {_chromosomes(events, lacking)}; the "
+            f"genome has {some_names(reference.lengths)}. Is it the whole of the same assembly?"
+        )
+    events = events.skip(lacking, NO_CHROMOSOME)
+    spliced = _has_consensus(events, excerpt)
+    if not _in_most(spliced):
+        raise InputError(
+            f"{source}: only {spliced.sum():,} of {len(events):,} events have GT or AG at their "
+            f"splice sites in {reference.genome}. Are they from another assembly?"
+        )
+    return events.skip(runs_off(Chains.single(events.stretches), lengths), PAST_END), excerpt
+
+
+def require_nearby(events: Events, bound: Intervals, source: str) -> None:
+    """Without sequence to tell by, check that the set of bound places lies in the events' genes."""
+    stretches, both = events.stretches, f"{events.ledger.source} and {source}"
+    chromosomes = np.unique(chromosome_of(bound.starts))
+    lacking = ~np.isin(chromosome_of(stretches.starts), chromosomes)
+    if _in_most(lacking):
+        raise InputError(
+            f"{events.ledger.source}: {lacking.sum():,} of {len(events):,} events lie on "
+            f"chromosomes where {source} has nothing. The events have "
+            f"{_chromosomes(events, lacking)}; it has "
+            f"{some_names(events.axis.names[each] for each in chromosomes)}. Is it the whole "
+            "experiment, on the same assembly?"
+        )
+    around = stretches.widen(_NEAR, _NEAR)
+    near = int(bound.touches(around).sum())
+    by_chance = np.mean([bound.touches(around.shift(step)).sum() for step in _ELSEWHERE])
+    apart = max(near / len(events), around.union().touches(bound).mean()) < _MOST_NEAR
+    if not near or (apart and by_chance >= _FEWEST_EXPECTED and near < _LEAST_EXCESS * by_chance):
+        raise InputError(
+            f"{both} do not lie in the same genes: {near:,} of {len(events):,} events have binding "
+            f"within {_NEAR // 1000} kb on their strand, and chance gives {by_chance:,.0f}. Is one "
+            "from another assembly, or are its strands swapped?"
+        )
+
+
+def _has_consensus(events: Events, excerpt: Excerpt) -> Bools:
+    """Whether the intron starts with GU, or ends with AG, at most of each event's splice sites."""
+    votes = np.zeros(len(events), np.int64)
+    for site in events.sites:
+        starts = events.edges[:, site.edge] - (0 if site.is_5ss else 2)
+        letters = excerpt.read(Intervals(starts, starts + 2)).codes.reshape(-1, 2)
+        fits = (letters == RNA.encode("GU" if site.is_5ss else "AG")).all(axis=1)
+        votes += np.where(fits, 1, -1) * events.has(site)
+    return votes >= 0
+
+
+def _in_most(holds: Bools, share: float = 0.5) -> bool:
+    return bool(holds.mean() > share)
+
+
+def _chromosomes(events: Events, chosen: Bools) -> str:
+    return some_names(events.table["chrom"].filter(chosen))

@@ -1,0 +1,260 @@
+"""What a result says of an RNA map."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ribolex.core.metrics import ALPHA
+from ribolex.core.splicing import INTO_EXON, INTO_INTRON, EventKind
+from ribolex.inference.event_classes import CHANGED, EventClass
+from ribolex.inference.map_signals import SignalKind
+from ribolex.inference.rnamap import WINDOW, Mark, RnaMap, Zone
+from ribolex.options.rnamap import MapSettings
+from ribolex.plot.figure import Figure
+from ribolex.plot.rnamap import map_figure
+from ribolex.report.account import SUMMARY_FORMAT, Account, Provenance, ledger_part, provenance_part
+from ribolex.report.map_tables import event_table, map_table, smoothed_table
+from ribolex.report.part import Answer, Item, Page, Part, Section, Table
+
+
+class _EventWords(NamedTuple):
+    noun: str
+    outcomes: tuple[str, str]
+    """What happens to events that go up, and to those that go down."""
+    sites: dict[str, str]
+
+
+class _SignalWords(NamedTuple):
+    subject: str
+    measure: str
+    """What a class's mean of its events' highest values is; `{}` takes the events' noun."""
+
+
+_FEW = 100
+_FIVE, _THREE = "5′ splice site", "3′ splice site"
+_FORMS = ("take their long form more", "take their short form more")
+_EVENT_WORDS = {
+    EventKind.SKIPPED_EXON: _EventWords(
+        "exons",
+        ("are included more", "are skipped more"),
+        {
+            "upstream_5ss": f"upstream {_FIVE}",
+            "3ss": _THREE,
+            "5ss": _FIVE,
+            "downstream_3ss": f"downstream {_THREE}",
+        },
+    ),
+    EventKind.ALTERNATIVE_5SS: _EventWords(
+        "exons",
+        _FORMS,
+        {
+            "upstream_5ss": f"short form's {_FIVE}",
+            "5ss": f"long form's {_FIVE}",
+            "downstream_3ss": f"downstream {_THREE}",
+        },
+    ),
+    EventKind.ALTERNATIVE_3SS: _EventWords(
+        "exons",
+        _FORMS,
+        {
+            "upstream_5ss": f"upstream {_FIVE}",
+            "3ss": f"long form's {_THREE}",
+            "downstream_3ss": f"short form's {_THREE}",
+        },
+    ),
+    EventKind.RETAINED_INTRON: _EventWords(
+        "introns", ("are retained more", "are spliced out more"), {"5ss": _FIVE, "3ss": _THREE}
+    ),
+}
+_AROUND_SKIPPED_EXON = {
+    "upstream_5ss_exon": "in the preceding exon",
+    "upstream_5ss_intron": "at the start of the upstream intron",
+    "3ss_intron": "upstream of the exon",
+    "3ss_exon": "at the start of the exon",
+    "5ss_exon": "at the end of the exon",
+    "5ss_intron": "downstream of the exon",
+    "downstream_3ss_intron": "at the end of the downstream intron",
+    "downstream_3ss_exon": "in the following exon",
+}
+_SIGNAL_WORDS = {
+    SignalKind.PEAKS: _SignalWords("binding", "share of {} with a peak"),
+    SignalKind.CROSSLINKS: _SignalWords("crosslinking", "mean highest log2(1 + cDNAs)"),
+    SignalKind.MOTIFS: _SignalWords("a motif site", "share of {} with a motif site"),
+    SignalKind.MODEL: _SignalWords("predicted binding", "mean highest score"),
+}
+
+
+def map_page(
+    title: str,
+    rna_map: RnaMap,
+    settings: MapSettings,
+    accounts: Mapping[str, Account],
+    provenance: Provenance,
+) -> Page:
+    """`accounts` are those of the inputs other than the events."""
+    report, events = _MapReport(rna_map, settings), rna_map.classed.events
+    account = ledger_part({"event": Account(events.ledger, len(events)), **accounts})
+    return Page(
+        title, report.answer(), Part.join([report.part(), account, provenance_part(provenance)])
+    )
+
+
+class _MapReport:
+    """The answer and the part of one map, which share their words."""
+
+    def __init__(self, rna_map: RnaMap, settings: MapSettings) -> None:
+        self._map, self._settings, self._marks = rna_map, settings, rna_map.marks
+        self._classed, self._events = rna_map.classed, rna_map.classed.events
+        self._words, self._signal = _EVENT_WORDS[self._events.kind], _SIGNAL_WORDS[rna_map.signal]
+        self._measure = self._signal.measure.format(self._words.noun)
+        self._zone_means = self._classed.means(rna_map.highest)
+        first, second = settings.samples or ("sample 1", "sample 2")
+        self._samples = (first, second) if self._events.first_less_second else (second, first)
+
+    def answer(self) -> Answer:
+        facts = [
+            (f"{self._classed.count(kind):,}", f"{self._words.noun} {kind.key}")
+            for kind in EventClass
+        ]
+        return Answer(self._sentence(), self._caveats(), [], facts)
+
+    def part(self) -> Part:
+        summary = {
+            "format": SUMMARY_FORMAT,
+            "answer": self._sentence(),
+            "signal": bool(self._marks),
+            "event_kind": self._events.kind.value,
+            "mapped": self._map.signal.value,
+            "change": " less ".join(self._samples),
+            "classes": {kind.key: self._classed.count(kind) for kind in EventClass},
+            "marks": [_mark_summary(mark) for mark in self._marks],
+        }
+        sections = [
+            Section("The map", [self._figure(), *self._mark_items()]),
+            Section("By exon and intron", [self._zone_table()]),
+            Section("The classes", self._class_items()),
+        ]
+        tables = {"map.tsv": map_table(self._map), "events.tsv": event_table(self._map)}
+        return Part(sections, summary, tables=tables)
+
+    def _sentence(self) -> str:
+        noun = self._words.noun
+        if not self._marks:
+            return (
+                f"Around {noun} that change, no place has clearly more or less {self._quantity()} "
+                f"than around unchanged {noun}."
+            )
+        first, *others = self._marks
+        clauses = [f"{self._clause(first)} in {self._samples[0]} than in {self._samples[1]}"]
+        clauses += [self._clause(m) for m in others if m.kind != first.kind and m.z > 0][:1]
+        sentence = ", and ".join(clauses)
+        return f"{sentence[0].upper()}{sentence[1:]}."
+
+    def _quantity(self) -> str:
+        return "of the motif" if self._map.signal == SignalKind.MOTIFS else self._signal.subject
+
+    def _clause(self, mark: Mark) -> str:
+        subject = self._signal.subject if mark.z > 0 else f"less {self._quantity()}"
+        outcome = self._words.outcomes[mark.kind]
+        return f"{subject} {self._place(mark.zone)} goes with {self._words.noun} that {outcome}"
+
+    def _place(self, zone: Zone) -> str:
+        if self._events.kind == EventKind.SKIPPED_EXON:
+            return _AROUND_SKIPPED_EXON[zone.key]
+        side = "downstream" if zone.downstream else "upstream"
+        return f"{side} of the {self._words.sites[zone.site.name]}"
+
+    def _caveats(self) -> list[str]:
+        notes = []
+        if self._marks:
+            mark = self._marks[0]
+            own, _, unchanged = self._zone_row(mark.zone, mark.kind)
+            reach = len(mark.zone.site.offsets[mark.zone.columns])
+            notes.append(
+                f"In the {reach} nt there, the {self._measure} is {own}, against {unchanged} for "
+                f"unchanged {self._words.noun}. That is an association, and does not prove a cause."
+            )
+            if not self._classed.is_balanced:
+                notes.append(
+                    "The unchanged events could not be matched closely on inclusion and reads, "
+                    "which may explain part of the difference."
+                )
+        elif (fewest := min(map(self._classed.count, CHANGED))) < _FEW:
+            notes.append(f"In a class of {fewest} events, only a strong effect could show.")
+        hint = "" if self._settings.samples else " Check which is which; --samples names them."
+        notes.append(f"Up and down mean inclusion in {' less that in '.join(self._samples)}.{hint}")
+        return notes
+
+    def _zone_row(self, zone: Zone, first: EventClass = EventClass.UP) -> list[str]:
+        """The class `first`, the other changed class, and the unchanged."""
+        means = self._zone_means[
+            [first, 1 - first, EventClass.UNCHANGED], self._map.zones.index(zone)
+        ]
+        style = ".1%" if self._map.signal.is_present_or_not else ".2f"
+        return ["–" if np.isnan(mean) else format(mean, style) for mean in means]
+
+    def _figure(self) -> Figure:
+        fates = [f"{each} in {self._samples[0]}" for each in self._words.outcomes] + ["unchanged"]
+        labels = {kind.key: f"{self._classed.count(kind):,} {fates[kind]}" for kind in EventClass}
+        caption = (
+            f"The {self._measure} in a sliding window of {WINDOW} nt. The bands come from "
+            f"{self._settings.permutations:,} shuffles of the classes, and hold across all "
+            f"positions: by chance, 1 map in {1 / ALPHA:.0f} has a point outside them."
+        )
+        return map_figure(
+            smoothed_table(self._map),
+            classes=labels,
+            sites={site.name: self._words.sites[site.name] for site in self._map.sites},
+            y_label=self._measure.capitalize().replace("cdna", "cDNA"),
+            caption=caption,
+        )
+
+    def _mark_items(self) -> list[Item]:
+        rows = [
+            (
+                *(mark.kind.key, "more" if mark.z > 0 else "less", self._place(mark.zone)),
+                *(f"{mark.first:+} to {mark.last:+}".replace("-", "−"), mark.z),
+            )
+            for mark in self._marks
+        ]
+        columns = ("Class", "Has", "Where", "Nucleotides from the splice site", "z")
+        return [Table(columns, rows, "Where a class leaves its band.")] if rows else []
+
+    def _zone_table(self) -> Table:
+        rows = [(self._place(zone), *self._zone_row(zone)) for zone in self._map.zones]
+        caption = (
+            f"The {self._measure} in the {INTO_EXON} nt of exon or the {INTO_INTRON} nt of intron "
+            "beside each splice site. events.tsv has these figures for each event."
+        )
+        return Table(("Where", *(kind.key.capitalize() for kind in EventClass)), rows, caption)
+
+    def _class_items(self) -> list[Item]:
+        table, settings = self._events.table, self._settings
+        tested = table["fdr"].is_not_null().any()
+        rule = (
+            f"An event goes up or down if its inclusion changes by at least {settings.min_change:g}"
+            + (f", at an FDR of at most {settings.max_fdr:g}." if tested else ". No FDR was given.")
+        )
+        known = [name for name in ("inclusion", "reads") if table[name].is_not_null().any()]
+        if not known:
+            return [f"{rule} The table has neither inclusion levels nor read counts to match on."]
+        inclusion, reads = self._classed.typical
+        rows = [(k.key, self._classed.count(k), inclusion[k], reads[k]) for k in EventClass]
+        return [
+            f"{rule} The unchanged events are weighted to resemble the changed in "
+            f"{' and '.join(known)}, as far as they allow, and the shuffles exchange only events "
+            "that are alike in this.",
+            Table(("Class", "Events", "Mean inclusion", "Reads (geometric mean)"), rows),
+        ]
+
+
+def _mark_summary(mark: Mark) -> dict[str, Any]:
+    return {
+        "class": mark.kind.key,
+        "site": mark.zone.site.name,
+        "side": mark.zone.site.side(downstream=mark.zone.downstream),
+        "first": mark.first,
+        "last": mark.last,
+        "z": mark.z,
+    }

@@ -1,0 +1,228 @@
+"""RNA maps against plain counts, planted effects and shuffled classes."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from splicing_events import SITES, SPAN, Simulation
+from word_model import word_predictor
+
+import ribolex
+from ribolex.cli.main import main
+from ribolex.core.errors import InputError, UsageError
+
+QUICK = {"permutations": 200, "threads": 1, "no_report": True}
+PLANTED = {"SE": ("5ss", 60), "A5SS": ("5ss", 60), "A3SS": ("3ss", -90), "RI": ("3ss", -90)}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        text = content.write_csv(separator="\t") if isinstance(content, pl.DataFrame) else content
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write
+
+
+def scattered(rng, events, count=2):
+    return [(event, at, at + 40) for event in events for at in rng.integers(100, 2800, count)]
+
+
+def downstream_of_skipped(rng, made):
+    effect = [(event, 1370, 1420) for event in made.members("down")[:25]]
+    return made.peaks(effect + scattered(rng, range(len(made.classes))))
+
+
+def leading(result):
+    mark = result.summary["marks"][0]
+    return mark["class"], mark["site"], mark["side"]
+
+
+@pytest.mark.parametrize("kind", SITES)
+def test_values_equal_a_plain_count_on_both_strands(rng, write, kind):
+    made = Simulation.of(rng, kind, 10, 20)
+    stretches = scattered(rng, range(40), 10)
+    covered = np.zeros((40, SPAN))
+    for event, start, end in stretches:
+        covered[event, start:end] = 1
+    antisense = made.peaks(scattered(rng, range(40))).translate(str.maketrans("+-", "-+"))
+    peaks = write("peaks.bed", made.peaks(stretches) + antisense)
+    table = ribolex.rnamap(write("events.txt", made.table()), peaks=peaks, **QUICK).map
+    assert table["site"].unique(maintain_order=True).to_list() == list(SITES[kind])
+    for (name, site), rows in table.group_by("class", "site"):
+        expected = covered[made.members(name)][:, SITES[kind][site] + rows["offset"].to_numpy()]
+        assert rows["value"].to_numpy() == pytest.approx(expected.mean(axis=0))
+
+
+@pytest.mark.parametrize("kind", SITES)
+@pytest.mark.parametrize("signal", ["motifs", "model"])
+def test_a_planted_effect_is_found(rng, write, kind, signal):
+    made, (site, offset) = Simulation.of(rng, kind), PLANTED[kind]
+    start = SITES[kind][site] + offset
+    words = [(event, start + rng.integers(20), "TACTAACGG") for event in made.members("up")[:28]]
+    given = {signal: ["UACUAAC"] if signal == "motifs" else word_predictor()}
+    events, genome = write("events.txt", made.table()), write("genome.fa", made.genome(words))
+    result = ribolex.rnamap(events, genome=genome, **given, **QUICK)
+    assert leading(result) == ("up", site, "intron")
+    assert {(mark["class"], mark["site"]) for mark in result.summary["marks"]} == {("up", site)}
+    assert result.summary["marks"][0]["first"] <= offset + 10 <= result.summary["marks"][0]["last"]
+
+
+def test_crosslinks_are_mapped_to_the_nucleotide(rng, write):
+    made = Simulation.of(rng)
+    rows = [(event, 1180, 7) for event in made.members("up")]
+    rows += [(event, at, 1) for event in range(200) for at in rng.integers(1400, 2800, 5)]
+    places = {made.bed(event, at, at + 1): count for event, at, count in rows}
+    bed = "".join(f"chr1\t{a}\t{b}\t.\t{n}\t{strand}\n" for (a, b, strand), n in places.items())
+    events = write("events.txt", made.table())
+    result = ribolex.rnamap(events, crosslinks=write("xl.bed", bed), **QUICK)
+    assert result.map.sort("value").row(-1)[:4] == ("up", "3ss", -20, 3)
+    assert leading(result) == ("up", "3ss", "intron")
+
+
+def test_the_command_writes_a_folder_that_names_the_samples(rng, write, tmp_path):
+    made, out = Simulation.of(rng), tmp_path / "out"
+    events, peaks = write("SE.txt", made.table()), write("p.bed", downstream_of_skipped(rng, made))
+    arguments = [events, "--peaks", peaks, "--samples", "<KD>", "control", "-o", out]
+    assert main(["rnamap", *map(str, arguments)]) == 0
+    assert json.loads((out / "summary.json").read_text())["answer"] == (
+        "Binding downstream of the exon goes with exons that are skipped more in <KD> than in "
+        "control."
+    )
+    assert "<KD>" not in (out / "report.html").read_text()
+    assert {"rna_map.svg", "rna_map.tsv"} <= {path.name for path in (out / "figures").iterdir()}
+    assert len(pl.read_csv(out / "events.tsv", separator="\t")) == len(made.classes)
+
+
+def test_a_change_of_the_second_sample_less_the_first_is_worded_so(rng, write):
+    made = Simulation.of(rng)
+    table = made.table().rename({"IncLevel1": "IncLevel2", "IncLevel2": "IncLevel1"})
+    peaks = write("peaks.bed", downstream_of_skipped(rng, made))
+    result = ribolex.rnamap(write("events.txt", table), peaks=peaks, **QUICK)
+    assert result.summary["answer"].endswith("skipped more in sample 2 than in sample 1.")
+
+
+def test_coverage_does_not_pass_for_regulation(rng, write):
+    """Changes are detected, and peaks are called, where a gene is well expressed."""
+    made = Simulation.of(rng, changed=100, unchanged=1300)
+    expressed = (made.classes != "unchanged") | (rng.random(1500) < 0.2)
+    table = made.table(rng.poisson(np.where(expressed, 500, 20)))
+    peaks = write("peaks.bed", made.peaks(scattered(rng, np.flatnonzero(expressed), 15)))
+    matched = ribolex.rnamap(write("all.txt", table), peaks=peaks, **QUICK)
+    blind = ribolex.rnamap(write("few.txt", table.drop(r"^.JC.*$")), peaks=peaks, **QUICK)
+    assert blind.summary["signal"]
+    assert not matched.summary["signal"]
+    means = dict(matched.map.group_by("class").agg(pl.mean("value")).rows())
+    assert means["unchanged"] == pytest.approx(means["down"], rel=0.15)
+
+
+def test_short_exons_do_not_show_the_intron_beyond_them(rng, write):
+    made = Simulation.of(rng)
+    short, plus = pl.col("IncLevelDifference") < 0, pl.col("strand") == "+"
+    start, end = pl.col("exonStart_0base"), pl.col("exonEnd")
+    table = made.table().with_columns(start + 105 * (short & plus), end - 105 * (short & ~plus))
+    peaks = write("peaks.bed", made.peaks((event, 1320, 1360) for event in range(200)))
+    result = ribolex.rnamap(write("events.txt", table), peaks=peaks, **QUICK)
+    assert not result.summary["signal"]
+    exon = result.map.filter(pl.col("offset") >= 0, site="3ss", **{"class": "down"})
+    assert exon["value"].to_list() == [0] * 15 + [None] * 35
+
+
+def test_overlapping_events_count_once_and_every_row_is_accounted_for(rng, write):
+    made = Simulation.of(rng)
+    table = made.table()
+    quiet_copies = table.with_columns(pl.col("exonEnd") + 3, FDR=1.0, IncLevelDifference=0.0)
+    table = pl.concat([quiet_copies, table.with_columns(FDR=table["FDR"].scatter([0, 1], None))])
+    peaks = write("peaks.bed", downstream_of_skipped(rng, made))
+    result = ribolex.rnamap(write("events.txt", table), peaks=peaks, **QUICK)
+    assert sorted(result.events["gene"]) == sorted(f"G{event}" for event in range(200))
+    classes = dict(result.events.select("gene", "class").rows())
+    assert [classes[f"G{event}"] for event in range(2, 200)] == made.classes[2:].tolist()
+    assert len(result.skipped) == 200
+
+
+def test_a_plain_table_takes_its_neighbours_from_the_genes(rng, write):
+    made = Simulation.of(rng)
+    table, peaks = made.table(), write("peaks.bed", downstream_of_skipped(rng, made))
+    whole = ribolex.rnamap(write("events.txt", table), peaks=peaks, **QUICK).map
+    plain = table.select(
+        "strand", "chr", begins=pl.col("exonStart_0base") + 1, end="exonEnd",
+        dPSI=pl.col("IncLevelDifference") * 100,
+    )  # fmt: skip
+    exons = [(400, 500), (1200, 1320), (2200, 2300)]
+    genes = "".join(
+        f'chr1\tx\texon\t{a + 1}\t{b}\t.\t{strand}\t.\tgene_id "g{i}"; transcript_id "t{i}";\n'
+        for i in range(200)
+        for a, b, strand in (made.bed(i, *exon) for exon in exons)
+    )
+    events = write("exons.csv", plain.write_csv())
+    options = {"peaks": peaks, "columns": "start=begins,base=1", **QUICK}
+    alone = ribolex.rnamap(events, **options).map
+    annotated = ribolex.rnamap(events, annotation=write("genes.gtf", genes), **options).map
+    assert alone[:, :4].equals(whole.filter(pl.col("site").is_in(["3ss", "5ss"]))[:, :4])
+    assert annotated[:, :4].equals(whole[:, :4])
+
+
+def test_shuffled_classes_seldom_mark_anything(rng, write):
+    made = Simulation.of(rng)
+    table, peaks = made.table(), write("peaks.bed", downstream_of_skipped(rng, made))
+    figures = table.select("FDR", r"^IncLevel.*$")
+    shuffled = (table.update(figures.sample(len(table), shuffle=True, seed=n)) for n in range(20))
+    results = (ribolex.rnamap(write("e.txt", each), peaks=peaks, **QUICK) for each in shuffled)
+    assert sum(result.summary["signal"] for result in results) <= 1
+
+
+def shifted(table, by):
+    return table.with_columns(pl.col(r"^.*(0base|End|ES|EE)$") + by)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda table: table.drop("IncLevelDifference"), "no splicing table.*--columns change="),
+        (lambda table: table.filter(pl.col("FDR") < 1), "no event is unchanged"),
+        (lambda table: table.filter(pl.col("IncLevelDifference") <= 0), "no event goes up"),
+        (lambda table: table.with_columns(strand=pl.lit(".")), "line 2.*no strand"),
+        (lambda table: table.with_columns(FDR=7.5), "line 2.*between 0 and 1"),
+        (lambda table: table.with_columns(**{"2ndExonStart_0base": 1}), "mutually exclusive"),
+        (lambda table: table.with_columns(chr=pl.lit("chr7")), "chromosomes that .* lacks"),
+        (lambda table: shifted(table, 137), "GT or AG.*another assembly"),
+    ],
+)
+def test_bad_events_get_a_clear_error(rng, write, tmp_path, spoil, message):
+    made = Simulation.of(rng, changed=5, unchanged=10)
+    events, genome = write("events.txt", spoil(made.table())), write("genome.fa", made.genome())
+    with pytest.raises(InputError, match=message):
+        ribolex.rnamap(events, motifs=["UGCAUG"], genome=genome, output=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_peaks_of_another_assembly_are_noticed_without_a_genome(rng, write):
+    made = Simulation.of(rng, changed=100, unchanged=400)
+    genes = rng.choice(20_000, 600, replace=False) * 20_000
+    table = shifted(made.table(), pl.Series(genes - np.arange(600) * SPAN))
+    rows = zip(table["exonEnd"], table["strand"], strict=True)
+    peaks = write("p.bed", "".join(f"1\t{at}\t{at + 30}\t.\t1\t{strand}\n" for at, strand in rows))
+    ribolex.rnamap(write("right.txt", table), peaks=peaks, **QUICK)
+    with pytest.raises(InputError, match="another assembly"):
+        ribolex.rnamap(write("wrong.txt", shifted(table, 1_370_000)), peaks=peaks, **QUICK)
+
+
+def test_exactly_one_thing_is_mapped(rng, write):
+    events = write("events.txt", Simulation.of(rng).table())
+    for given in ({}, {"peaks": events, "motifs": ["UGCAUG"]}):
+        with pytest.raises(UsageError, match="one of --peaks"):
+            ribolex.rnamap(events, **given)
+
+
+def test_rbfox2_binds_downstream_of_the_exons_that_need_it(data):
+    folder = data / "splicing"
+    peaks = folder / "RBFOX2_HepG2.peaks.bed.gz"
+    result = ribolex.rnamap(folder / "RBFOX2_HepG2.SE.MATS.JC.txt.gz", peaks=peaks, **QUICK)
+    assert leading(result) == ("down", "5ss", "intron")
+    skipped = result.events.filter(pl.col("class") == "down")
+    assert (len(skipped), skipped["5ss_intron"].sum(), skipped["3ss_intron"].sum()) == (138, 28, 6)
+    with pytest.raises(InputError, match="another assembly"):
+        ribolex.rnamap(next(folder.glob("PTBP1*GRCh38*")), peaks=peaks, **QUICK)
