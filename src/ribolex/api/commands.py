@@ -14,7 +14,13 @@ from ribolex.options.base import Settings, data, flag, option, option_fields
 from ribolex.options.models import MODELS, ModelSettings
 from ribolex.options.motifs import MotifSettings
 from ribolex.options.rnamap import MapInputs, MapSettings
-from ribolex.options.study import PeakFilters, ReferenceSettings, SequenceInput, StudySettings
+from ribolex.options.study import (
+    PeakFilters,
+    ReferenceSettings,
+    SequenceInput,
+    StudySettings,
+    TargetSettings,
+)
 
 if TYPE_CHECKING:
     from ribolex.core.motif import Pwm
@@ -156,7 +162,7 @@ class Dataset(StudyCommand):
 
 
 @dataclass(frozen=True)
-class Motifs(ReportSettings, MotifSettings, StudyCommand):
+class Motifs(ReportSettings, TargetSettings, MotifSettings, StudyCommand):
     """Find only the motifs and their contexts, with no model."""
 
     command, writes = "motifs", "the folder for the results"

@@ -37,6 +37,8 @@ _MOTIF_FILES = (
     "pairs.tsv",
     "structure.tsv",
     "skipped.tsv",
+    "motif_sites.bed",
+    "words.tsv",
 )
 _MODEL_FILES = ("sites.bed", "scores.tsv", MODEL_NAME)
 _MOTIF_FOLDS = 4
@@ -71,7 +73,7 @@ def run_discovery(request: Discover, reference: Reference | None = None) -> Disc
             fit.folds(), signal=bool(model.recipe.signal), rng=rng
         )
         fitted = Fitted(fit, model, accuracy, fit.sites(), explanation)
-        analysis = analyse(study, fit.split, request, fitted, rng=rng)
+        analysis = analyse(study, fit.split, request, fitted, repeats=request.repeats, rng=rng)
         result = Discovery(*_contents(request, analysis), model=Predictor.of(model))
         deliver(result, folder)
     return result
@@ -91,7 +93,8 @@ def motifs(request: Motifs) -> Result:
     folder = _start(request, _MOTIF_FILES)
     with running(request) as rng:
         study = group(make_study(request, rng=rng))
-        analysis = analyse(study, make_split(study, _MOTIF_FOLDS, rng=rng), request, rng=rng)
+        split = make_split(study, _MOTIF_FOLDS, rng=rng)
+        analysis = analyse(study, split, request, repeats=request.repeats, rng=rng)
         result = Result(*_contents(request, analysis))
         deliver(result, folder)
     return result

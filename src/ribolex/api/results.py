@@ -154,6 +154,16 @@ class Result(Output):
     control_motif_table = table("control_motifs.tsv", "the motifs of the second condition")
     control_contexts = table("control_context.tsv", "their contexts")
     control_pairs = table("control_pairs.tsv", "their pairs")
+    motif_sites = table("motif_sites.bed", "every occurrence of each motif")
+    words = table("words.tsv", "each 5-mer's enrichment and place")
+    peaks = table("peaks.tsv", "each locus with its gene, region, score and motifs")
+    genes = table("genes.tsv", "each gene that holds a peak")
+    repeats = table("repeats.tsv", "the peaks in each family of repeats")
+    profiles = table("profiles.tsv", "the peaks around each landmark of their genes")
+    motif_profiles = table("motif_profiles.tsv", "the same for each motif's sites")
+    shared = table("shared.bed", "the loci that both conditions have")
+    only_positive = table("only_positive.bed", "the loci of the first condition alone")
+    only_control = table("only_control.bed", "the loci of the second condition alone")
     skipped = table("skipped.tsv", "each record that was not used, and why")
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from threading import Thread
 
 from numpy.random import Generator
 
-from ribolex.api.commands import Command, StudyCommand
+from ribolex.api.commands import Command, ReportSettings, StudyCommand
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log
 from ribolex.core.study import Study
@@ -20,6 +19,7 @@ from ribolex.options.study import PeakSettings
 from ribolex.report.account import Input, Provenance, account_lines
 from ribolex.report.controls import given_notes
 from ribolex.study.build import build_study, peak_sources
+from ribolex.study.controls.overlap import name_first_side
 
 
 def make_study(
@@ -32,11 +32,13 @@ def make_study(
     """Build the request's study, and tell the user what became of the input."""
     if not has_peaks(request):
         # No error, since the options of a batch reach rows of every kind.
-        names = [*option_fields(PeakSettings), *["genome"] * (not request.coding_exons)]
+        names = [*option_fields(PeakSettings), "repeats", *["genome"] * (not request.coding_exons)]
         if idle := ", ".join(flag(name) for name in names if name in request.given):
             log.warning("Only peaks take %s. These sequences are used as they are.", idle)
     reference = reference or open_reference(request)
     study = build_study(request.positives, request, reference, rng=rng, scorable=scorable)
+    if isinstance(request, ReportSettings) and request.name:
+        study = name_first_side(study, request.name)
     for note in given_notes(study):
         log.warning("%s", note)
     for line in account_lines(study):
@@ -51,9 +53,7 @@ def has_peaks(request: StudyCommand) -> bool:
 def title_of(request: StudyCommand) -> str:
     """The names of the files of positives."""
     files = [each for role, each in request.sources() if role == "positives" and each.files()]
-    return (
-        " + ".join(Path(each.path.name.removesuffix(".gz")).stem for each in files) or "Sequences"
-    )
+    return " + ".join(each.stem for each in files) or "Sequences"
 
 
 def start_checksums(sources: Iterable[Source]) -> None:

@@ -17,7 +17,9 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.progress import log, task
 from ribolex.core.threads import checkpoint, thread_count
+from ribolex.genome.chance import Compartments
 from ribolex.genome.cutting import Cutter
+from ribolex.genome.landmarks import Landmarks, find_landmarks
 from ribolex.genome.paths import Paths
 from ribolex.genome.regions import RegionMap, map_regions
 from ribolex.genome.transcripts import CODON, Transcripts, assemble
@@ -41,6 +43,14 @@ class Annotation:
     @cached_property
     def regions(self) -> RegionMap:
         return map_regions(self.transcripts)
+
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        return find_landmarks(self.transcripts)
+
+    @cached_property
+    def compartments(self) -> Compartments:
+        return Compartments.of(self.regions)
 
     @cached_property
     def mature(self) -> Paths:

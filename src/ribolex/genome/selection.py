@@ -100,9 +100,13 @@ class Selection:
         """How many rows of the input the chosen windows stand for."""
         return int(np.bincount(self._leaders, minlength=len(self.peaks))[self.rows[chosen]].sum())
 
-    def any_member(self, marked: Bools) -> Bools:
-        """Whether any of the peaks behind each window is marked, given a mark for every row."""
-        return np.isin(self.rows, self._leaders[marked])
+    def footprints(self) -> Chains:
+        """Each window, joined with its peaks and with the places that would merge with them."""
+        members = np.flatnonzero(np.isin(self._leaders, self.rows))
+        peaks, windows = self.chains[members], self.windows.chains
+        blocks = [windows.blocks, peaks.blocks.widen(self.merge_distance, self.merge_distance)]
+        owners = [windows.owners, np.searchsorted(self.rows, self._leaders[members])[peaks.owners]]
+        return Chains.gather(Intervals.concatenate(blocks), np.concatenate(owners), len(self))
 
     def ledger(self) -> Ledger:
         reasons = self._reasons[self._leaders]

@@ -36,11 +36,15 @@ class PeakWindows:
 
     def annotate(self, study: Study) -> Study:
         """Add anchors and this detail to a study whose positives are some of these records."""
-        row_of = {name: row for row, name in enumerate(self.records.sequences.names)}
-        rows = np.array([row_of.get(name, -1) for name in study.sequences.names], np.int64)
-        rows[~study.bound] = -1
+        rows = self.rows_of(study)
         anchors = {name: np.append(each, np.nan)[rows] for name, each in self.anchors.items()}
         return replace(study, anchors=anchors, details=(self, *study.details))
+
+    def rows_of(self, study: Study) -> Ints:
+        """Which of these records each of the study's is; -1 for all but its positives."""
+        row_of = {name: row for row, name in enumerate(self.records.sequences.names)}
+        rows = np.array([row_of.get(name, -1) for name in study.sequences.names], np.int64)
+        return np.where(study.bound, rows, -1)
 
     def region_counts(self) -> tuple[Ints, Floats]:
         """The peaks of each region type, and as many spread evenly over the genes that hold one."""

@@ -7,8 +7,10 @@ from numpy.random import Generator
 from ribolex.core.study import Study
 from ribolex.inference.accuracy import Accuracy
 from ribolex.inference.crossfit import CrossFit
+from ribolex.inference.places import Places, find_places
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.sites import Sites
+from ribolex.io.text import PathLike
 from ribolex.motif_engine.discovery import FoundMotifs, find_motifs
 from ribolex.motif_engine.structure import structure_of
 from ribolex.options.motifs import MotifSettings
@@ -42,6 +44,8 @@ class Analysis:
     """With two conditions, the second against the first."""
     folded: bool = False
     """Whether the structure of its motifs was looked for."""
+    places: Places | None = None
+    """None only in `reverse`."""
 
     @property
     def signal(self) -> bool:
@@ -55,6 +59,7 @@ def analyse(
     settings: MotifSettings,
     fitted: Fitted | None = None,
     *,
+    repeats: PathLike | None = None,
     rng: Generator,
 ) -> Analysis:
     found, reverse = find_motifs(study, split, settings, rng=rng), None
@@ -62,7 +67,9 @@ def analyse(
         control = replace(study.control, description=f"the peaks of {conditions.positive.files}")
         flipped = replace(study, labels=~study.labels, control=control, anchors={})
         reverse = Analysis(flipped, find_motifs(flipped, split, settings, rng=rng))
-    return Analysis(study, found, fitted, reverse)
+    scores, sites = (fitted.fit.scores, fitted.sites) if fitted else (None, None)
+    places = find_places(study, found.motifs, repeats, scores=scores, sites=sites, rng=rng)
+    return Analysis(study, found, fitted, reverse, places=places)
 
 
 def with_structure(analysis: Analysis, *, rng: Generator) -> Analysis:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ribolex.core.arrays import Array, Ints, owners
+from ribolex.core.loci import STRAND_SIGNS, Loci
 from ribolex.core.sequences import Sequences
 
 
@@ -58,6 +59,15 @@ def bed_table(
             block_starts=joined["at"].fill_null("0"),
         )
     return table.with_columns(**{name: pl.Series(each) for name, each in (extra or {}).items()})
+
+
+def locus_table(loci: Loci) -> pl.DataFrame:
+    """The `chrom`, `start`, `end` and `strand` of each locus's extent."""
+    starts, ends = loci.extents
+    strands = pl.Series(loci.strands).replace_strict(STRAND_SIGNS, return_dtype=pl.String)
+    return pl.DataFrame(
+        {"chrom": _words(loci.chroms), "start": starts, "end": ends, "strand": strands}
+    )
 
 
 def format_bed(table: pl.DataFrame) -> str:

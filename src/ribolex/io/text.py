@@ -40,6 +40,11 @@ class Source:
     def __str__(self) -> str:
         return "standard input" if str(self.path) == "-" else str(self.path)
 
+    @property
+    def stem(self) -> str:
+        """The file's name without its extensions."""
+        return Path(self.path.name.removesuffix(".gz")).stem
+
     def files(self) -> list[Path]:
         """The path, and if it is a folder of results, the model file that it stands for."""
         if self.content is not None:

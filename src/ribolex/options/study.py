@@ -71,6 +71,13 @@ class PeakSettings(PeakFilters):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TargetSettings(Settings):
+    """Targets"""
+
+    repeats: PathLike | None = option(None, "RepeatMasker BED, to count the peaks in repeats")
+
+
+@dataclass(frozen=True, kw_only=True)
 class ExonSettings(Settings):
     """Coding exons"""
 

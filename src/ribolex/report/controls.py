@@ -17,6 +17,7 @@ from ribolex.study.controls.twins import Twins
 
 _TITLE = "How the controls were chosen"
 _ORIGINS = {
+    "landmark": "from the same distance to an unbound landmark",
     "same_gene": "from the same region type of the same gene",
     "bound_gene": "from the same region type of another gene that holds a peak",
     "other_gene": "from the same region type of a gene without peaks",
@@ -72,10 +73,8 @@ def given_notes(study: Study) -> list[str]:
 
 def _detail_part(detail: object, study: Study) -> Part:
     match detail:
-        case ControlOrigins(counts):
-            shares = "; ".join(f"{n:,} {_ORIGINS[origin]}" for origin, n in counts.items() if n)
-            text = f"Each control lies on its peak's chromosome, and overlaps no peak: {shares}."
-            return _part([text], control_origins=counts)
+        case ControlOrigins():
+            return _origins_part(detail)
         case GivenControls(shared, _, (positives, controls)):
             cropped = {"cropped_positives": positives, "cropped_controls": controls}
             return _part([*given_notes(study)], control_details={"shared": shared, **cropped})
@@ -92,6 +91,21 @@ def _detail_part(detail: object, study: Study) -> Part:
 
 def _part(items: list[Item], **summary: object) -> Part:
     return Part([Section(_TITLE, items)], summary)
+
+
+def _origins_part(origins: ControlOrigins) -> Part:
+    shares = "; ".join(f"{n:,} {_ORIGINS[origin]}" for origin, n in origins.counts.items() if n)
+    text = f"Each control lies on its peak's chromosome, and overlaps no peak: {shares}."
+    if origins.landmarks:
+        text += (
+            f" Many peaks lie near {' or '.join(f'{each.label}s' for each in origins.landmarks)}. "
+            "Their controls lie just as near, so that the sequence which all such places have does "
+            "not pass for a motif."
+        )
+    if origins.by_gc:
+        text += " Of several candidates, each control is the nearest to its peak in GC content."
+    matched_on = [*(each.value for each in origins.landmarks), *["gc"] * origins.by_gc]
+    return _part([text], control_origins=origins.counts, controls_matched_on=matched_on)
 
 
 def _lengths(lengths: Ints) -> str:

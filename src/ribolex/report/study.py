@@ -9,24 +9,35 @@ from ribolex.io.fasta import format_fasta
 from ribolex.io.text import MODEL_NAME
 from ribolex.report.account import SUMMARY_FORMAT, Provenance, account_part, provenance_part
 from ribolex.report.answer import answer
+from ribolex.report.conditions import conditions_part
 from ribolex.report.controls import controls_part
 from ribolex.report.heldout import heldout_part, sites_part
 from ribolex.report.models import model_part
 from ribolex.report.motifs import motif_part
 from ribolex.report.part import Page, Part, Section
 from ribolex.report.peaks import peaks_part
+from ribolex.report.places import places_part
 from ribolex.report.structure import structure_part
+from ribolex.report.targets import targets_part
+from ribolex.report.words import words_part
+from ribolex.study.controls.overlap import Overlap
 
 
 def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
     study, fitted, headline = analysis.study, analysis.fitted, answer(analysis)
     lead = {"format": SUMMARY_FORMAT, "answer": headline.sentence, "signal": analysis.signal}
+    places = analysis.places
+    assert places
     parts = [
         Part(summary=lead),
         motif_part(analysis.found, study),
         structure_part(analysis.found.motifs) if analysis.folded else Part(),
         _reverse_part(analysis.reverse) if analysis.reverse else Part(),
+        conditions_part(study.detail(Overlap), places.words_by_condition),
+        words_part(places.words, study),
         peaks_part(study.detail(PeakWindows)),
+        places_part(places.profiles, study),
+        targets_part(places),
         *([sites_part(fitted), heldout_part(fitted)] if fitted else []),
         account_part(study),
         controls_part(study),

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.arrays import Bools, Ints
-from ribolex.core.intervals import Chains
 from ribolex.core.loci import Region
 from ribolex.core.study import Control, Study
+from ribolex.genome.placement import Windows
 from ribolex.genome.reference import Reference
 from ribolex.genome.selection import Selection
 from ribolex.genome.windows import finish, skip_unreadable
 from ribolex.io.text import Source
 from ribolex.options.study import PeakSettings
+from ribolex.study.controls.overlap import draw_background, measure_overlap
 from ribolex.study.splits.redundancy import merge_redundant
 
 
@@ -51,12 +52,17 @@ def two_condition_study(
         first = Selection(sources, reference, settings)
         # The other side is one file, so it has no replicates to agree.
         second = Selection([other], reference, replace(settings, min_replicates=1), axis=first.axis)
-        chains = Chains.concatenate([first.windows.chains, second.windows.chains])
-        letters = reference.cut(genome, second.axis, chains)
-    sides, halves = (first, second), np.split(letters, [len(first) * settings.window])
-    codes = [skip_unreadable(side, half) for side, half in zip(sides, halves, strict=True)]
+        sides = (first, second)
+        windows = [first.windows, second.windows, *(draw_background(s, rng=rng) for s in sides)]
+        letters = reference.cut(genome, second.axis, Windows.concatenate(windows).chains)
+    parts = np.split(letters, np.cumsum([len(each) * settings.window for each in windows]))
+    codes = [skip_unreadable(side, part) for side, part in zip(sides, parts, strict=False)]
+    backgrounds = [
+        windows[i].sequences(parts[i], second.axis, reference.annotation) for i in (2, 3)
+    ]
+    overlap = measure_overlap(sides, codes, backgrounds, rng=rng)
 
-    shared = [_shared(first, second), _shared(second, first)]
+    shared = [side.shared for side in overlap]
     for i, side in enumerate(sides):
         side.skip(shared[i], "in both conditions", "Are the two files the same?")
         codes[i] = codes[i][~shared[i]]
@@ -76,13 +82,7 @@ def two_condition_study(
         Condition(", ".join(s.path.name for s in side.sources), int(both.sum()), count, len(side))
         for side, both, count in zip(sides, shared, own, strict=True)
     )
-    return positives.annotate(study.with_details(Conditions(*counted)))
-
-
-def _shared(side: Selection, other: Selection) -> Bools:
-    """Whether a peak of the other condition overlaps each locus's window or any of its peaks."""
-    near = other.called.widen(side.merge_distance, side.merge_distance).union()
-    return side.windows.chains.touch(other.called) | side.any_member(side.chains.touch(near))
+    return positives.annotate(study.with_details(Conditions(*counted), overlap))
 
 
 def _quotas(first: Ints, second: Ints) -> tuple[Ints, Ints]:

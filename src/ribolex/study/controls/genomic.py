@@ -12,6 +12,8 @@ from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
 from ribolex.core.records import Ledger, Records, Skip
 from ribolex.core.study import Control, Study
+from ribolex.genome.landmarks import Landmark
+from ribolex.genome.location import Piles
 from ribolex.genome.placement import Windows
 from ribolex.genome.reference import Reference
 from ribolex.genome.selection import Selection
@@ -24,6 +26,7 @@ from ribolex.genome.windows import (
 )
 from ribolex.io.text import Source
 from ribolex.options.study import PeakSettings
+from ribolex.study.controls.landmark import needs_gc, piled_offsets
 from ribolex.study.controls.slots import ORIGINS, Candidates, Slots
 from ribolex.study.splits.redundancy import merge_redundant
 
@@ -31,6 +34,9 @@ from ribolex.study.splits.redundancy import merge_redundant
 # second pass, with more of them, is made only where too many peaks are left without a control.
 _FIRST_CANDIDATES, _SECOND_CANDIDATES = 2, 8
 _TOLERATED_SHORTFALL = 0.01
+# The promoters in use are richer in GC than others at the same offset, so where peaks pile up at
+# transcription starts, each control is the nearest in GC content of this many.
+_GC_CANDIDATES = 8
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,9 @@ class ControlOrigins:
     """How many controls came from each of `slots.ORIGINS`."""
 
     counts: dict[str, int]
+    landmarks: tuple[Landmark, ...]
+    """Those on which the controls near a pile of peaks are matched."""
+    by_gc: bool
 
 
 def genomic_study(
@@ -56,13 +65,14 @@ def genomic_study(
     with reference.reading() as genome:
         selection = Selection(sources, reference, settings, coding=coding)
         slots = Slots(selection, rng=rng)
-        candidates = slots.candidates(np.arange(len(selection)), _FIRST_CANDIDATES)
+        count = _GC_CANDIDATES if needs_gc(slots.piles) else _FIRST_CANDIDATES
+        candidates = slots.candidates(np.arange(len(selection)), count)
         chains = Chains.concatenate([selection.windows.chains, candidates.windows.chains])
         codes = reference.cut(genome, selection.axis, chains).reshape(-1, settings.window)
     bound, codes = np.split(codes, [len(selection)])
     bound = skip_unreadable(selection, bound)
     bound = merge_redundant(selection, bound, rng=rng) if nonredundant else bound
-    picks = _pick(selection, bound, candidates, codes)
+    picks = _pick(selection, bound, candidates, codes, slots.piles)
     if (picks < 0).mean() > _TOLERATED_SHORTFALL:
         slots.confine(reference.lengths_on(selection.axis))
         more = slots.candidates(np.flatnonzero(picks < 0), _SECOND_CANDIDATES)
@@ -74,11 +84,13 @@ def genomic_study(
             np.append(candidates.rows, more.rows),
             np.append(candidates.origins, more.origins),
         )
-        picks = _pick(selection, bound, candidates, codes)
-    return _assemble(selection, bound, candidates, codes, picks)
+        picks = _pick(selection, bound, candidates, codes, slots.piles)
+    return _assemble(selection, bound, candidates, codes, picks, slots.piles)
 
 
-def _pick(selection: Selection, bound: Codes, candidates: Candidates, codes: Codes) -> Ints:
+def _pick(
+    selection: Selection, bound: Codes, candidates: Candidates, codes: Codes, piles: Piles
+) -> Ints:
     """Each peak's first usable candidate among those nearest to it in Ns; -1 without any."""
     peak_of_row = np.full(len(selection.peaks), -1)
     peak_of_row[selection.rows] = np.arange(len(selection))
@@ -87,11 +99,16 @@ def _pick(selection: Selection, bound: Codes, candidates: Candidates, codes: Cod
     usable = (peaks >= 0) & ~runs_off(candidates.windows.chains, lengths) & ~mostly_unknown(codes)
     # A copy of a bound window elsewhere is unbound only because reads cannot be placed on both.
     copies = np.isin(_fingerprints(codes), _fingerprints(bound))
-    order = np.lexsort((np.abs(unknown_counts(codes) - unknown_counts(bound)[peaks]), copies))
+    measures = [_gc_counts, unknown_counts] if needs_gc(piles) else [unknown_counts]
+    order = np.lexsort((*(np.abs(each(codes) - each(bound)[peaks]) for each in measures), copies))
     order = order[usable[order]][::-1]
     picks = np.full(len(selection), -1)
     picks[peaks[order]] = order
     return picks
+
+
+def _gc_counts(codes: Codes) -> Ints:
+    return np.asarray(np.isin(codes, RNA.encode("CG")).sum(axis=1))
 
 
 def _fingerprints(codes: Codes) -> Ints:
@@ -99,7 +116,12 @@ def _fingerprints(codes: Codes) -> Ints:
 
 
 def _assemble(
-    selection: Selection, bound: Codes, candidates: Candidates, codes: Codes, picks: Ints
+    selection: Selection,
+    bound: Codes,
+    candidates: Candidates,
+    codes: Codes,
+    picks: Ints,
+    piles: Piles,
 ) -> Study:
     matched, annotation = picks >= 0, selection.reference.annotation
     if 2 * matched.sum() < len(picks):
@@ -120,9 +142,12 @@ def _assemble(
         candidates.windows[picks].sequences(codes, selection.axis, annotation),
         Ledger(str(selection.reference.genome), skipped=unmatched),
     )
+    counts = np.bincount(candidates.origins[picks], minlength=len(ORIGINS)).tolist()
+    landmarks = tuple(piled_offsets(piles)) if counts[0] else ()
+    origins = ControlOrigins(dict(zip(ORIGINS, counts, strict=True)), landmarks, needs_gc(piles))
     place = "of the same region types" if annotation else "near the peaks"
+    if (location := piles.location) and counts[0] >= location.share * len(picks) / 2:
+        place = f"at the same distance from a {location.landmark.label}"
     control = Control("genomic", f"unbound sequence {place}", made_up=False)
     study = Study.of(positives.records, controls, control)
-    counts = np.bincount(candidates.origins[picks], minlength=len(ORIGINS)).tolist()
-    origins = ControlOrigins(dict(zip(ORIGINS, counts, strict=True)))
     return positives.annotate(study.with_details(origins))

@@ -11,11 +11,13 @@ from ribolex.core.arrays import Ints
 from ribolex.core.axis import MAX_POSITION, both_strands, chromosome_of, lay
 from ribolex.core.intervals import Intervals
 from ribolex.core.loci import Region
+from ribolex.genome.location import Piles, find_piles
 from ribolex.genome.placement import Windows
 from ribolex.genome.regions import RegionMap
 from ribolex.genome.selection import Selection
+from ribolex.study.controls.landmark import LandmarkDraw, Matches
 
-ORIGINS = ("same_gene", "bound_gene", "other_gene", "nearby", "other_region")
+ORIGINS = ("landmark", "same_gene", "bound_gene", "other_gene", "nearby", "other_region")
 """Where a control may come from, best first. All are on its peak's chromosome."""
 
 _RADII = (500, 5_000, 50_000, 5_000_000)
@@ -51,6 +53,9 @@ class Slots:
         blocks = Intervals.concatenate([selection.avoided, selection.windows.chains.blocks])
         self._avoided = both_strands(blocks)
         self._blocked = blocks[:0]
+        self._drawn: list[Intervals] = []
+        annotation = selection.placer.annotation
+        self.piles = find_piles(annotation, selection.windows.places) if annotation else Piles()
         self._block(self._avoided)
         self.confine(np.full(len(selection.axis.names), MAX_POSITION))
 
@@ -62,8 +67,11 @@ class Slots:
 
     def candidates(self, chosen: Ints, count: int) -> Candidates:
         """Up to `count` for each of the chosen windows of the selection."""
-        selection, found = self._selection, []
+        selection = self._selection
+        windows, matched = self._at_landmarks(selection.windows[chosen], count)
+        found = [(windows, selection.rows[chosen[matched]], np.zeros(len(matched), np.int64))]
         missing = np.full(len(chosen), count)
+        missing[matched] = 0
         for _ in range(count + _SPARE_ROUNDS):
             asking = np.flatnonzero(missing > 0)
             places, origins = self._draw_places(selection.windows[chosen[asking]])
@@ -75,11 +83,21 @@ class Slots:
             if selection.placer.space == "coding":
                 clear &= windows.phases >= 0
             missing[asking[clear]] -= 1
+            self._drawn.append(windows.chains.blocks)
             found.append((windows[clear], selection.rows[chosen[asking[clear]]], origins[clear]))
             if not missing.any():
                 break
         parts, rows, sources = zip(*found, strict=True)
         return Candidates(Windows.concatenate(parts), np.concatenate(rows), np.concatenate(sources))
+
+    def _at_landmarks(self, peaks: Windows, count: int) -> Matches:
+        """These lie off the grid, so they and the slots must be kept from each other."""
+        taken = Intervals.concatenate([self._avoided, *self._drawn]).union()
+        draw = LandmarkDraw(self._selection.placer, taken, rng=self._rng)
+        matches = draw.matches(peaks, self.piles, count)
+        self._block(draw.taken)
+        self._drawn.append(matches.windows.chains.blocks)
+        return matches
 
     def _draw_places(self, peaks: Windows) -> tuple[Ints, Ints]:
         """A place for each peak from the first pool with room, or -1; and that pool's origin."""

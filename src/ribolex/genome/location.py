@@ -1,0 +1,124 @@
+"""Whether peaks pile up at one distance from a landmark."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ribolex.core.arrays import Floats, Ints
+from ribolex.core.metrics import ALPHA, log10_tail
+from ribolex.genome.landmarks import REACH, Landmark
+from ribolex.genome.reference import Annotation
+
+RADIUS = 15
+"""A pile is the peaks within this many nucleotides of one offset."""
+FURTHEST = 200
+"""The largest offset at which a pile is sought."""
+
+_LEAST_EXCESS = 0.07
+"""The share of all peaks that a pile must hold beyond what is expected."""
+_LEAST_GENES = 5
+_FLANK_SHIFT, _FLANK_RATIO = 3 * RADIUS + 1, 2.0
+# A peak must fit into its exon, and that alone gathers twice the even share near a splice site.
+_LEAST_RATIOS = {
+    Landmark.TSS: 1.5,
+    Landmark.START_CODON: 1.5,
+    Landmark.SPLICE_SITE5: 2.5,
+    Landmark.SPLICE_SITE3: 2.5,
+    Landmark.STOP_CODON: 1.5,
+    Landmark.POLYA: 1.5,
+}
+_LOG10_LEVEL = math.log10(ALPHA / (len(_LEAST_RATIOS) * (2 * FURTHEST + 1)))
+_CUTS = {Landmark.TSS: range(1), Landmark.SPLICE_SITE3: range(-3, 2)}
+"""The offsets at which peaks begin because the caller, or the aligner, cut them at an exon."""
+
+
+@dataclass(frozen=True)
+class Location:
+    """The peaks within `RADIUS` of one offset from a landmark."""
+
+    landmark: Landmark
+    offset: int
+    share: float
+    expected: float
+    """The share that an even spread over the same regions of the same genes would put there."""
+    sharp: bool
+    """Whether it stands out from what lies on both sides of it, as a mere step does not."""
+
+
+@dataclass(frozen=True)
+class Piles:
+    """Where peaks are clearly commoner than their genes and region types would make them."""
+
+    locations: tuple[Location, ...] = ()
+    """At most one a landmark, the largest excess first."""
+    cut_share: float = 0.0
+    """The share of the peaks that lie at the very start of an internal exon."""
+
+    @property
+    def location(self) -> Location | None:
+        """Where binding piles up most."""
+        return next((each for each in self.locations if each.sharp), None)
+
+    @property
+    def cut(self) -> bool:
+        """Whether the caller has cut so many peaks at an exon's start that they make a pile."""
+        return self.cut_share >= _LEAST_EXCESS
+
+
+def find_piles(annotation: Annotation, places: Ints) -> Piles:
+    """The piles among the anchors of peaks."""
+    found = filter(None, (_best_pile(annotation, each, places) for each in _LEAST_RATIOS))
+    offsets = annotation.landmarks.rulers[Landmark.SPLICE_SITE3].measure(places)[2]
+    cut_share = np.isin(offsets, _CUTS[Landmark.SPLICE_SITE3]).sum() / len(places)
+    return Piles(tuple(sorted(found, key=lambda each: each.expected - each.share)), cut_share)
+
+
+def _best_pile(annotation: Annotation, landmark: Landmark, places: Ints) -> Location | None:
+    ruler = annotation.landmarks.rulers[landmark]
+    near, stretches, offsets = ruler.measure(places)
+    uncut = ~np.isin(ruler.offsets, _CUTS.get(landmark, ()))
+    even, room = annotation.compartments.expect(ruler, places, np.ones(len(places)))
+    counts = np.bincount(offsets + REACH, minlength=len(uncut))
+    counts, expected, room = (_window_sums(each * uncut) for each in (counts, even, room))
+
+    excess = np.where(np.abs(ruler.offsets) <= FURTHEST, counts - expected, -np.inf)
+    best = int(excess.argmax())
+    if excess[best] < _LEAST_EXCESS * len(places):
+        return None
+    inside = (np.abs(offsets + REACH - best) <= RADIUS) & uncut[offsets + REACH]
+    # Peaks at one landmark are one piece of evidence, however the caller has split them.
+    occupied = np.unique(stretches[inside])
+    if (
+        counts[best] < _LEAST_RATIOS[landmark] * expected[best]
+        or not _exceeds(len(occupied), expected[best])
+        or len(np.unique(ruler.genes[occupied])) < _LEAST_GENES
+    ):
+        return None
+    sides = [best - _FLANK_SHIFT, best + _FLANK_SHIFT]
+    level = (counts[sides] / room[sides].clip(1)).max() * room[best]
+    offset = round(float(np.median(offsets[inside])))
+    # In a short intron, a peak may be in the pile and yet nearer to the other splice site.
+    marks = annotation.landmarks.marks[landmark]
+    piled = np.abs(places - offset - marks.places[marks.nearest(places - offset)]) <= RADIUS
+    piled[near] |= np.abs(offsets - offset) <= RADIUS
+    return Location(
+        landmark=landmark,
+        offset=offset,
+        share=float(piled.mean()),
+        expected=float(_window_sums(even)[offset + REACH] / len(places)),
+        sharp=bool(counts[best] >= _FLANK_RATIO * level) and _exceeds(len(occupied), level),
+    )
+
+
+def _window_sums(values: Floats | Ints) -> Floats:
+    return np.convolve(values, np.ones(2 * RADIUS + 1), "same")
+
+
+def _exceeds(count: int, mean: float) -> bool:
+    """The likelihood-ratio test of a Poisson count, allowing for all the windows tried."""
+    mean = max(mean, 0.5)
+    if count <= mean:
+        return False
+    deviance = 2 * (count * math.log(count / mean) - count + mean)
+    return log10_tail(math.sqrt(deviance)) <= _LOG10_LEVEL

@@ -1,0 +1,74 @@
+"""The repeats of a RepeatMasker BED, and which places lie in them."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ribolex.core.arrays import Ints
+from ribolex.core.axis import Axis, chromosome_of, lay, on_minus, positions
+from ribolex.core.errors import InputError
+from ribolex.core.intervals import Intervals
+from ribolex.genome.reference import some_names
+from ribolex.io.peaks import read_peaks
+from ribolex.io.text import Source
+
+_FAMILIES = {
+    "Alu": r"^(Alu|FLAM|FRAM|FAM$)",
+    "L1": r"^(L1|HAL1)",
+    "L2": r"^L2",
+    "MIR": r"^MIR",
+    "simple repeat": r"^\(.+\)n$|^Simple_repeat",
+    "low complexity": r"[-_]rich$|^poly(purine|pyrimidine)$|^Low_complexity",
+}
+"""A BED has only the names of repeats. These patterns gather the commonest into their families."""
+_UNORIENTED = ("simple repeat", "low complexity")
+
+
+@dataclass(frozen=True, eq=False)
+class Repeats:
+    """A set of stretches, laid on the plus strands whichever way each repeat points."""
+
+    stretches: Intervals
+    table: pl.DataFrame
+    """The `repeat`, `family` and `strand` of each stretch."""
+
+    def at(self, places: Ints) -> pl.DataFrame:
+        """The `repeat`, `family` and `orientation` at each place; null outside repeats."""
+        points = positions(Intervals(places, places + 1))
+        found = self.stretches.find(lay(chromosome_of(places), False, *points.sides).starts)
+        rows = self.table.select(pl.all().gather(pl.Series(found).replace(-1, None)))
+        agreement = pl.col("strand") * pl.Series(np.where(on_minus(places), -1, 1))
+        orientation = agreement.replace_strict({1: "sense", -1: "antisense"}, default=None)
+        oriented = ~pl.col("family").is_in(_UNORIENTED)
+        return rows.select("repeat", "family", orientation=pl.when(oriented).then(orientation))
+
+
+def read_repeats(source: Source, axis: Axis, places: Ints) -> Repeats:
+    """The repeats on the chromosomes of `places`. Where two overlap, the first holds."""
+    rows = read_peaks(source)
+    loci, wanted = rows.loci, np.unique(chromosome_of(places))
+    numbers = axis.numbers(loci.chroms)
+    kept = np.flatnonzero(np.isin(numbers, wanted))
+    if not len(kept):
+        raise InputError(
+            f"{source}: no repeat lies on a chromosome that has peaks. The repeats have "
+            f"{some_names(loci.chroms)}; the peaks have {some_names(axis.names[n] for n in wanted)}"
+            ". Are they of one assembly?"
+        )
+    stretches, winners = lay(numbers, False, *loci.extents)[kept].paint()
+    names = pl.Series(rows.names[kept[winners]].tolist(), dtype=pl.String).replace("", "unnamed")
+    families = {name: _family(name) for name in names.unique()}
+    table = {
+        "repeat": names,
+        "family": names.replace_strict(families),
+        "strand": loci.strands[kept[winners]],
+    }
+    return Repeats(stretches, pl.DataFrame(table))
+
+
+def _family(name: str) -> str:
+    """RepeatMasker's own `AluSx#SINE/Alu` names the family; an unknown name stands for itself."""
+    name = name.rpartition("#")[2].rpartition("/")[2] if "#" in name else name
+    return next((family for family, form in _FAMILIES.items() if re.search(form, name)), name)

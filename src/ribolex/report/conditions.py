@@ -1,0 +1,103 @@
+"""What a result says of two conditions: what they share, and how they differ."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from ribolex.core.arrays import Bools
+from ribolex.core.loci import Region
+from ribolex.inference.words import K, Words
+from ribolex.io.bed import format_bed, locus_table
+from ribolex.plot.charts import bar_chart
+from ribolex.plot.conditions import SIDE_COLOURS, word_scatter
+from ribolex.plot.figure import Figure
+from ribolex.report.part import Item, Part, Section, Table
+from ribolex.study.controls.overlap import Overlap, Side
+
+
+def conditions_part(overlap: Overlap | None, words: Sequence[Words]) -> Part:
+    """`words` are those of each side against its own background."""
+    if overlap is None:
+        return Part()
+    first, second = sides = overlap
+    items: list[Item] = [_overlap_sentence(first, second), _overlap_table(sides)]
+    if (first.windows.regions >= 0).all():
+        items.append(_region_chart(sides))
+    if words:
+        items.append(_word_figure(words, (first.name, second.name)))
+    tables = {
+        "shared.bed": _bed(first, first.shared),
+        "only_positive.bed": _bed(first, ~first.shared),
+        "only_control.bed": _bed(second, ~second.shared),
+    }
+    files: dict[str, str | bytes] = {name: format_bed(table) for name, table in tables.items()}
+    return Part([Section(f"{first.name} and {second.name}", items)], {}, files, tables)
+
+
+def _overlap_sentence(first: Side, second: Side) -> str:
+    shared, chance = first.shared.sum(), first.by_chance
+    margin = 3 * max(chance.std(), np.sqrt(chance.mean()), 1)
+    if abs(shared - chance.mean()) <= margin:
+        verdict = "about as many as"
+    else:
+        verdict = "more than" if shared > chance.mean() else "fewer than"
+    moved = (
+        "within the same regions of the same genes"
+        if (first.windows.regions >= 0).all()
+        else "within a few kilobases"
+    )
+    return (
+        f"Of the {len(first.shared):,} loci of {first.name}, {shared:,} also have a peak of "
+        f"{second.name} ({first.shared.mean():.0%}). That is {verdict} the {chance.mean():,.0f} "
+        f"that would if they were moved at random {moved}. A locus may lack a peak only because "
+        "its RNA is scarce in that experiment."
+    )
+
+
+def _overlap_table(sides: Sequence[Side]) -> Table:
+    rows = [
+        (
+            *(side.name, len(side.shared), int((~side.shared).sum()), int(side.shared.sum())),
+            float(side.by_chance.mean()),
+        )
+        for side in sides
+    ]
+    caption = "shared.bed, only_positive.bed and only_control.bed list the loci."
+    return Table(("Peaks", "Loci", "Its own", "Shared", "Shared by chance"), rows, caption)
+
+
+def _region_chart(sides: Sequence[Side]) -> Figure:
+    shares = {
+        side.name: 100 * np.bincount(side.windows.regions, minlength=len(Region)) / len(side.shared)
+        for side in sides
+    }
+    table = pl.DataFrame({"region type": [region.label for region in Region], **shares})
+    return bar_chart(
+        "condition_regions",
+        table.filter(sum(shares.values()) > 0),
+        value_label="Loci (%)",
+        caption="The region types of all the loci of each, shared or not.",
+        colours=SIDE_COLOURS,
+    )
+
+
+def _word_figure(words: Sequence[Words], names: tuple[str, str]) -> Figure:
+    first, second = (each.table.sort("word") for each in words)
+    table = first.select(
+        "word", first=first["enrichment"].log(2), second=second["enrichment"].log(2)
+    )
+    caption = (
+        f"Each {K}-mer's enrichment in all the loci of each, over unbound sequence like them. "
+        "What both prefer lies on the line."
+    )
+    return word_scatter("condition_words", table, names, caption=caption)
+
+
+def _bed(side: Side, chosen: Bools) -> pl.DataFrame:
+    """BED6 of each locus's strongest peak, under the name that the other tables give it."""
+    table = locus_table(side.peaks).with_columns(
+        name=pl.Series(side.sequences.names.tolist(), dtype=pl.String), shade=0
+    )
+    columns = ("chrom", "start", "end", "name", "shade", "strand")
+    return table.filter(chosen).select(columns).sort("chrom", "start", "end", "strand")

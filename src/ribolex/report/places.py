@@ -1,0 +1,124 @@
+"""What a result says of where the peaks lie among the landmarks of genes."""
+
+import polars as pl
+
+from ribolex.core.study import Study
+from ribolex.genome.landmarks import Landmark
+from ribolex.genome.location import RADIUS, Location, Piles
+from ribolex.genome.windows import PeakWindows
+from ribolex.inference.places import Profiles
+from ribolex.inference.profiles import Profile
+from ribolex.io.tsv import format_tsv
+from ribolex.plot.motifs import anchor_label
+from ribolex.plot.profiles import landmark_figure, metagene_figure
+from ribolex.report.part import Item, Part, Section
+from ribolex.study.controls.overlap import Overlap
+
+_LEAST_IN_MRNA = 30
+"""With fewer peaks in mRNAs, their profile along it is not drawn."""
+_DECIMALS = 6
+
+
+def describe_location(location: Location) -> str:
+    """Such as "44 to 74 nt upstream of 3′ splice sites (63% of peaks)"."""
+    first, last = location.offset - RADIUS, location.offset + RADIUS
+    if first < 0 < last:
+        where = f"from {-first} nt upstream to {last} nt downstream of"
+    else:
+        near, far = sorted((abs(first), abs(last)))
+        reach = f"{near} to {far}" if near else f"within {far}"
+        where = f"{reach} nt {'upstream' if first < 0 else 'downstream'} of"
+    return f"{where} {location.landmark.label}s ({location.share:.0%} of peaks)"
+
+
+def places_part(profiles: Profiles | None, study: Study) -> Part:
+    peaks = study.detail(PeakWindows)
+    if profiles is None or peaks is None:
+        return Part(summary={"location": None})
+    tracks = _tracks(profiles, study)
+    items: list[Item] = [
+        _paragraph(profiles.piles, anchor_label(peaks.selection.settings.anchor), study),
+        landmark_figure(
+            "profiles",
+            tracks,
+            caption="The band is a 95% interval, with genes as the units. The dashed line is an "
+            "even spread over the same regions of the same genes. A position counts at the nearer "
+            "splice site, and both curves allow for the exons and introns that end before it.",
+        ),
+    ]
+    in_mrna = {name: each for name, each in tracks.items() if _in_mrna(each) >= _LEAST_IN_MRNA}
+    if next(iter(tracks)) in in_mrna:
+        caption = (
+            "Each gene's mRNA with the longest CDS, scaled to one length. The dashed line is an "
+            "even spread over the exons of the same genes."
+        )
+        items.append(metagene_figure("metagene", in_mrna, caption=caption))
+    tables = _tables(profiles)
+    return Part(
+        [Section("Where the peaks lie in their genes", items)],
+        {"location": _summary(profiles.piles.location)},
+        {name: format_tsv(table, decimals=_DECIMALS) for name, table in tables.items()},
+        tables,
+    )
+
+
+def _paragraph(piles: Piles, anchor: str, study: Study) -> str:
+    sentences = [
+        f"{'They also' if rank else 'The peaks'} pile up {describe_location(each)}, where an even "
+        f"spread over the same regions of the same genes would put {each.expected:.1%}."
+        for rank, each in enumerate(each for each in piles.locations if each.sharp)
+    ] or ["The peaks make no sharp pile at any distance from a landmark."]
+    sentences.append(f"Each peak is counted at its {anchor}.")
+    if piles.cut:
+        sentences.append(
+            f"Of all peaks, {piles.cut_share:.0%} lie at the very start of an exon. Peak callers "
+            "cut peaks there, so that pile is not taken for a place of binding."
+        )
+    if piles.location:
+        sentences.append(
+            "The place rests on the comparison with that even spread. Motifs and accuracy rest on "
+            f"another, with {study.control.description}."
+        )
+    return " ".join(sentences)
+
+
+def _tracks(profiles: Profiles, study: Study) -> dict[str, Profile]:
+    if (overlap := study.detail(Overlap)) and profiles.other:
+        first, second = overlap
+        return {first.name: profiles.peaks, second.name: profiles.other}
+    leading = list(profiles.motifs.items())[:1]
+    motifs = {f"{name.partition('-')[2]} in peaks": each for name, each in leading}
+    return {"peaks": profiles.peaks, **motifs}
+
+
+def _in_mrna(profile: Profile) -> float:
+    return float(profile.table.filter(landmark=Landmark.METAGENE.value)["count"].sum())
+
+
+def _tables(profiles: Profiles) -> dict[str, pl.DataFrame]:
+    whole = pl.col("count").cast(pl.Int64)
+    peaks = profiles.peaks.table.with_columns(whole)
+    motifs = [
+        each.table.select(pl.lit(name).alias("motif"), pl.all()).with_columns(whole)
+        for name, each in profiles.motifs.items()
+    ]
+    none = peaks.select(pl.lit("").alias("motif"), pl.all()).clear()
+    if profiles.other:
+        other = profiles.other.table.select("landmark", "offset", controls="positives")
+        joined = peaks.rename({"controls": "expected"}).join(
+            other, ["landmark", "offset"], maintain_order="left"
+        )
+        peaks = joined.select(*peaks.columns, "expected")
+    return {"profiles.tsv": peaks, "motif_profiles.tsv": pl.concat([none, *motifs])}
+
+
+def _summary(location: Location | None) -> dict[str, object] | None:
+    if location is None:
+        return None
+    return {
+        "landmark": location.landmark.value,
+        "offset": location.offset,
+        "share": round(location.share, 4),
+        "expected_share": round(location.expected, 4),
+        "radius": RADIUS,
+    }

@@ -1,0 +1,68 @@
+"""What a result says of its targets: motif sites, peaks, genes and repeats."""
+
+import polars as pl
+
+from ribolex.core.loci import Region
+from ribolex.inference.places import Places
+from ribolex.io.bed import format_bed
+from ribolex.report.part import Item, Part, Section, Table
+
+_MOST_GENES = 20_000
+_SHOWN_GENES, _SHOWN_REPEATS = 10, 8
+
+
+def targets_part(places: Places) -> Part:
+    tables = {"motif_sites.bed": places.motif_sites}
+    sections, summary = [], {}
+    if targets := places.targets:
+        tables["peaks.tsv"] = targets.peaks
+        if targets.genes is not None:
+            tables["genes.tsv"] = targets.genes
+            sections.append(Section("Target genes", _gene_items(targets.genes, len(targets.peaks))))
+            summary["targets"] = {"genes": len(targets.genes)}
+        if (repeats := targets.repeats) is not None:
+            tables["repeats.tsv"] = repeats
+            sections.append(Section("Repeats", _repeat_items(repeats, len(targets.peaks))))
+            summary["repeats"] = (
+                repeats.select("peaks", "share", "expected").sum().row(0, named=True)
+            )
+    return Part(sections, summary, {"motif_sites.bed": format_bed(places.motif_sites)}, tables)
+
+
+def _gene_items(genes: pl.DataFrame, peaks: int) -> list[Item]:
+    if genes.is_empty():
+        return ["No peak lies in a gene."]
+    regions = [region for region in Region if region.key in genes.columns]
+    commonest = genes[[region.key for region in regions]].to_numpy().argmax(axis=1)
+    columns = {
+        "Gene": genes["gene_name"],
+        "Gene ID": genes["gene_id"],
+        "Peaks": genes["peaks"],
+        "Peaks per kb": genes["peaks_per_kb"],
+        "Commonest region": pl.Series([regions[number].label for number in commonest]),
+        "Best site": genes["best_site_sequence"],
+        "Position": genes["best_site"],
+    }
+    if genes["gene_id"].equals(genes["gene_name"]):
+        del columns["Gene ID"]
+    shown = pl.DataFrame({name: each for name, each in columns.items() if each.count()})
+    text = (
+        f"Of the {peaks:,} peaks, {genes['peaks'].sum():,} lie in {len(genes):,} "
+        f"gene{'s' * (len(genes) > 1)}. Long and highly expressed genes collect more peaks. "
+        "genes.tsv and peaks.tsv list them all, and motif_sites.bed opens in a genome browser."
+    )
+    return [text, Table(shown.columns, shown.head(_SHOWN_GENES).rows())]
+
+
+def _repeat_items(repeats: pl.DataFrame, peaks: int) -> list[Item]:
+    text = (
+        f"Of the peaks, {repeats['peaks'].sum() / peaks:.0%} lie in a repeat, and "
+        f"{repeats['expected'].sum() / peaks:.0%} would if each were moved at random within "
+        "its own part of its gene. Reads that map to many copies are usually discarded before "
+        "peaks are called, so young repeats are undercounted."
+    )
+    held = repeats.filter(pl.col("peaks") > 0).select("family", "orientation", "peaks", "expected")
+    if held.is_empty():
+        return [text]
+    columns = ("Repeat", "Orientation in the RNA", "Peaks", "Expected by chance")
+    return [text, Table(columns, held.head(_SHOWN_REPEATS).rows())]

@@ -1,0 +1,50 @@
+"""What a result says of 5-mers."""
+
+import numpy as np
+import polars as pl
+
+from ribolex.core.metrics import ALPHA, log10_tail
+from ribolex.core.study import Study
+from ribolex.inference.words import WORDS, K, Words
+from ribolex.plot.charts import heat_map
+from ribolex.report.part import Part, Section
+
+_DRAWN, _NAMED = 15, 3
+
+
+def words_part(words: Words | None, study: Study) -> Part:
+    if words is None:
+        return Part()
+    subjects, origin = (
+        ("peaks", "the peak's anchor") if study.anchors else ("positives", "the sequence's middle")
+    )
+    leading = words.table.head(_DRAWN)
+    logs = np.log2(words.by_offset[:_DRAWN]).round(3)
+    figure = heat_map(
+        "words",
+        leading.select("word").hstack(
+            pl.DataFrame(logs, list(map(str, words.offsets)), orient="row")
+        ),
+        x_label=f"Offset of the {K}-mer's middle from {origin} (nt)",
+        value_label="log2 enrichment",
+        caption=f"The {_DRAWN} {K}-mers that are most clearly enriched, and where. They were "
+        "chosen and counted in the same sequences, so some red is to be expected by chance.",
+        diverging=True,
+    )
+    text = _sentence(leading, subjects, study.control.description)
+    return Part([Section(f"{K}-mers", [text, figure])], tables={"words.tsv": words.table})
+
+
+def _sentence(leading: pl.DataFrame, subjects: str, controls: str) -> str:
+    clear = [
+        f"{word} ({enrichment:.1f}×)"
+        for word, enrichment, z in leading["word", "enrichment", "z"].head(_NAMED).iter_rows()
+        if log10_tail(z) <= np.log10(ALPHA / WORDS)
+    ]
+    compared = f"more frequent in the {subjects} than in {controls}"
+    if not clear:
+        return f"No {K}-mer is clearly {compared}. words.tsv lists all {WORDS:,}."
+    return (
+        f"The {K}-mers that are most clearly {compared} are led by {', '.join(clear)}. A "
+        f"difference in composition alone can enrich a {K}-mer. words.tsv lists all {WORDS:,}."
+    )
