@@ -16,8 +16,7 @@ from harness import RIBOLEX, call, data_folder, print_machine, print_table, run
 
 import ribolex
 
-PERMUTATIONS, TIMED = 1000, 50
-"""pandas does `TIMED` permutations, and their time is scaled up."""
+PERMUTATIONS = 1000
 SITES = {
     "upstream_5ss": ("upstreamEE", "downstreamES", -50),
     "3ss": ("exonStart_0base", "exonEnd", -300),
@@ -68,8 +67,8 @@ def plain_coverage(events: pd.DataFrame, peaks: Path) -> pd.DataFrame:
     return pd.concat(columns, axis=1)
 
 
-def plain_map(path: Path, peaks: Path) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The map's values, and for the permutations each event's windows, class and stratum."""
+def plain_map(path: Path, peaks: Path) -> tuple[pd.DataFrame, ...]:
+    """The map's values, and each event's nucleotides, windows, class and stratum."""
     events = pd.read_csv(path, sep="\t")
     change = events["IncLevelDifference"].where(events["FDR"] <= 0.1, 0)
     events["class"] = np.select([change >= 0.05, change <= -0.05], ["up", "down"], "unchanged")
@@ -83,31 +82,41 @@ def plain_map(path: Path, peaks: Path) -> tuple[pd.DataFrame, pd.DataFrame, pd.D
         for site, at in covered.columns[::10]
     }
     values = covered.groupby(events["class"]).mean()
-    return values, pd.DataFrame(windows).astype(float), events.assign(stratum=strata)
+    return values, covered, pd.DataFrame(windows).astype(float), events.assign(stratum=strata)
 
 
-def plain_permutations(windows: pd.DataFrame, events: pd.DataFrame) -> None:
-    rng = np.random.default_rng(0)
+def permutation_seconds(table: pd.DataFrame, events: pd.DataFrame, *, grouped: bool) -> float:
+    """Time a few shuffles of each class within its strata, and scale that up."""
+    rng, seconds = np.random.default_rng(0), 0.0
     for kind in ("up", "down"):
         pool = events[events["class"].isin([kind, "unchanged"])]
-        labels, own = (pool["class"] == kind).groupby(pool["stratum"]), windows.loc[pool.index]
-        means = [own[labels.transform(rng.permutation)].mean() for _ in range(TIMED)]
-        null = pd.DataFrame(means)
-        ((null - null.mean()) / null.std()).abs().max(axis=1).quantile(0.99)
+        labels, own = (pool["class"] == kind).groupby(pool["stratum"]), table.loc[pool.index]
+
+        def shuffled_mean(labels=labels, own=own) -> pd.Series:
+            chosen = labels.transform(rng.permutation)
+            return own.groupby(chosen).mean().loc[True] if grouped else own[chosen].mean()
+
+        seconds += call(shuffled_mean, repeats=5).wall * PERMUTATIONS
+    return seconds
 
 
 def speed(count: int, folder: Path) -> None:
-    events, peaks = simulate(count, folder)
-    command = (*RIBOLEX, "rnamap", events, "--peaks", peaks, "-o", folder / "out")
-    ours, made = min(run(*command) for _ in range(2)), []
-    setup = call(lambda: made.extend(plain_map(events, peaks))).wall
-    plain = setup + call(lambda: plain_permutations(*made[1:])).wall * PERMUTATIONS / TIMED
+    path, peaks = simulate(count, folder)
+    command = (*RIBOLEX, "rnamap", path, "--peaks", peaks, "-o", folder / "out")
+    ours, made = min(run(*command) for _ in range(3)), []
+    setup = call(lambda: made.extend(plain_map(path, peaks))).wall
+    values, covered, windows, events = made
     table = pd.read_csv(folder / "out" / "map.tsv", sep="\t")
-    np.testing.assert_allclose(table["value"][table["class"] == "up"], made[0].loc["up"], atol=1e-4)
+    np.testing.assert_allclose(table["value"][table["class"] == "up"], values.loc["up"], atol=1e-4)
+    plain = {
+        "the class means of every nucleotide": permutation_seconds(covered, events, grouped=True),
+        "one class's mean of each window": permutation_seconds(windows, events, grouped=False),
+    }
     print_machine()
+    print(f"ribolex, {count:,} events: {ours.wall:.1f} s and {ours.megabytes:.0f} MB")
     print_table(
-        ["Events", "ribolex s", "Peak MB", "pandas and bedtools s", "Times as fast"],
-        [[count, ours.wall, ours.megabytes, plain, plain / ours.wall]],
+        ["For each shuffle, pandas takes", "pandas and bedtools s", "ribolex is this much faster"],
+        [[name, setup + each, (setup + each) / ours.wall] for name, each in plain.items()],
     )
 
 

@@ -34,11 +34,16 @@ def files(tmp_path_factory):
     rows = peaks.splitlines(keepends=True)
     first, second = "".join(rows[::8]), "".join(rows[1::8])
     base = genome.split()[1][49]
+    exons = [row.split("\t") for row in genes.splitlines() if "\texon\t" in row]
+    events = (
+        f"{e[0]}\t{int(e[3]) - 1}\t{e[4]}\t{e[6]}\t{rng.integers(-1, 2) / 5}\n" for e in exons
+    )
     texts = {
         **dict.fromkeys(("peaks.bed", "rep1.bed", "rep2.bed", "treated.bed"), first),
         "untreated.bed": second,
         "hg38.fa": genome,
         "genes.gtf": genes,
+        "SE.MATS.JC.txt": "chr\tstart\tend\tstrand\tIncLevelDifference\n" + "".join(events),
         "enhancers.txt": "GAAGAA\nUGCAUG\n",
         "experiments.tsv": "name\tpositives\nfox\tpeaks.bed\n",
         "calls.vcf": "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"

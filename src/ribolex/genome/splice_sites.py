@@ -93,7 +93,7 @@ def require_nearby(events: Events, bound: Intervals, source: str) -> None:
             f"{some_names(events.axis.names[each] for each in chromosomes)}. Is it the whole "
             "experiment, on the same assembly?"
         )
-    around = stretches.widen(_NEAR, _NEAR)
+    around = stretches[np.argsort(stretches.starts)].widen(_NEAR, _NEAR)  # Sorted, for speed.
     near = int(bound.touches(around).sum())
     by_chance = np.mean([bound.touches(around.shift(step)).sum() for step in _ELSEWHERE])
     apart = max(near / len(events), around.union().touches(bound).mean()) < _MOST_NEAR
