@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from ribolex.core.kmers import kmer_text
 from ribolex.core.sequences import Sequences
+from ribolex.models.contexts import networks
 from ribolex.models.contexts.decomposition import (
     PADDING,
     Syntax,
@@ -188,3 +189,13 @@ def test_the_fused_loss_and_its_gradient_are_pytorchs(rng):
     assert fused.item() == pytest.approx(layered.item(), rel=1e-5)
     gradients = (torch.autograd.grad(3 * loss, network.parameters()) for loss in (fused, layered))
     assert all(torch.allclose(a, b, atol=1e-5) for a, b in zip(*gradients, strict=True))
+
+
+@pytest.mark.parametrize("architecture", ["cnn-lstm", "cnn-bilstm", "cnn-gru"])
+def test_recurrent_dropout_is_all_that_training_changes(architecture, rng, monkeypatch):
+    network = random_network(architecture, PAPER, rng)
+    tokens = torch.from_numpy(rng.integers(1025, size=(20, 11)))
+    for rates in ((0.1, 0), (0, 0.5), (0, 0)):
+        monkeypatch.setattr(networks, "INPUT_DROPOUT", rates[0])
+        monkeypatch.setattr(networks, "RECURRENT_DROPOUT", rates[1])
+        assert torch.allclose(network(tokens, rng), network(tokens), atol=1e-5) == (not any(rates))

@@ -29,7 +29,8 @@ def explained(study, folds=2, **options):
     rng = np.random.default_rng(0)
     settings = ContextsSettings(**{"context_epochs": 2, "relabel_rounds": 2, **options})
     fit = cross_fit(study, make_split(study, folds, rng=rng), "contexts", settings, rng=rng)
-    signal = measure(study, fit.scores, split=fit.split, rng=rng).signal
+    accuracy = measure(study, fit.scores, split=fit.split, rng=rng)
+    signal = bool(accuracy and accuracy.signal)
     return fit.folds(), model_part(Contexts.explain(fit.folds(), signal=signal, rng=rng))
 
 

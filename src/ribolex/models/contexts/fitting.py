@@ -84,7 +84,7 @@ def fit_contexts(
         network,
         bags.offsets[drawn] + rng.integers(bags.counts[drawn]),
         labels,
-        lambda contexts: network(as_tensor(bags.gather(contexts), network)),
+        lambda contexts: network(as_tensor(bags.gather(contexts), network), rng),
         CONTEXT_SCHEDULE,
         rng,
     )

@@ -1,7 +1,7 @@
 """The six architectures of the paper's Table 1, and their scores for contexts and bags."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, linear
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Floats, Ints, sum_pieces
@@ -20,6 +20,7 @@ from ribolex.models.contexts.decomposition import PADDING, Bags, Syntax
 from ribolex.options.models import ContextsSettings
 
 FILTERS, FILTER_WIDTH, POOL, RECURRENT_UNITS = 32, 4, 2, 64
+INPUT_DROPOUT, RECURRENT_DROPOUT = 0.1, 0.5
 _TABLE_SPREAD, _SPELLING_SPREAD = 0.05, 0.35
 _MOST_FOLDED_WEIGHTS = 2**23
 
@@ -61,12 +62,14 @@ class Network(nn.Module):
         self.bias = nn.Parameter(torch.empty(design.units))
         self.output = nn.Linear(design.units, 1)
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        """The dense layer's weighted sums, for context × slot tokens."""
+    def forward(self, tokens: Tensor, rng: Generator | None = None) -> Tensor:
+        """The dense layer's weighted sums, for context × slot tokens. Training gives an `rng`."""
         if self.counts_words:
             return sum_slots(self.table, tokens)
-        sums: Tensor = self.body(sum_slots(self.table, tokens[..., None]))
-        return sums
+        values = sum_slots(self.table, tokens[..., None])
+        for layer in self.body:
+            values = layer(values, rng) if isinstance(layer, _LastOutput) else layer(values)
+        return values
 
     def logits(self, sums: Tensor) -> Tensor:
         """The output, without dropout. It overwrites `sums`."""
@@ -164,9 +167,38 @@ class _LastOutput(nn.Module):
         super().__init__()
         self.layer = layer
 
-    def forward(self, steps: Tensor) -> Tensor:
+    def forward(self, steps: Tensor, rng: Generator | None) -> Tensor:
+        if rng:
+            ways = zip((steps, steps.flip(1)), self.layer.all_weights, strict=False)
+            return torch.cat([self._with_dropout(*way, rng) for way in ways], dim=1)
         outputs, _ = self.layer(steps)
         return torch.cat([outputs[:, -1, :RECURRENT_UNITS], outputs[:, 0, RECURRENT_UNITS:]], dim=1)
+
+    def _with_dropout(self, steps: Tensor, weights: Sequence[Tensor], rng: Generator) -> Tensor:
+        """One direction, step by step, since PyTorch's layers have no recurrent dropout.
+
+        As in Keras, a context drops the same inputs and the same units at every step.
+        """
+
+        def mask(width: int, rate: float) -> Tensor:
+            kept = rng.random((len(steps), width), np.float32) >= rate
+            return torch.from_numpy(kept).to(steps) / (1 - rate)
+
+        from_input, from_state, input_bias, state_bias = weights
+        inputs = linear(steps * mask(FILTERS, INPUT_DROPOUT)[:, None], from_input, input_bias)
+        kept = mask(RECURRENT_UNITS, RECURRENT_DROPOUT)
+        state = memory = torch.zeros_like(kept)
+        for given in inputs.unbind(1):
+            recalled = linear(state * kept, from_state, state_bias)
+            if isinstance(self.layer, nn.GRU):
+                gates = 2 * RECURRENT_UNITS
+                reset, update = (given[:, :gates] + recalled[:, :gates]).sigmoid().chunk(2, dim=1)
+                state = (given[:, gates:] + reset * recalled[:, gates:]).tanh().lerp(state, update)
+            else:
+                admit, keep, new, emit = (given + recalled).chunk(4, dim=1)
+                memory = keep.sigmoid() * memory + admit.sigmoid() * new.tanh()
+                state = emit.sigmoid() * memory.tanh()
+        return state
 
 
 def sum_rows(table: Tensor, tokens: Tensor, offsets: Tensor) -> Tensor:
