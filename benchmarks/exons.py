@@ -1,9 +1,10 @@
 """The experiments of Down, Leong & Hubbard (2006), repeated on exons/.
 
-    python benchmarks/exons.py [study] [paper] [planted] [--figures figures.html]
+    python benchmarks/exons.py [cycles] [study] [paper] [planted] [--figures figures.html]
 
-`study` runs `discover` with three seeds. `paper` holds out a fifth of the genes and rebuilds
-Figures 4 to 6 and the comparisons with known motifs. `planted` needs no data.
+`cycles` is Figure 1. `study` runs `discover` with three seeds. `paper` holds out a fifth of the
+genes and rebuilds Figures 4 to 6 and the comparisons with known motifs.
+`planted` needs no data.
 """
 
 import argparse
@@ -36,6 +37,7 @@ from ribolex.options.study import ControlSettings
 from ribolex.plot.charts import line_chart
 from ribolex.report.models import model_part
 from ribolex.study.build import add_controls
+from ribolex.study.controls.neutral import neutralize
 from ribolex.study.splits.folds import holdout
 from ribolex.study.splits.groups import group
 
@@ -43,6 +45,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from plain_scaffolds import planted_gap, spacing_study
 
 HEXAMERS = [kmer_text(word, 6) for word in range(4**6)]
+SENSITIVITIES = np.linspace(0.01, 1, 100)
 rng = np.random.default_rng(0)
 figures = []
 
@@ -60,14 +63,40 @@ def controlled(sequences, method, pool=None, **options):
     return add_controls(Records(sequences), pool and Records(pool), settings, rng=rng)
 
 
-def keep_curves(caption, scored):
-    """Keep precision against sensitivity of each named pair of labels and scores, at even odds."""
-    table = {"sensitivity": np.linspace(0.01, 1, 100)}
-    for name, (labels, scores) in scored.items():
-        weights = 1 / np.where(labels, labels.sum(), (~labels).sum())
-        table[name] = np.interp(table["sensitivity"], *Ranking(labels, scores).curves(weights)[1:])
+def precisions(labels, scores):
+    """The precision at each of `SENSITIVITIES`, at even odds."""
+    weights = 1 / np.where(labels, labels.sum(), (~labels).sum())
+    return np.interp(SENSITIVITIES, *Ranking(labels, scores).curves(weights)[1:])
+
+
+def keep_curves(caption, scored, replicates=None):
+    """Keep precision against sensitivity for each named pair of labels and scores.
+
+    A name with `replicates` gets their mean instead, in a band of one standard deviation.
+    """
+    table, bands = {name: precisions(*pair) for name, pair in scored.items()}, {}
+    for name, pairs in (replicates or {}).items():
+        curves = np.array([precisions(*pair) for pair in pairs])
+        mean, deviation = curves.mean(axis=0), curves.std(axis=0, ddof=1)
+        low, high = bands[name] = f"{name} - SD", f"{name} + SD"
+        table |= {name: mean, low: mean - deviation, high: mean + deviation}
     axes = {"x_label": "Sensitivity", "y_label": "Precision", "x_range": (0, 1), "y_range": (0, 1)}
-    figures.append(line_chart(caption, pl.DataFrame(table), caption=caption, width=9, **axes))
+    table = pl.DataFrame({"sensitivity": SENSITIVITIES, **table})
+    figures.append(line_chart(caption, table, caption=caption, bands=bands, width=9, **axes))
+
+
+def figure_1():
+    """Identity to the source against cycles, in exons of 100 codons or so, under one table."""
+    exons = read_fasta(exon_file("internal_coding.fa.gz"))
+    exons = exons.take((exons.lengths > 270) & (exons.lengths <= 300))
+    identities = neutralize(exons, ControlSettings(gc_strata=1), rng=rng).identities
+    cycles = np.round(np.arange(len(identities)) * exons.lengths.mean() / 3).astype(int)
+    table = pl.DataFrame({"cycles": cycles, "identity": 100 * identities})
+    caption = f"Figure 1: {len(exons)} exons"
+    print_table([f"{caption}, cycles", "Identity (%)"], table.rows())
+    figures.append(
+        line_chart(caption, table, caption=caption, x_label="Cycles", y_label="Identity (%)")
+    )
 
 
 def whole_studies():
@@ -132,9 +161,9 @@ def figure_4(exons, unseen_genes):
         free = auroc(test.labels, model.score(test.sequences, centred=False))
         weights = model.weighted.weights
         counts = f"{(weights > 0).sum()} + {(weights < 0).sum()}"
-        precisions = np.interp([0.1, 0.5], sensitivity, precision).tolist()
+        reached = np.interp([0.1, 0.5], sensitivity, precision).tolist()
         rows.append(
-            (name, counts, auroc(*scored[name]), free, kmer_regression(training, test), *precisions)
+            (name, counts, auroc(*scored[name]), free, kmer_regression(training, test), *reached)
         )
     columns = [
         "Controls",
@@ -170,12 +199,19 @@ def separations(caption, studies, models):
         }
         for model_name, model in models.items()
     }
-    keep_curves(caption, scored["neutral"])
+    replicates = {}
+    if "intergenic" in studies:  # As in the paper, it is four independent sets.
+        (labels, scores), sets = scored["neutral"]["intergenic"], studies["intergenic"].pairs % 4
+        replicates["intergenic"] = [(labels[sets == n], scores[sets == n]) for n in range(4)]
+    keep_curves(caption, scored["neutral"], replicates)
     rows = (
         (name, int(study.labels.sum()), *(auroc(*each[name]) for each in scored.values()))
         for name, study in studies.items()
     )
     print_table([caption, "Positives", *models], rows)
+    for name, pairs in replicates.items():
+        areas = [auroc(*pair) for pair in pairs]
+        print(f"\n{name}, in {len(areas)} sets: {np.mean(areas):.3f} ± {np.std(areas, ddof=1):.3f}")
 
 
 def figures_5_and_6(models, training, test):
@@ -293,9 +329,11 @@ def paper():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["study", "paper", "planted"])
+    parser.add_argument("parts", nargs="*", default=["cycles", "study", "paper", "planted"])
     parser.add_argument("--figures", type=Path, help="write the curves to this HTML file")
     arguments = parser.parse_args()
+    if "cycles" in arguments.parts:
+        figure_1()
     if "study" in arguments.parts:
         print_table(
             ["Seed", "Held-out AUROC", "Scaffolds", "Positive", "At the ends"], whole_studies()
