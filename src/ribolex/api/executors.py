@@ -12,6 +12,7 @@ from typing import TypeVar
 from loky import ProcessPoolExecutor
 
 from ribolex.core.errors import InputError, UsageError
+from ribolex.core.limits import usable_memory
 
 Key = TypeVar("Key")
 Job = TypeVar("Job")
@@ -47,10 +48,7 @@ def run_jobs(
 
 def affordable_workers(wanted: int) -> int:
     """No more workers than memory can hold, since each keeps its own genome."""
-    if not hasattr(os, "sysconf"):
-        return wanted
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return max(min(wanted, memory // _BYTES_A_WORKER), 1)
+    return max(min(wanted, usable_memory() // _BYTES_A_WORKER), 1)
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """Spreading work over cores, with results that do not depend on how many there are."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread, current_thread
 from typing import TypeVar
+
+from ribolex.core.limits import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,11 +26,6 @@ class _Worker(Thread):
         caller = current_thread()
         self.share = share
         self.stops: list[Event] = [stop, *(caller.stops if isinstance(caller, _Worker) else ())]
-
-
-def usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def thread_count() -> int:
