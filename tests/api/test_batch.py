@@ -128,3 +128,26 @@ def test_repeated_names_are_refused_before_any_work(tmp_path):
     (tmp_path / "rows.csv").write_text("name,positives\nfox,a.fa\nFOX,b.fa\n")
     with pytest.raises(ribolex.InputError, match="line 3: line 2 has the name"):
         ribolex.batch(tmp_path / "rows.csv", output=tmp_path / "all")
+
+
+def test_a_rows_report_bears_its_name_and_links_back_to_the_index(local):
+    report = local["fox 2/report.html"].decode()
+    assert '<a href="../index.html">All experiments</a><span>fox 2</span>' in report
+    assert b'href="./fox%202/report.html"' in local["index.html"]
+    assert {"figures/logo_qki.svg", "figures/logo_qki.tsv"} <= local.keys()
+
+
+def test_only_one_worker_opens_a_gpu(manifest, tmp_path, monkeypatch):
+    pools = []
+
+    def pretend(function, jobs, *, scheduler, workers):
+        pools.append(([job.device for job, _ in jobs.values()], workers))
+        return [(line, "not run") for line in jobs]
+
+    monkeypatch.setattr(sys.modules[ribolex.batch.__module__], "run_jobs", pretend)
+    devices = enumerate(["", "auto", "cpu", "cuda", "cuda"])
+    rows = "".join(f"row{n},{manifest.parent / 'qki.fa'},{device}\n" for n, device in devices)
+    (tmp_path / "rows.csv").write_text(f"name,positives,device\n{rows}")
+    with pytest.raises(ribolex.BatchError):
+        ribolex.batch(tmp_path / "rows.csv", output=tmp_path / "all", workers=8)
+    assert pools == [(["cpu"] * 3, 3), (["cuda"] * 2, 1)]

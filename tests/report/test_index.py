@@ -1,25 +1,86 @@
-import re
+"""The index of a batch, against planted families of experiments."""
+
+from itertools import product
+
+import numpy as np
+import polars as pl
+import pytest
 
 from ribolex.io.motifs import parse_motifs
 from ribolex.io.text import Source
+from ribolex.models.explanations import PAPER_STAGES
 from ribolex.report.index import Entry, index_page
+from ribolex.report.pages import report_page
 
 SUMMARY = {
     "signal": True,
+    "verdict": "differs",
+    "doubts": ["common"],
+    "location": None,
     "answer": "",
+    "motifs": [{"share": 0.25, "enrichment": 3.0, "flags": ["common", "composition"]}],
     "records": {"positive": {"used": 9}},
     "heldout": {"auroc": None, "aupr": None},
+    "options": {"no_report": False},
 }
+WORDS = ["".join(letters) for letters in product("ACGU", repeat=5)]
 
 
 def alike(**words):
     entries = [
         Entry(name, SUMMARY, parse_motifs(word, Source("words"))) for name, word in words.items()
     ]
-    return re.findall(r"<td>(\w+)</td>", index_page("batch", entries).partition("are alike")[2])
+    (table,) = index_page("batch", entries).part.sections[-1].items
+    return [] if isinstance(table, str) else [(row[0].text, row[2].text) for row in table.rows]
 
 
 def test_shifted_motifs_are_alike_whatever_else_the_batch_holds():
-    assert alike(a="CCCUCCCU", b="CCUCCCU") == ["a", "b"]
-    assert alike(a="CCCUCCCU", qki="ACUAAY", b="CCUCCCU", fox="UGCAUG") == ["a", "b"]
-    assert alike(fox="UGCAUG") == []
+    assert alike(a="CCCUCCCU", b="CCUCCCU") == [("a", "b")]
+    assert alike(a="CCCUCCCU", qki="ACUAAY", b="CCUCCCU", fox="UGCAUG") == [("a", "b")]
+    assert alike(fox="UGCAUG") == alike() == []
+
+
+def test_each_row_has_its_verdict_share_and_flags_or_its_error():
+    page = index_page("batch", [Entry("a b", SUMMARY), Entry("bad", error="no such file")])
+    good, bad = page.part.sections[0].items[0].rows
+    assert good[0].address == "./a%20b/report.html"
+    assert (good[1], good[3], good[5]) == ("differs", "25%", "common, composition")
+    assert (bad[0], bad[1], bad[-1]) == ("bad", "failed", "no such file")
+    assert page.part.tables["index.tsv"]["verdict"].to_list() == ["differs", None]
+
+
+def test_the_map_puts_experiments_with_the_same_words_together(rng):
+    def entry(name, core):
+        enrichment = 2 ** (rng.normal(0, 0.2, len(WORDS)) + [2 * (core in w) for w in WORDS])
+        table = pl.DataFrame({"word": WORDS, "enrichment": enrichment})
+        return Entry(name, SUMMARY, words=table[rng.permutation(len(WORDS))])
+
+    entries = [entry(f"{core}{n}", core) for n in range(3) for core in ("GCAU", "CUAA", "UUU")]
+    flat = Entry("flat", SUMMARY, words=pl.DataFrame({"word": WORDS, "enrichment": 1.0}))
+    page = index_page("batch", [*entries, flat])
+    table, words = (page.figures[name].table for name in ("experiment_map", "word_map"))
+    families = table[:, 0].str.head(-1).to_numpy()
+    assert (families[1:] != families[:-1]).sum() == 2
+    assert np.array_equal(table[:, 1:].to_numpy() > 0.3, families[:, None] == families)
+    best = np.array(words.columns[1:])[words[:, 1:].to_numpy().argmax(axis=1)]
+    assert all(core in word for core, word in zip(families, best, strict=True))
+    assert report_page(page).count("<svg") == 2
+
+
+def test_the_contexts_figures_have_a_point_for_each_experiment():
+    def entry(name, value, method):
+        keys = ("instance_aupr", "collective_aupr", "standard_aupr", "instance_gap", "bag_gap")
+        figures = dict.fromkeys((*keys, "global_witness_rate", "local_witness_rate"), value)
+        stages = [
+            figures | {"stage": s, "standard_aupr": n / 10} for n, s in enumerate(PAPER_STAGES)
+        ]
+        options = SUMMARY["options"] | {"relabel": method}
+        return Entry(name, SUMMARY | {"contexts": {"stages": stages}, "options": options})
+
+    entries = [entry("a", 0.6, "new-fit"), Entry("other", SUMMARY), entry("b", 0.8, "re-fit")]
+    page = index_page("batch", entries)
+    scores, gaps = (page.figures[f"contexts_{n}"].table for n in ("bag_scores", "generalization"))
+    assert scores["Contexts (collective)"].to_list() == [0.6, 0.8]
+    assert scores["Contexts, relabeled (standard)"].to_list() == pytest.approx([0.3, 0.3])
+    assert gaps["re-fit (bag)"].to_list() == [None, 0.8]
+    assert report_page(page).count("<svg") == 4

@@ -27,7 +27,9 @@ from ribolex.io.tsv import format_tsv
 from ribolex.options.base import Kind, option_fields
 from ribolex.options.models import ModelSettings
 from ribolex.options.study import ReferenceSettings
-from ribolex.report.index import Entry, index_page, index_table
+from ribolex.report.files import INDEX_NAME, figure_files
+from ribolex.report.index import Entry, index_page
+from ribolex.report.pages import report_page
 
 __all__ = ["batch"]
 
@@ -61,7 +63,7 @@ def batch(request: Batch) -> pl.DataFrame:
     options = {n: getattr(request, n) for n in request.given & _OPTIONS.keys() - {"threads"}}
     threads, root = request.threads or thread_count(), Path(request.output).absolute()
     index = ResultFolder(request.output, [source])
-    index.check(("index.html", "index.tsv"))
+    index.check((INDEX_NAME, "index.tsv"))
     rows = read_manifest(source)
     if notes := sorted({column for row in rows for column in row.cells} - {"positives", *_OPTIONS}):
         log.warning("%s: ignoring columns that name no option: %s.", source, ", ".join(notes))
@@ -78,12 +80,14 @@ def batch(request: Batch) -> pl.DataFrame:
         "%s rows, of which %s are already done.", len(rows), len(rows) - len(jobs) - len(errors)
     )
     errors |= _run_all(jobs, request, threads)
-    entries = [_entry(row, root, errors.get(row.line)) for row in rows]
-    table = index_table(entries)
-    index.write(
-        {"index.html": index_page(source.path.stem, entries), "index.tsv": format_tsv(table)}
-    )
-    log.info("The index is %s", index.path / "index.html")
+    page = index_page(source.path.stem, [_entry(row, root, errors.get(row.line)) for row in rows])
+    table = page.part.tables["index.tsv"]
+    files: dict[str, str | bytes] = {"index.tsv": format_tsv(table)}
+    if not request.no_report:
+        files |= figure_files(page.figures.values(), request.figure_formats)
+        files[INDEX_NAME] = report_page(page)
+    index.write(files)
+    log.info("The index is %s", index.path / ("index.tsv" if request.no_report else INDEX_NAME))
     if errors:
         causes = [
             f"\n  line {r.line} ({r.name}): {errors[r.line]}" for r in rows if r.line in errors
@@ -93,20 +97,23 @@ def batch(request: Batch) -> pl.DataFrame:
 
 
 def _run_all(jobs: dict[int, Discover], settings: BatchSettings, threads: int) -> dict[int, str]:
-    """The error of each job that fails."""
-    workers = min(settings.workers or affordable_workers(threads), max(len(jobs), 1))
-    # On a cluster, the scheduler gives each job one of a worker's threads.
-    share = 1 if settings.scheduler else max(threads // workers, 1)
-    sized = {line: (job, share) for line, job in jobs.items()}
+    """The error of each job that fails. One process opens a GPU, and takes its rows in turn."""
     errors = {}
     with task("Running rows", len(jobs)) as advance:
-        for line, error in run_jobs(_run, sized, scheduler=settings.scheduler, workers=workers):
-            if isinstance(error, BaseException):
-                errors[line] = f"its worker died or failed ({type(error).__name__}: {error})."
-            elif error:
-                errors[line] = error
-            log.info("%s: %s", jobs[line].name, "failed" if error else "done")
-            advance()
+        for device in sorted({job.device for job in jobs.values()}):
+            own = {line: job for line, job in jobs.items() if job.device == device}
+            wanted = settings.workers or affordable_workers(threads)
+            workers = min(wanted, len(own)) if device == "cpu" else 1
+            # On a cluster, the scheduler gives each job one of a worker's threads.
+            share = 1 if settings.scheduler else max(threads // workers, 1)
+            sized = {line: (job, share) for line, job in own.items()}
+            for line, error in run_jobs(_run, sized, scheduler=settings.scheduler, workers=workers):
+                if isinstance(error, BaseException):
+                    errors[line] = f"its worker died or failed ({type(error).__name__}: {error})."
+                elif error:
+                    errors[line] = error
+                log.info("%s: %s", jobs[line].name, "failed" if error else "done")
+                advance()
     return errors
 
 
@@ -116,6 +123,8 @@ def _request(row: Row, home: Path, shared: dict[str, Any], folder: Path) -> Disc
         if name in _OPTIONS:
             is_file = _OPTIONS[name].base is Source
             options[name] = _one_or_all(name, _paths(cell, home)) if is_file else cell
+    if options.get("device", "auto") == "auto":
+        options["device"] = "cpu"  # Or every worker would open the one GPU.
     if "positives" not in row.cells and "coding_exons" not in options:
         raise InputError("the row has no positives.")
     positives = _paths(row.cells["positives"], home) if "positives" in row.cells else None
@@ -165,7 +174,14 @@ def _summary(folder: Path) -> dict[str, Any]:
 def _entry(row: Row, root: Path, error: str | None) -> Entry:
     if error:
         return Entry(row.name, error=error)
-    return Entry(row.name, _summary(root / row.name), read_motifs(root / row.name / "motifs.meme"))
+    folder = root / row.name
+    table = folder / "words.tsv"
+    words = (
+        pl.read_csv(table.read_bytes(), separator="\t", null_values="NA")
+        if table.is_file()
+        else None
+    )
+    return Entry(row.name, _summary(folder), read_motifs(folder / "motifs.meme"), words)
 
 
 def _run(sized: tuple[Discover, int]) -> str | None:
@@ -181,7 +197,7 @@ def _run(sized: tuple[Discover, int]) -> str | None:
                 _references[key] = open_reference(request, keep=True)
             reference = _references[key]
         with limit_threads(threads):
-            run_discovery(request, reference)
+            run_discovery(request, reference, index=f"../{INDEX_NAME}")
     except RibolexError as error:
         return str(error)
     return None

@@ -1,6 +1,7 @@
 """The commands that make a study's folder: `discover`, and its parts `motifs` and `dataset`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -64,7 +65,10 @@ def discover(request: Discover) -> Discovery:
     return run_discovery(request)
 
 
-def run_discovery(request: Discover, reference: Reference | None = None) -> Discovery:
+def run_discovery(
+    request: Discover, reference: Reference | None = None, index: str | None = None
+) -> Discovery:
+    """A row of a batch shares its `reference`, and its report links to the `index`."""
     folder = _start(request, (*_MOTIF_FILES, *_MODEL_FILES))
     with running(request) as rng:
         study = group(make_study(request, reference, rng=rng))
@@ -74,7 +78,7 @@ def run_discovery(request: Discover, reference: Reference | None = None) -> Disc
         )
         fitted = Fitted(fit, model, accuracy, fit.sites(), explanation)
         analysis = analyse(study, fit.split, request, fitted, repeats=request.repeats, rng=rng)
-        result = Discovery(*_contents(request, analysis), model=Predictor.of(model))
+        result = Discovery(*_contents(request, analysis, index), model=Predictor.of(model))
         deliver(result, folder)
     return result
 
@@ -153,11 +157,11 @@ def _start(request: Motifs, names: tuple[str, ...]) -> ResultFolder | None:
 
 
 def _contents(
-    request: Motifs, analysis: Analysis
+    request: Motifs, analysis: Analysis, index: str | None = None
 ) -> tuple[Part, Page | None, Sequence[str], Study, list[Motif]]:
     if not request.no_report:
         analysis = with_structure(analysis, rng=np.random.default_rng(request.seed))
     page = study_page(request.name or title_of(request), analysis, provenance_of(request))
     found = [Motif.of(each.motif) for each in analysis.found.motifs]
-    shown = None if request.no_report else page
+    shown = None if request.no_report else replace(page, index=index)
     return page.part, shown, request.figure_formats, analysis.study, found

@@ -15,6 +15,7 @@ import polars as pl
 
 from ribolex.core.errors import UsageError
 from ribolex.io.output import output_file
+from ribolex.io.tsv import format_tsv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,6 +99,12 @@ class Figure:
         """The text of its SVG file, which may also stand within a page."""
         text = self.render("svg").decode()
         return text[text.index("<svg") :]
+
+    @cached_property
+    def tsv(self) -> str:
+        """The text of the file of its numbers."""
+        rounded = pl.col(pl.Float32, pl.Float64).cast(pl.Float64).round_sig_figs(6)
+        return format_tsv(self.table.with_columns(rounded), decimals=None)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw it, and return the axes, on which anything can be changed.

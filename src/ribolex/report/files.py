@@ -5,14 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ribolex.io.folder import FIGURES
 from ribolex.io.tsv import format_tsv
 from ribolex.plot.figure import Figure
 from ribolex.report.part import Page, Part
 
-REPORT_NAME = "report.html"
+REPORT_NAME, INDEX_NAME = "report.html", "index.html"
 
 
 def result_files(part: Part, page: Page | None, formats: Sequence[str]) -> dict[str, str | bytes]:
@@ -33,14 +32,9 @@ def figure_files(figures: Iterable[Figure], formats: Sequence[str]) -> dict[str,
     files: dict[str, str | bytes] = {}
     for figure in figures:
         stem = f"{FIGURES}/{figure.name}"
-        files |= {f"{stem}.svg": figure.svg, f"{stem}.tsv": figure_numbers(figure)}
+        files |= {f"{stem}.svg": figure.svg, f"{stem}.tsv": figure.tsv}
         files |= {f"{stem}.{kind}": figure.render(kind) for kind in formats if kind != "svg"}
     return files
-
-
-def figure_numbers(figure: Figure) -> str:
-    rounded = pl.col(pl.Float32, pl.Float64).cast(pl.Float64).round_sig_figs(6)
-    return format_tsv(figure.table.with_columns(rounded), decimals=None)
 
 
 def format_json(summary: Mapping[str, Any]) -> str:

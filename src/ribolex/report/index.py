@@ -1,7 +1,9 @@
-"""The front page of a batch: every experiment's logo and accuracy, and which motifs are alike."""
+"""The front page of a batch, which compares its experiments."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -10,14 +12,16 @@ import polars as pl
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.motif import Pwm
+from ribolex.models.explanations import BASELINE, PAPER_STAGES, RELABELED
 from ribolex.motif_engine.compare import align
+from ribolex.plot.experiments import cluster_order, clustered_map, distributions, enrichment_map
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
-from ribolex.report.pages import render
-from ribolex.report.part import Table
+from ribolex.report.files import REPORT_NAME
+from ribolex.report.part import Answer, Cell, Item, Link, Page, Part, Section, Table
 
 _ALIKE = 0.8
-_MOST_PAIRS = 200
+_MOST_PAIRS, _MOST_WORDS = 200, 48
 _COLUMNS = {
     "name": pl.String,
     "signal": pl.Boolean,
@@ -26,53 +30,214 @@ _COLUMNS = {
     "auroc": pl.Float64,
     "aupr": pl.Float64,
     "error": pl.String,
+    "verdict": pl.String,
+    "share": pl.Float64,
+    "enrichment": pl.Float64,
+    "flags": pl.String,
+    "doubts": pl.String,
+    "landmark": pl.String,
+    "offset": pl.Int64,
+    "answer": pl.String,
+}
+_VERDICTS = {
+    "binds": "the first motif is the protein's own",
+    "differs": "there is a signal, but no such motif",
+    "none": "no difference from the controls was found",
+    "untestable": "the data allow no test",
+    "failed": "the row could not be run",
 }
 
 
 @dataclass(frozen=True)
 class Entry:
+    """What one row of a batch found, or why it failed."""
+
     name: str
     summary: Mapping[str, Any] = field(default_factory=dict)
     motifs: Sequence[Pwm] = ()
+    words: pl.DataFrame | None = None
+    """Its `words.tsv`."""
     error: str | None = None
 
-    @property
-    def link(self) -> str:
-        return f"./{quote(self.name, safe='')}/report.html"
+    @cached_property
+    def logo(self) -> Figure | None:
+        if not self.motifs:
+            return None
+        return logo(f"logo_{self.name}", self.motifs[0].matrix, self.motifs[0].alphabet, small=True)
 
     @property
-    def logo(self) -> Figure:
-        return logo(self.name, self.motifs[0].matrix, self.motifs[0].alphabet, small=True)
+    def link(self) -> Link | str:
+        address = f"./{quote(self.name, safe='')}/{REPORT_NAME}"
+        has_report = not self.error and not self.summary["options"]["no_report"]
+        return Link(self.name, address) if has_report else self.name
 
     def row(self) -> dict[str, Any]:
         if self.error:
             return {"name": self.name, "error": self.error}
+        summary = self.summary
+        first, location = next(iter(summary["motifs"]), {}), summary.get("location") or {}
         return {
             "name": self.name,
-            "signal": self.summary["signal"],
             "motif": self.motifs[0].best_word if self.motifs else None,
-            "positives": self.summary["records"]["positive"]["used"],
-            "auroc": self.summary["heldout"]["auroc"],
-            "aupr": self.summary["heldout"]["aupr"],
+            "positives": summary["records"]["positive"]["used"],
+            "flags": ", ".join(first.get("flags", ())) or None,
+            "doubts": ", ".join(summary.get("doubts", ())) or None,
+            **{key: summary.get(key) for key in ("signal", "verdict", "answer")},
+            **{key: summary["heldout"][key] for key in ("auroc", "aupr")},
+            **{key: first.get(key) for key in ("share", "enrichment")},
+            **{key: location.get(key) for key in ("landmark", "offset")},
         }
 
 
-def index_table(entries: Sequence[Entry]) -> pl.DataFrame:
-    return pl.DataFrame([entry.row() for entry in entries], _COLUMNS)
+def index_page(title: str, entries: Sequence[Entry]) -> Page:
+    table = pl.DataFrame([entry.row() for entry in entries], _COLUMNS)
+    verdicts = Counter(table["verdict"]) + Counter(failed=table["error"].count())
+    facts = [
+        (f"{verdicts[name]:,}", f"{name}: {meaning}")
+        for name, meaning in _VERDICTS.items()
+        if verdicts[name]
+    ]
+    count, with_motif = len(entries), table["motif"].count()
+    sentence = f"{with_motif:,} of {count:,} experiment{'s' * (count != 1)} gave a motif."
+    sections = [
+        Section("Experiments", [_overview(entries, table)]),
+        *_word_maps(entries),
+        Section("Motifs that are alike", [_alike(entries)]),
+        *_contexts(entries),
+    ]
+    part = Part(sections, tables={"index.tsv": table})
+    return Page(title, Answer(sentence, facts=facts), part)
 
 
-def index_page(title: str, entries: Sequence[Entry]) -> str:
-    return render("index.html", title=title, entries=entries, alike=_alike(entries))
+def _overview(entries: Sequence[Entry], table: pl.DataFrame) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            entry.link,
+            "failed" if entry.error else row["verdict"],
+            entry.logo or "",
+            None if row["share"] is None else f"{row['share']:.0%}",
+            None if row["enrichment"] is None else f"{row['enrichment']:.1f}×",
+            row["flags"] or "",
+            row["positives"],
+            row["auroc"],
+            row["answer"] or row["error"],
+        ]
+        for entry, row in zip(entries, table.iter_rows(named=True), strict=True)
+    ]
+    columns = ["Experiment", "Verdict", "First motif", "Share", "Enrichment", "Flags"]
+    caption = (
+        "Each name leads to its report, which explains any flag. Share is the part of the peaks or "
+        "sequences that hold the first motif. All figures are held out."
+    )
+    columns += ["Sequences", "AUROC", "Answer"]
+    return Table(columns, rows, caption, shown=len(rows), searchable=True)
 
 
-def _alike(entries: Sequence[Entry]) -> Table:
+def _word_maps(entries: Sequence[Entry]) -> list[Section]:
+    """The experiments by how alike their 5-mers are, whether or not they have a motif."""
+    tables = {e.name: e.words.sort("word") for e in entries if e.words is not None and len(e.words)}
+    profiles = {name: np.log2(each["enrichment"].to_numpy()) for name, each in tables.items()}
+    profiles = {name: profile for name, profile in profiles.items() if np.ptp(profile)}
+    if len(profiles) < 2:
+        return []
+    words = next(iter(tables.values()))["word"].to_numpy()
+    order = cluster_order(np.array(list(profiles.values())))
+    names = np.array(list(profiles))[order].tolist()
+    values = np.array([profiles[name] for name in names])
+    # Every experiment's best word comes before any experiment's second.
+    ranked = np.argsort(-values[np.argsort(-values.max(axis=1))], axis=1).T.ravel()
+    leading = np.array(list(dict.fromkeys(ranked.tolist()))[: min(_MOST_WORDS, 6 * len(names))])
+    leading = leading[np.argsort(values[:, leading].argmax(axis=0), kind="stable")]
+    # The first heading has a slash, which no experiment's name can have.
+    rows = {"experiment/row": names}
+    figures = [
+        clustered_map(
+            "experiment_map",
+            pl.DataFrame(rows | dict(zip(names, np.corrcoef(values), strict=True))),
+            caption="The correlation of each two experiments' log₂ enrichments of all 5-mers.",
+        ),
+        enrichment_map(
+            "word_map",
+            pl.DataFrame({"experiment": names} | {words[i]: values[:, i] for i in leading}),
+            caption="The 5-mers that lead in these experiments, and their enrichment in each.",
+        ),
+    ]
+    text = (
+        "Experiments stand together where the same 5-mers are enriched in them. Their proteins "
+        "may bind alike or bind together, or the experiments may only share the assay's background."
+    )
+    return [Section("Which experiments are alike", [text, *figures])]
+
+
+def _alike(entries: Sequence[Entry]) -> Item:
     """Pairs of experiments whose first motifs are alike, the closest first."""
     found = [entry for entry in entries if entry.motifs and entry.motifs[0].alphabet == RNA]
     likeness = np.triu(align([each.motifs[0].matrix - 1 / RNA.size for each in found]).likeness, 1)
-    pairs = sorted(np.argwhere(likeness >= _ALIKE).tolist(), key=lambda ab: -likeness[ab[0], ab[1]])
-    rows = [
-        (found[a].name, found[a].logo, found[b].name, found[b].logo, float(likeness[a, b]))
-        for a, b in pairs[:_MOST_PAIRS]
-    ]
+    pairs = sorted(np.argwhere(likeness >= _ALIKE).tolist(), key=lambda ab: -likeness[*ab])
+    named = [(each.link, each.motifs[0].consensus) for each in found]
+    rows = [(*named[a], *named[b], float(likeness[a, b])) for a, b in pairs[:_MOST_PAIRS]]
     caption = "Likeness is the correlation of two motifs at their best offset; 1 is identical."
-    return Table(("Experiment", "Motif", "Experiment", "Motif", "Likeness"), rows, caption)
+    if len(pairs) > len(rows):
+        caption += f" These are the closest {len(rows)} of {len(pairs):,} pairs."
+    table = Table(("Experiment", "Motif", "Other", "Its motif", "Likeness"), rows, caption)
+    return table if rows else "No two experiments have first motifs that are alike."
+
+
+def _contexts(entries: Sequence[Entry]) -> list[Section]:
+    """Figures 3 and 4 of Elhajjajy & Weng, with a point for each experiment."""
+    fits = [each for each in entries if "stages" in each.summary.get("contexts", ())]
+    if not fits:
+        return []
+    stages = [{row["stage"]: row for row in each.summary["contexts"]["stages"]} for each in fits]
+    methods = [each.summary["options"]["relabel"] for each in fits]
+
+    def by_stage(**columns: str) -> dict[str, list[float | None]]:
+        return {
+            f"{stage} ({level})": [each[stage][column] for each in stages]
+            for stage in PAPER_STAGES[1:]
+            for level, column in columns.items()
+        }
+
+    gaps = {
+        f"{method} ({level})": [
+            each[RELABELED][f"{level}_gap"] if own == method else None
+            for each, own in zip(stages, methods, strict=True)
+        ]
+        for level in ("instance", "bag")
+        for method in sorted(set(methods))
+    }
+    baseline = {BASELINE: [each[BASELINE]["collective_aupr"] for each in stages]}
+    figures = {
+        "accuracy": (
+            baseline | by_stage(instance="instance_aupr", bag="collective_aupr"),
+            "Held-out AUPR",
+            "Accuracy at each stage (the paper's Figure 3A). For instances it is only the "
+            "agreement with the labels of the stage before.",
+        ),
+        "witness_rates": (
+            by_stage(**{kind: f"{kind}_witness_rate" for kind in ("global", "local")}),
+            "Witness rate",
+            "The share of contexts that stay positive (Figure 3C).",
+        ),
+        "bag_scores": (
+            by_stage(collective="collective_aupr", standard="standard_aupr"),
+            "Held-out bag AUPR",
+            "Scoring a sequence by the mean of its contexts (collective), or by the best of them "
+            "(standard; Figure 4A).",
+        ),
+        "generalization": (
+            gaps,
+            "Generalization gap",
+            "How far AUPR differs between training and held-out sequences (Figure 4C). To compare "
+            "new-fit with re-fit, give the manifest a relabel column.",
+        ),
+    }
+    names = {"experiment": [each.name for each in fits]}
+    items: list[Item] = [
+        "These follow Elhajjajy & Weng (2026). Each point is one experiment's mean over its folds, "
+        "and each box holds the middle half of the experiments."
+    ]
+    for name, (columns, label, caption) in figures.items():
+        table = pl.DataFrame(names | columns).cast(dict.fromkeys(columns, pl.Float64))
+        items.append(distributions(f"contexts_{name}", table, label=label, caption=caption))
+    return [Section("The contexts model across experiments", items)]

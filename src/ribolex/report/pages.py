@@ -1,29 +1,156 @@
 """Laying out a page: one file that opens offline, in which users' text is always escaped."""
 
+import base64
+import hashlib
+import html
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import groupby
-from numbers import Integral, Real
-from typing import Any
+from itertools import count, groupby
+from numbers import Integral
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from ribolex._version import __version__
-from ribolex.report.part import Page
+from ribolex.plot.figure import GRID, INK, MUTED, PALETTE, Figure
+from ribolex.report.glossary import Glossary, Term
+from ribolex.report.part import Cell, Item, Link, Page, Section, Table, Verbatim
+
+_IN_THE_DARK = {
+    INK: "#e4e9ee", MUTED: "#9eabb8", GRID: "#323c47", "#ffffff": "#12171d", "#30363d": "#cfd6dd",
+    "#1f63c6": "#5b9bf5", PALETTE[0]: "#5aa9ec", PALETTE[1]: "#77838f", PALETTE[4]: "#b587da",
+    PALETTE[5]: "#ea6c7b", PALETTE[6]: "#bb9559",
+}  # fmt: skip
+"""What the dark theme shows in place of each colour of a figure that would be lost in it."""
+_NUMERIC = re.compile(r"[<>≤≥~+−-]? ?\d[\d,.]*(e[+-]?\d+)? ?(%|×|nt)?|–|")
+_LONGEST_UNBROKEN = 24
 
 
 def report_page(page: Page) -> str:
-    return render("report.html", title=page.title, answer=page.answer, sections=page.part.sections)
+    """The HTML of any command's report."""
+    layout, answer, (style, script) = _Layout(), page.answer, _assets()
+    opening = [answer.sentence, *answer.caveats, *(meaning for _, meaning in answer.facts)]
+    template = _environment().get_template("page.html")
+    return template.render(
+        title=page.title,
+        index=page.index,
+        answer=answer,
+        opening_terms=layout.terms([*opening, *answer.figures]),
+        sections=page.part.sections,
+        layout=layout,
+        style=style,
+        script=script,
+        version=__version__,
+    )
 
 
 def notebook_card(page: Page) -> str:
     """The first screen, as a notebook shows it."""
-    return render("card.html", answer=page.answer)
+    return _environment().get_template("card.html").render(answer=page.answer, layout=_Layout())
 
 
-def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(version=__version__, **values)
+class _Layout:
+    """What the template needs for the items of one page, which it takes from top to bottom."""
+
+    def __init__(self) -> None:
+        self._glossary, self._numbers = Glossary(), count(1)
+
+    def runs(self, items: Sequence[Item]) -> list[tuple[str, list[Item]]]:
+        """Neighbouring items of a kind, so that figures can stand side by side."""
+        kinds = {Figure: "figures", Table: "tables", Section: "sections", Verbatim: "verbatim"}
+        runs = groupby(items, lambda item: kinds.get(type(item), "paragraphs"))
+        return [(kind, list(run)) for kind, run in runs]
+
+    def terms(self, items: Iterable[Item]) -> list[Term]:
+        """The terms that these items are the first to use."""
+        return self._glossary.introduced_by("\n".join(_texts(items)))
+
+    def picture(self, figure: Figure) -> Markup:
+        """The figure's SVG, without the style sheet and the ids that its neighbours share."""
+        svg = figure.svg[figure.svg.index("<svg") :]
+        svg = re.sub(r'<style.*?</style>|(?<=<g) id="[^"]*"', "", svg)
+        prefix = rf"\g<0>f{next(self._numbers)}"
+        svg = re.sub(r"<[^>]*>", lambda tag: re.sub(r' id="|url\(#|href="#', prefix, tag[0]), svg)
+        label = html.escape(figure.caption or figure.name.replace("_", " "))
+        return Markup(svg.replace("<svg", f'<svg role="img" aria-label="{label}"', 1))
+
+    def downloads(self, figure: Figure) -> Markup:
+        """Links that hold the figure's two files, so that the page can travel alone."""
+        link = Markup('<a download="{}.{}" href="data:{};base64,{}" title="Download {}">{}</a>')
+        files = (
+            ("svg", "image/svg+xml", figure.svg, "the image"),
+            ("tsv", "text/tab-separated-values", figure.tsv, "its numbers"),
+        )
+        links = Markup("").join(
+            link.format(figure.name, suffix, kind, _base64(text.encode()), what, suffix.upper())
+            for suffix, kind, text, what in files
+        )
+        return Markup('<span class="downloads">{}</span>').format(links)
+
+    def numeric_columns(self, table: Table) -> list[bool]:
+        def is_numeric(cell: Cell) -> bool:
+            return not isinstance(cell, Figure | Link) and bool(_NUMERIC.fullmatch(_text(cell)))
+
+        shown = table.rows[: table.shown]
+        return [all(is_numeric(row[i]) for row in shown) for i in range(len(table.columns))]
+
+    def rows(self, table: Table) -> Markup:
+        """Made here, since a template is slow over a table of every gene."""
+        numeric = self.numeric_columns(table)
+        return Markup(
+            "\n".join(
+                ("<tr>" if number < table.shown else "<tr hidden>")
+                + "".join(map(self._cell, row, numeric))
+                + "</tr>"
+                for number, row in enumerate(table.rows)
+            )
+        )
+
+    def _cell(self, cell: Cell, numeric: bool) -> str:
+        if isinstance(cell, Figure):
+            picture = self.picture(cell) + self.downloads(cell)
+            return f'<td class="picture" tabindex="0">{picture}</td>'
+        text = html.escape(_text(cell))
+        if isinstance(cell, Link):
+            text = f'<a href="{html.escape(cell.address)}">{text}</a>'
+        elif len(text) > _LONGEST_UNBROKEN:
+            return f'<td class="prose">{text}</td>'
+        return f'<td class="number">{text}</td>' if numeric else f"<td>{text}</td>"
+
+
+def _texts(items: Iterable[Item | Cell]) -> Iterator[str]:
+    """What a reader sees of these items, their subsections aside."""
+    for item in items:
+        match item:
+            case str():
+                yield item
+            case Figure():
+                yield item.caption
+                yield from re.findall(r"([^<>]+)</text>", item.svg)
+            case Table():
+                yield from (*item.columns, item.caption)
+                yield from _texts(cell for row in item.rows[: item.shown] for cell in row)
+
+
+def _text(cell: str | float | Link | None) -> str:
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, Link):
+        return cell.text
+    if cell is None or not math.isfinite(cell):
+        return "–"
+    if abs(cell) >= 100 or isinstance(cell, Integral):
+        return f"{cell:,.0f}"
+    return f"{cell:#.3g}" if cell else "0"
+
+
+@cache
+def _assets() -> tuple[Markup, Markup]:
+    """The style sheet and the script. The page's policy admits these two, by their hashes."""
+    style = _environment().get_template("style.css").render(in_the_dark=_IN_THE_DARK)
+    return Markup(style), Markup(_environment().get_template("tables.js").render())
 
 
 @cache
@@ -35,23 +162,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(kind=_kind, runs=_runs, number=_number)
-    environment.tests["number"] = lambda value: isinstance(value, Real)
+    environment.filters["sha256"] = lambda text: _base64(hashlib.sha256(text.encode()).digest())
     return environment
 
 
-def _kind(item: object) -> str:
-    return type(item).__name__
-
-
-def _runs(items: Sequence[object]) -> list[tuple[str, list[object]]]:
-    """Neighbouring items of a kind, so that figures can stand side by side."""
-    return [(kind, list(run)) for kind, run in groupby(items, _kind)]
-
-
-def _number(value: float) -> str:
-    if not math.isfinite(value):
-        return "–"
-    if isinstance(value, Integral) or abs(value) >= 100:
-        return f"{value:,.0f}"
-    return f"{value:#.3g}" if value else "0"
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

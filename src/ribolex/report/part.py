@@ -11,12 +11,28 @@ from ribolex.plot.figure import Figure
 
 
 @dataclass(frozen=True)
+class Link:
+    """Text that leads to another page of the result."""
+
+    text: str
+    address: str
+
+
+Cell: TypeAlias = str | int | float | Figure | Link | None
+"""Plain text, a number (the page formats it), a small figure, a link, or no value."""
+
+
+@dataclass(frozen=True)
 class Table:
-    """Cells are plain text, numbers (the page formats them) or small figures."""
+    """On the page, its rows can be sorted and searched."""
 
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | int | float | Figure]]
+    rows: Sequence[Sequence[Cell]]
     caption: str = ""
+    shown: int = 20
+    """How many rows are displayed at first."""
+    searchable: bool = False
+    """Whether it has a search box even when it is short."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +91,8 @@ class Page:
     title: str
     answer: Answer
     part: Part
+    index: str | None = None
+    """For a row of a batch, the address of the index."""
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
