@@ -113,7 +113,7 @@ def test_real_windows_and_region_types_are_those_of_a_bedtools_pipeline(data, tm
     pipeline = Path(__file__).parents[2] / "benchmarks/bedtools_dataset.sh"
     subprocess.run(["bash", pipeline, peaks, *real(data).values(), tmp_path], check=True)
     (tmp_path / "genome.fa").unlink()
-    result = dataset(peaks, **real(data))
+    result = dataset(peaks, **real(data), anchor="midpoint")
     positives = result.study.positives
     theirs = (tmp_path / "positive.fa").read_text().upper().split()[1::2]
     assert sorted(theirs) == sorted(

@@ -134,7 +134,7 @@ def test_thresholds(world):
     rows = [narrow(500, 1000, 5, 4), narrow(700, 200, 2, 9), narrow(900, 1000, 3, 30)]
     assert skipped(world.records(rows)) == [(2, "not significant (ENCODE's score 200)")]
     assert len(world.records(rows, all_peaks=True)) == len(world.records(rows, min_log2fc=1)) == 3
-    assert centres(world.records(rows, min_log2fc=4)) == [520]
+    assert centres(world.records(rows, min_log2fc=4)) == [500]  # Its 5′ end, as this is eCLIP.
     assert skipped(world.records(rows, min_log10p=9)) == [(1, "below --min-log10p")]
     assert centres(world.records([peak(500, score=2), peak(700, score=6)], min_peak_score=3)) == [
         710
@@ -297,10 +297,10 @@ def test_region_counts_stand_beside_their_share_of_the_bound_genes(world):
     assert f"3′UTR is the richest for its length, with {1 / share:.1f} times" in verdict
 
 
-def test_swapped_strands_are_pointed_out(world, caplog):
-    rows = [peak(position, strand="-") for position in world.transcripts[0].positions[::200]]
-    peak_windows([world.peaks(rows)], world.reference(), PeakSettings())
-    assert "are the strands swapped?" in caplog.text
+def test_swapped_strands_stop_the_run(world):
+    rows = [peak(position, strand="-") for position in world.transcripts[0].positions[::60]]
+    with pytest.raises(InputError, match="strands seem to be swapped"):
+        peak_windows([world.peaks(rows)], world.reference(), PeakSettings())
 
 
 def test_every_real_peak_file_gives_windows_around_its_peaks(data, tmp_path):

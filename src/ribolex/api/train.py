@@ -61,7 +61,7 @@ def fit_model(
     recipe = fit.recipe(
         accuracy,
         name=name or title_of(request),
-        anchor=request.anchor if study.detail(PeakWindows) else None,
+        anchor=peaks.selection.anchor if (peaks := study.detail(PeakWindows)) else None,
         space=request.space,
     )
     return fit, accuracy, fit.predictor(recipe)

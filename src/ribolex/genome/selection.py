@@ -13,7 +13,8 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.partitions import components
 from ribolex.core.records import Ledger, Skip
-from ribolex.genome.placement import Placer, Windows, anchor_places
+from ribolex.genome.anchors import LEAST_PEAK_WIDTH, anchor_places, starts_at_crosslinks
+from ribolex.genome.placement import Placer, Windows
 from ribolex.genome.reference import Reference, some_names
 from ribolex.genome.regions import named_regions
 from ribolex.io.peaks import Peaks, read_peaks
@@ -77,6 +78,7 @@ class Selection:
         self._drop(self.chains[self.rows].touch(excluded), "in a place given by --exclude")
         self.avoided = both_strands(Intervals.concatenate([self.chains[bound].blocks, excluded]))
         self._merge()
+        self.anchor = self._choose_anchor() if settings.anchor == "auto" else settings.anchor
         self._lay_windows()
 
     def __len__(self) -> int:
@@ -213,9 +215,19 @@ class Selection:
     def _strongest_first(self) -> Ints:
         return np.argsort(-self.peaks.strengths[self.rows], kind="stable")
 
+    def _choose_anchor(self) -> str:
+        """Where the file says that the sites are, or failing that, where the nucleotides do."""
+        if (self.peaks.summits[self.rows] >= 0).any():
+            return "summit"
+        chains = self.chains[self.rows]
+        if np.median(chains.ranks.lengths) < LEAST_PEAK_WIDTH:
+            return "midpoint"
+        at_start = self.peaks.eclip or starts_at_crosslinks(chains, self.axis, self.reference)
+        return "5prime" if at_start else "midpoint"
+
     def _lay_windows(self) -> None:
         chains, settings = self.chains[self.rows], self.settings
-        places = anchor_places(chains, self.peaks.summits[self.rows])[settings.anchor]
+        places = anchor_places(chains, self.peaks.summits[self.rows])[self.anchor]
         self.windows = self.placer.around_peaks(places, chains)
         if self.placer.space != "genomic":
             self._merge_equal_windows()

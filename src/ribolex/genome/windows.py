@@ -13,8 +13,9 @@ from ribolex.core.intervals import Chains
 from ribolex.core.loci import Region
 from ribolex.core.progress import log
 from ribolex.core.records import Records
-from ribolex.core.study import Study
-from ribolex.genome.placement import anchor_positions
+from ribolex.core.sequences import Sequences
+from ribolex.core.study import Doubt, Study
+from ribolex.genome.anchors import anchor_positions
 from ribolex.genome.reference import Reference, some_names
 from ribolex.genome.selection import Selection
 from ribolex.io.text import Source
@@ -24,6 +25,9 @@ NO_CHROMOSOME = "on a chromosome that the genome lacks"
 PAST_END = "past the end of its chromosome"
 MOSTLY_UNKNOWN = "mostly N"
 _NEAR_END = "its window runs off the chromosome"
+_FEWEST_OPPOSITE = 10
+_SWAPPED, _UNSTRANDED, _NOTABLE = 0.7, 0.25, 0.15
+"""Shares of the peaks. ENCODE's experiments have under 0.05 opposite a gene, or in none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +42,21 @@ class PeakWindows:
         """Add anchors and this detail to a study whose positives are some of these records."""
         rows = self.rows_of(study)
         anchors = {name: np.append(each, np.nan)[rows] for name, each in self.anchors.items()}
-        return replace(study, anchors=anchors, details=(self, *study.details))
+        doubts = (*study.doubts, *_strand_doubts(self.selection))
+        return replace(study, anchors=anchors, doubts=doubts, details=(self, *study.details))
 
     def rows_of(self, study: Study) -> Ints:
         """Which of these records each of the study's is; -1 for all but its positives."""
         row_of = {name: row for row, name in enumerate(self.records.sequences.names)}
         rows = np.array([row_of.get(name, -1) for name in study.sequences.names], np.int64)
         return np.where(study.bound, rows, -1)
+
+    def regions_at(self, sequences: Sequences, records: Ints, positions: Ints) -> Ints:
+        """The region type of each position itself, which may not be that of its window's anchor."""
+        if (annotation := self.selection.reference.annotation) is None:
+            return np.full(len(records), -1, np.int8)
+        points = self.selection.axis.chains(sequences.loci.cut(records, positions, positions + 1))
+        return annotation.regions.at(points.hulls.starts)[0]
 
     def region_counts(self) -> tuple[Ints, Floats]:
         """The peaks of each region type, and as many spread evenly over the genes that hold one."""
@@ -148,13 +160,45 @@ def _check_annotation(selection: Selection) -> None:
             f"{annotation.source} lacks. The peaks have {names}; the annotation has "
             f"{some_names(annotated)}. Is it for this genome?"
         )
-    outside = selection.windows.places[selection.windows.genes < 0]
-    if 2 * len(outside) > len(selection):
-        opposite = both_strands(annotation.transcripts.transcribed).find(outside) >= 0
-        cause = "Are the peaks and the annotation of one assembly?"
-        if opposite.mean() > 0.8:
-            cause = "Most of those lie opposite a gene: are the strands swapped?"
-        share = f"{len(outside) / len(selection):.0%}"
+    opposite, held = _opposite_genes(selection)
+    if opposite >= _FEWEST_OPPOSITE:
+        count = f"{selection.source}: {opposite:,} of the {held:,} peaks at genes lie opposite them"
+        advice = "Correct the strands, or write . for each to take it from the gene."
+        if opposite > _SWAPPED * held:
+            raise InputError(
+                f"{count}, so the strands seem to be swapped. {advice} If the protein does bind "
+                "antisense RNA, leave out --annotation."
+            )
+        if opposite > _UNSTRANDED * held and _one_strand(selection):
+            raise InputError(f"{count}, and every peak has the same strand. {advice}")
+    if 2 * (outside := (selection.windows.genes < 0).sum()) > len(selection):
         log.warning(
-            f"{selection.source}: {share} of the peaks lie in no gene on their strand. {cause}"
+            f"{selection.source}: {outside / len(selection):.0%} of the peaks lie in no gene on "
+            "their strand. Is the annotation whole, and of the peaks' assembly?"
         )
+
+
+def region_doubts(selection: Selection) -> tuple[Doubt, ...]:
+    """What keeps controls from being matched to these peaks on region type."""
+    if selection.reference.annotation is None:
+        return (Doubt.NO_ANNOTATION,)
+    return (Doubt.OUTSIDE_GENES,) * bool((selection.windows.genes < 0).mean() > _NOTABLE)
+
+
+def _strand_doubts(selection: Selection) -> tuple[Doubt, ...]:
+    if selection.reference.annotation is None:
+        return (Doubt.ONE_STRAND,) * (len(selection) > _FEWEST_OPPOSITE and _one_strand(selection))
+    opposite, held = _opposite_genes(selection)
+    return (Doubt.ANTISENSE,) * (opposite >= max(_FEWEST_OPPOSITE, _NOTABLE * held))
+
+
+def _one_strand(selection: Selection) -> bool:
+    return not np.ptp(selection.peaks.loci.strands[selection.rows])
+
+
+def _opposite_genes(selection: Selection) -> tuple[int, int]:
+    """How many peaks lie only opposite a gene, and how many in or opposite one."""
+    genes = selection.reference.require_annotation("Checking strands").transcripts.transcribed
+    outside = selection.windows.places[selection.windows.genes < 0]
+    opposite = int((both_strands(genes).find(outside) >= 0).sum())
+    return opposite, len(selection) - len(outside) + opposite

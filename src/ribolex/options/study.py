@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 SequenceInput: TypeAlias = "PathLike | Frame | Sequences | Mapping[str, str] | Iterable[str]"
 """A FASTA file, a table or frame, sequences by name, or a list. A lone `str` is a path."""
 
-ANCHORS = ("summit", "midpoint", "5prime")
+ANCHORS = ("auto", "summit", "midpoint", "5prime")
 REGION_CHOICES = (
     "trna", "mirna", "mirna_proximal", "cds", "utr3", "utr5", "splice_site5", "splice_site3",
     "proximal_intron", "distal_intron", "noncoding_exon", "intergenic", "exon", "intron",
@@ -53,8 +53,9 @@ class PeakSettings(PeakFilters):
 
     window: int = option(101, "nucleotides cut around each peak", least=SHORTEST, most=LONGEST)
     anchor: str = option(
-        "summit",
-        "the point of a peak that its window is centred on; without a summit, the midpoint",
+        "auto",
+        "the point of a peak that is taken for the site: by default its summit, else the 5′ end "
+        "where crosslinks lie there, as in eCLIP, else the midpoint",
         choices=ANCHORS,
     )
     merge_distance: int | None = option(

@@ -85,7 +85,7 @@ def _detail_part(detail: object, study: Study) -> Part:
         case GcPool():
             return _gc_part(detail, study)
         case Conditions():
-            return _conditions_part(detail)
+            return _conditions_part(detail, weighted=study.weights is not None)
     return Part()
 
 
@@ -178,12 +178,15 @@ def _gc_part(pool: GcPool, study: Study) -> Part:
     return _part([text, figure], control_details={"gc_auroc": separation})
 
 
-def _conditions_part(conditions: Conditions) -> Part:
+def _conditions_part(conditions: Conditions, *, weighted: bool) -> Part:
     sides = {"positive": conditions.positive, "control": conditions.control}
     text = "Loci that both conditions have cannot tell them apart, and were left out."
-    if any(side.used < side.own for side in sides.values()):
-        text += " The rest were thinned at random until both had the same mix of region types."
-    rows = [(side.files, side.shared, side.own, side.used) for side in sides.values()]
-    table = Table(("Peaks", "Loci in both", "Loci of its own", "Used"), rows)
-    counts = {key: {"shared": s.shared, "own": s.own, "used": s.used} for key, s in sides.items()}
+    if weighted:
+        text += (
+            " All the others were used. They are compared within each region type, so a difference "
+            "in the mix of regions does not pass for a motif."
+        )
+    rows = [(side.files, side.shared, side.own) for side in sides.values()]
+    table = Table(("Peaks", "Loci in both", "Loci of its own"), rows)
+    counts = {key: {"shared": s.shared, "own": s.own, "used": s.own} for key, s in sides.items()}
     return _part([text, table], conditions=counts)

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from ribolex.core.loci import Region
-from ribolex.core.sequences import Sequences
+from ribolex.core.study import Study
+from ribolex.genome.windows import PeakWindows
 from ribolex.inference.accuracy import Accuracy
 from ribolex.inference.analysis import Fitted
 from ribolex.inference.sites import DEFAULT_RATE, Sites
@@ -114,7 +115,7 @@ def sites_part(fitted: Fitted) -> Part:
     if not fitted.signal:
         items.append("The model shows no held-out signal, so all of them may be chance.")
     elif len(sites):
-        items.append(_strongest(sequences, sites, bed))
+        items.append(_strongest(study, sites, bed))
     bed = bed.sort("chrom", "start", "end", maintain_order=True)
     return Part(
         [Section("Sites", items)],
@@ -130,14 +131,17 @@ def sites_part(fitted: Fitted) -> Part:
     )
 
 
-def _strongest(sequences: Sequences, sites: Sites, bed: pl.DataFrame) -> Table:
+def _strongest(study: Study, sites: Sites, bed: pl.DataFrame) -> Table:
     """The best site of each of the best genes, or without genes of the best records."""
+    sequences = study.sequences
     genes = sequences.genes[sites.records]
     named = bool((genes != "").any())
     holders = pl.Series((genes if named else sequences.names[sites.records]).tolist())
     rows = np.flatnonzero((holders.is_first_distinct() & (holders != "")).to_numpy())[:_SHOWN]
     best = sites.take(rows)
-    regions = sequences.regions[best.records].tolist()
+    peaks = study.detail(PeakWindows)
+    own = peaks.regions_at(sequences, best.records, best.peaks) if peaks else None
+    regions = (sequences.regions[best.records] if own is None else own).tolist()
     columns = {
         "Gene" if named else "Record": holders[rows].to_list(),
         "Sites": [int((holders == holder).sum()) for holder in holders[rows]],

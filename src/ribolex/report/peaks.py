@@ -22,6 +22,7 @@ def peaks_part(windows: PeakWindows | None) -> Part:
         return Part()
     selection = windows.selection
     peaks: dict[str, Any] = {
+        "anchor": selection.anchor,
         "merge_distance": selection.merge_distance,
         "with_summit": int((selection.peaks.summits[selection.rows] >= 0).sum()),
         "spliced_windows": int((selection.windows.chains.counts > 1).sum()),

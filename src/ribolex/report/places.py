@@ -37,7 +37,7 @@ def places_part(profiles: Profiles | None, study: Study) -> Part:
         return Part(summary={"location": None})
     tracks = _tracks(profiles, study)
     items: list[Item] = [
-        _paragraph(profiles.piles, anchor_label(peaks.selection.settings.anchor), study),
+        _paragraph(profiles.piles, anchor_label(peaks.selection.anchor), study),
         landmark_figure(
             "profiles",
             tracks,

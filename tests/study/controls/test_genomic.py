@@ -1,4 +1,3 @@
-from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -220,15 +219,18 @@ def test_two_conditions_drop_what_they_share(world):
         conditions(world, first, first)
 
 
-def test_two_conditions_end_with_one_mix_of_region_types(world, rng):
+def test_two_conditions_keep_every_locus_and_weigh_to_one_mix_of_region_types(world, rng):
     first, second = (
         peaks_in(world.transcripts[::4], rng, 12),
         peaks_in(world.transcripts[2::4], rng, 3),
     )
     second += peaks_in(world.transcripts[2::4], rng, 4, exonic=True)
     study = conditions(world, first, second)
-    mixes = [Counter(side.regions.tolist()) for side in (study.positives, study.controls)]
-    for region in Region:
-        assert abs(mixes[0][region] / mixes[0].total() - mixes[1][region] / mixes[1].total()) < 0.01
+    mixes = [
+        np.bincount(study.sequences.regions[side], study.weights[side], len(Region))
+        for side in (study.labels, ~study.labels)
+    ]
+    assert mixes[0] / mixes[0].sum() == pytest.approx(mixes[1] / mixes[1].sum(), abs=0.01)
+    assert not study.positive_ledger.skipped and not study.control_ledger.skipped
     ledger = study.control_ledger
     assert len(study.controls) + ledger.merged + len(ledger.skipped) == len(second)

@@ -6,17 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.arrays import Bools, Ints
+from ribolex.core.arrays import Bools, Floats, Ints
+from ribolex.core.errors import InputError
 from ribolex.core.loci import Region
 from ribolex.core.study import Control, Study
 from ribolex.genome.placement import Windows
 from ribolex.genome.reference import Reference
 from ribolex.genome.selection import Selection
-from ribolex.genome.windows import finish, skip_unreadable
+from ribolex.genome.windows import finish, region_doubts, skip_unreadable
 from ribolex.io.text import Source
 from ribolex.options.study import PeakSettings
 from ribolex.study.controls.overlap import draw_background, measure_overlap
 from ribolex.study.splits.redundancy import merge_redundant
+
+_FEWEST_COMPARABLE = 5
+_LEAST_WEIGHT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,6 @@ class Condition:
     files: str
     shared: int
     own: int
-    used: int
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,18 @@ def two_condition_study(
 ) -> Study:
     """The loci that only `sources` have against those that only `other` has.
 
-    With annotation, both sides are thinned at random to the same mix of region types.
+    With annotation, loci are compared within region types, and weighted to one mix of them.
     """
     with reference.reading() as genome:
         first = Selection(sources, reference, settings)
-        # The other side is one file, so it has no replicates to agree.
-        second = Selection([other], reference, replace(settings, min_replicates=1), axis=first.axis)
+        # The other side is one file, with no replicates to agree. Anchors that differed would
+        # differ in their nucleotides too.
+        second = Selection(
+            [other],
+            reference,
+            replace(settings, min_replicates=1, anchor=first.anchor),
+            axis=first.axis,
+        )
         sides = (first, second)
         windows = [first.windows, second.windows, *(draw_background(s, rng=rng) for s in sides)]
         letters = reference.cut(genome, second.axis, Windows.concatenate(windows).chains)
@@ -67,33 +76,30 @@ def two_condition_study(
         side.skip(shared[i], "in both conditions", "Are the two files the same?")
         codes[i] = codes[i][~shared[i]]
         codes[i] = merge_redundant(side, codes[i], rng=rng) if nonredundant else codes[i]
-    own = [len(side) for side in sides]
-    if reference.annotation is not None:
-        for i, quota in enumerate(_quotas(first.windows.regions, second.windows.regions)):
-            surplus = _surplus(sides[i].windows.regions, quota, rng)
-            advice = "Leave out --annotation to compare them as they are."
-            sides[i].skip(surplus, "left out to match region types", advice)
-            codes[i] = codes[i][~surplus]
 
     positives, controls = finish(first, codes[0]), finish(second, codes[1])
     control = Control("condition", f"the peaks of {other.path.name}", made_up=False)
     study = Study.of(positives.records, controls.records, control)
+    study = replace(study, doubts=region_doubts(first))
+    if reference.annotation is not None:
+        regions = study.sequences.regions.astype(np.int64)
+        weights = _overlap_weights(regions, study.labels, f"{first.source} and {second.source}")
+        study = replace(study, strata=regions, weights=weights)
     counted = (
-        Condition(", ".join(s.path.name for s in side.sources), int(both.sum()), count, len(side))
-        for side, both, count in zip(sides, shared, own, strict=True)
+        Condition(", ".join(s.path.name for s in side.sources), int(both.sum()), len(side))
+        for side, both in zip(sides, shared, strict=True)
     )
     return positives.annotate(study.with_details(Conditions(*counted), overlap))
 
 
-def _quotas(first: Ints, second: Ints) -> tuple[Ints, Ints]:
-    """How many of each region type to keep, for equal mixes at the sides' present sizes."""
-    left, right = (np.bincount(regions, minlength=len(Region)) for regions in (first, second))
-    shares = np.minimum(left / len(first), right / len(second))
-    return np.rint(shares * len(first)).astype(int), np.rint(shares * len(second)).astype(int)
-
-
-def _surplus(regions: Ints, quotas: Ints, rng: Generator) -> Bools:
-    surplus = np.zeros(len(regions), bool)
-    for region, quota in enumerate(quotas):
-        surplus[rng.permutation(np.flatnonzero(regions == region))[quota:]] = True
-    return surplus
+def _overlap_weights(regions: Ints, labels: Bools, files: str) -> Floats:
+    """Each locus counts as the other side's share of its region type, which evens out the mix."""
+    counts = np.stack([np.bincount(regions[labels == side], None, len(Region)) for side in (0, 1)])
+    if counts.min(axis=0).sum() < min(_FEWEST_COMPARABLE, *counts.sum(axis=1)):
+        raise InputError(
+            f"{files} have next to no region type in common, so any difference between them may be "
+            "that of their regions. Run each on its own, or leave out --annotation."
+        )
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    others = shares[1 - labels, regions] / shares.sum(axis=0)[regions]
+    return np.maximum(others / others.max(), _LEAST_WEIGHT)

@@ -1,7 +1,7 @@
 """Controls from the genome: for each peak, an unbound window from the same kind of place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -20,6 +20,7 @@ from ribolex.genome.selection import Selection
 from ribolex.genome.windows import (
     finish,
     mostly_unknown,
+    region_doubts,
     runs_off,
     skip_unreadable,
     unknown_counts,
@@ -150,4 +151,4 @@ def _assemble(
         place = f"at the same distance from a {location.landmark.label}"
     control = Control("genomic", f"unbound sequence {place}", made_up=False)
     study = Study.of(positives.records, controls, control)
-    return positives.annotate(study.with_details(origins))
+    return positives.annotate(replace(study.with_details(origins), doubts=region_doubts(selection)))
