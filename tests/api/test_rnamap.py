@@ -66,6 +66,7 @@ def test_a_planted_effect_is_found(rng, write, kind, signal):
     events, genome = write("events.txt", made.table()), write("genome.fa", made.genome(words))
     result = ribolex.rnamap(events, genome=genome, **given, **QUICK)
     assert leading(result) == ("up", site, "intron")
+    assert result.summary["answer"].startswith("UACUAAC" if signal == "motifs" else "Predicted")
     assert {(mark["class"], mark["site"]) for mark in result.summary["marks"]} == {("up", site)}
     assert result.summary["marks"][0]["first"] <= offset + 10 <= result.summary["marks"][0]["last"]
 

@@ -1,7 +1,6 @@
 """`rnamap`: binding around the exons that a protein regulates."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from ribolex.api.commands import MapEvents
 from ribolex.api.inputs import is_model, load_motifs, trained_model
@@ -11,13 +10,13 @@ from ribolex.api.studies import provenance_of, start_checksums
 from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.axis import Axis
 from ribolex.core.errors import InputError
-from ribolex.core.progress import task
+from ribolex.core.progress import log, task
 from ribolex.core.splicing import Events
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.genome.selection import Selection
 from ribolex.genome.splice_sites import read_around, require_nearby, with_neighbours
 from ribolex.inference import map_signals
-from ribolex.inference.event_classes import classify
+from ribolex.inference.event_classes import EventClass, classify
 from ribolex.inference.map_signals import Signal
 from ribolex.inference.rnamap import make_map
 from ribolex.io.crosslinks import read_crosslinks
@@ -70,9 +69,13 @@ def rnamap(request: MapEvents) -> MapResult:
             events, signal, accounts = _measured(request, events, reference)
         else:
             events, signal = _predicted(request, events, reference)
+        classed = classify(events, request)
+        log.info("%s events.", ", ".join(f"{classed.count(k):,} {k.key}" for k in EventClass))
+        for reason, count in classed.events.ledger.reasons():
+            log.info("  %s skipped: %s", f"{count:,}", reason)
         with task("Mapping"):
-            rna_map = make_map(classify(events, request), signal, request.permutations, rng=rng)
-        title = request.name or Path(source.path.name.removesuffix(".gz")).stem
+            rna_map = make_map(classed, signal, request.permutations, rng=rng)
+        title = request.name or source.stem
         page = map_page(title, rna_map, request, accounts, provenance_of(request))
         result = MapResult(page.part, None if request.no_report else page, request.figure_formats)
         deliver(result, folder)
@@ -106,7 +109,7 @@ def _predicted(request: MapEvents, events: Events, reference: Reference) -> tupl
         _require_rna(model.alphabet)
         events, excerpt = read_around(events, reference, margin=model.reach)
         return events, map_signals.model_signal(model, excerpt)
-    motifs = load_motifs(request.motifs if request.model is None else request.model)
+    motifs = load_motifs(request.model or request.motifs or [])
     if not motifs:
         raise InputError("There is no motif to map. Pass --peaks, or a model with --model.")
     _require_rna(motifs[0].alphabet)

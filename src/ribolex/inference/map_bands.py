@@ -57,7 +57,7 @@ def chance_bands(
         departures = np.nan_to_num(totals / counts - expected[:, None])
         variance = (departures**2).mean(axis=1)
         # Where one event decides a step, its own variance alone would make that step set the limit.
-        spread = np.sqrt(variance + variance.mean(axis=1, keepdims=True)).clip(1e-4)
+        spread = np.sqrt((variance + variance.mean(axis=1, keepdims=True)) / 2).clip(1e-4)
     furthest = np.sort(np.abs(departures / spread[:, None]).max(axis=(0, 2)))
     limit = max(float(furthest[-int(ALPHA * (permutations + 1))]), 1.0)
     return Bands(expected, spread, (observed[: len(CHANGED)] - expected) / spread, limit)

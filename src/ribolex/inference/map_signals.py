@@ -33,6 +33,7 @@ class Signal:
     kind: SignalKind
     values: Callable[[Intervals], Array]
     """Window × position, for windows of one length."""
+    motifs: Sequence[Pwm] = ()
 
 
 def peak_signal(peaks: Intervals) -> Signal:
@@ -79,7 +80,7 @@ def motif_signal(motifs: Sequence[Pwm], excerpt: Excerpt, max_rate: float) -> Si
         widths = scanner.widths[hits.motifs[kept]]
         return _painted(wider, hits.records[kept], hits.starts[kept], widths)[:, margin:-margin]
 
-    return Signal(SignalKind.MOTIFS, values)
+    return Signal(SignalKind.MOTIFS, values, motifs)
 
 
 def motif_margin(motifs: Sequence[Pwm]) -> int:

@@ -14,7 +14,7 @@ from ribolex.core.splicing import SpliceSite
 from ribolex.core.threads import chunks
 from ribolex.inference.event_classes import CHANGED, ClassedEvents, EventClass
 from ribolex.inference.map_bands import Bands, chance_bands
-from ribolex.inference.map_signals import Signal, SignalKind
+from ribolex.inference.map_signals import Signal
 
 STEP, WINDOW = 10, 50
 """Nucleotides. Classes are compared by each event's highest value in a sliding window."""
@@ -57,7 +57,7 @@ class RnaMap:
     """Along the last axis of each array, the splice sites follow one another 5′ to 3′."""
 
     classed: ClassedEvents
-    signal: SignalKind
+    signal: Signal
     values: Floats
     """Class × offset: the mean among the events whose exon or intron reaches that far."""
     reaching: Ints
@@ -103,7 +103,7 @@ def make_map(
     values, reaching, windows, highest = (np.hstack(each) for each in zip(*by_site, strict=True))
     smoothed = classed.means(windows)
     bands = chance_bands(windows, smoothed, classed, permutations, rng=rng)
-    return RnaMap(classed, signal.kind, values, reaching, smoothed, bands, highest)
+    return RnaMap(classed, signal, values, reaching, smoothed, bands, highest)
 
 
 def _zones(site: SpliceSite) -> tuple[Zone, Zone]:

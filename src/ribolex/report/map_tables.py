@@ -20,7 +20,7 @@ def map_table(rna_map: RnaMap) -> pl.DataFrame:
 
 def smoothed_table(rna_map: RnaMap) -> pl.DataFrame:
     """What the figure shows: a row for each class and window, at the window's middle."""
-    bands, least = rna_map.bands, -np.inf if rna_map.signal == SignalKind.MODEL else 0
+    bands, least = rna_map.bands, -np.inf if rna_map.signal.kind == SignalKind.MODEL else 0
     low, high = (
         np.pad(bound, _ROW_FOR_UNCHANGED, constant_values=np.nan)
         for bound in (np.maximum(bands.low, least), bands.high)
@@ -31,7 +31,10 @@ def smoothed_table(rna_map: RnaMap) -> pl.DataFrame:
 
 def event_table(rna_map: RnaMap) -> pl.DataFrame:
     """`events.tsv`: a row for each event, with its highest value in each exon and intron."""
-    classed, number = rna_map.classed, pl.Int8 if rna_map.signal.is_present_or_not else pl.Float64
+    classed, number = (
+        rna_map.classed,
+        pl.Int8 if rna_map.signal.kind.is_present_or_not else pl.Float64,
+    )
     zones = pl.DataFrame(rna_map.highest, [zone.key for zone in rna_map.zones], orient="row")
     table = classed.events.table.with_columns(_CLASSES[classed.classes], weight=classed.weights)
     return table.drop("line").hstack(zones.fill_nan(None).cast(number))

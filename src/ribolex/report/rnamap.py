@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from ribolex.core.metrics import ALPHA
 from ribolex.core.splicing import INTO_EXON, INTO_INTRON, EventKind
 from ribolex.inference.event_classes import CHANGED, EventClass
-from ribolex.inference.map_signals import SignalKind
+from ribolex.inference.map_signals import Signal, SignalKind
 from ribolex.inference.rnamap import WINDOW, Mark, RnaMap, Zone
 from ribolex.options.rnamap import MapSettings
 from ribolex.plot.figure import Figure
@@ -23,12 +24,6 @@ class _EventWords(NamedTuple):
     outcomes: tuple[str, str]
     """What happens to events that go up, and to those that go down."""
     sites: dict[str, str]
-
-
-class _SignalWords(NamedTuple):
-    subject: str
-    measure: str
-    """What a class's mean of its events' highest values is; `{}` takes the events' noun."""
 
 
 _FEW = 100
@@ -77,12 +72,25 @@ _AROUND_SKIPPED_EXON = {
     "downstream_3ss_intron": "at the end of the downstream intron",
     "downstream_3ss_exon": "in the following exon",
 }
-_SIGNAL_WORDS = {
-    SignalKind.PEAKS: _SignalWords("binding", "share of {} with a peak"),
-    SignalKind.CROSSLINKS: _SignalWords("crosslinking", "mean highest log2(1 + cDNAs)"),
-    SignalKind.MOTIFS: _SignalWords("a motif site", "share of {} with a motif site"),
-    SignalKind.MODEL: _SignalWords("predicted binding", "mean highest score"),
-}
+_MOST_LISTED = 2000
+
+
+def _signal_words(signal: Signal, noun: str) -> tuple[str, str]:
+    """What is mapped, and what a class's mean of its events' highest values then is."""
+    match signal.kind:
+        case SignalKind.PEAKS:
+            return "binding", f"share of {noun} with a peak"
+        case SignalKind.CROSSLINKS:
+            return "crosslinking", "mean of the highest log2(1 + cDNAs)"
+        case SignalKind.MODEL:
+            return "predicted binding", "mean of the highest score"
+        case SignalKind.MOTIFS if len(signal.motifs) == 1:
+            return signal.motifs[0].consensus, f"share of {noun} with {signal.motifs[0].consensus}"
+        case SignalKind.MOTIFS:
+            return (
+                f"sequence that fits the {len(signal.motifs)} motifs",
+                f"share of {noun} with a motif",
+            )
 
 
 def map_page(
@@ -106,8 +114,8 @@ class _MapReport:
     def __init__(self, rna_map: RnaMap, settings: MapSettings) -> None:
         self._map, self._settings, self._marks = rna_map, settings, rna_map.marks
         self._classed, self._events = rna_map.classed, rna_map.classed.events
-        self._words, self._signal = _EVENT_WORDS[self._events.kind], _SIGNAL_WORDS[rna_map.signal]
-        self._measure = self._signal.measure.format(self._words.noun)
+        self._words, self._table = _EVENT_WORDS[self._events.kind], event_table(rna_map)
+        self._subject, self._measure = _signal_words(rna_map.signal, self._words.noun)
         self._zone_means = self._classed.means(rna_map.highest)
         first, second = settings.samples or ("sample 1", "sample 2")
         self._samples = (first, second) if self._events.first_less_second else (second, first)
@@ -125,7 +133,7 @@ class _MapReport:
             "answer": self._sentence(),
             "signal": bool(self._marks),
             "event_kind": self._events.kind.value,
-            "mapped": self._map.signal.value,
+            "mapped": self._map.signal.kind.value,
             "change": " less ".join(self._samples),
             "classes": {kind.key: self._classed.count(kind) for kind in EventClass},
             "marks": [_mark_summary(mark) for mark in self._marks],
@@ -133,29 +141,26 @@ class _MapReport:
         sections = [
             Section("The map", [self._figure(), *self._mark_items()]),
             Section("By exon and intron", [self._zone_table()]),
+            *self._target_sections(),
             Section("The classes", self._class_items()),
         ]
-        tables = {"map.tsv": map_table(self._map), "events.tsv": event_table(self._map)}
+        tables = {"map.tsv": map_table(self._map), "events.tsv": self._table}
         return Part(sections, summary, tables=tables)
 
     def _sentence(self) -> str:
         noun = self._words.noun
         if not self._marks:
             return (
-                f"Around {noun} that change, no place has clearly more or less {self._quantity()} "
+                f"Around {noun} that change, no place has clearly more or less {self._subject} "
                 f"than around unchanged {noun}."
             )
         first, *others = self._marks
         clauses = [f"{self._clause(first)} in {self._samples[0]} than in {self._samples[1]}"]
         clauses += [self._clause(m) for m in others if m.kind != first.kind and m.z > 0][:1]
-        sentence = ", and ".join(clauses)
-        return f"{sentence[0].upper()}{sentence[1:]}."
-
-    def _quantity(self) -> str:
-        return "of the motif" if self._map.signal == SignalKind.MOTIFS else self._signal.subject
+        return _capitalized(", and ".join(clauses)) + "."
 
     def _clause(self, mark: Mark) -> str:
-        subject = self._signal.subject if mark.z > 0 else f"less {self._quantity()}"
+        subject = self._subject if mark.z > 0 else f"less {self._subject}"
         outcome = self._words.outcomes[mark.kind]
         return f"{subject} {self._place(mark.zone)} goes with {self._words.noun} that {outcome}"
 
@@ -191,7 +196,7 @@ class _MapReport:
         means = self._zone_means[
             [first, 1 - first, EventClass.UNCHANGED], self._map.zones.index(zone)
         ]
-        style = ".1%" if self._map.signal.is_present_or_not else ".2f"
+        style = ".1%" if self._map.signal.kind.is_present_or_not else ".2f"
         return ["–" if np.isnan(mean) else format(mean, style) for mean in means]
 
     def _figure(self) -> Figure:
@@ -206,7 +211,7 @@ class _MapReport:
             smoothed_table(self._map),
             classes=labels,
             sites={site.name: self._words.sites[site.name] for site in self._map.sites},
-            y_label=self._measure.capitalize().replace("cdna", "cDNA"),
+            y_label=_capitalized(self._measure),
             caption=caption,
         )
 
@@ -214,7 +219,7 @@ class _MapReport:
         rows = [
             (
                 *(mark.kind.key, "more" if mark.z > 0 else "less", self._place(mark.zone)),
-                *(f"{mark.first:+} to {mark.last:+}".replace("-", "−"), mark.z),
+                *(f"{mark.first} to {mark.last}".replace("-", "−"), mark.z),
             )
             for mark in self._marks
         ]
@@ -228,6 +233,28 @@ class _MapReport:
             "beside each splice site. events.tsv has these figures for each event."
         )
         return Table(("Where", *(kind.key.capitalize() for kind in EventClass)), rows, caption)
+
+    def _target_sections(self) -> list[Section]:
+        """The events behind the leading mark: the likeliest direct targets."""
+        if not self._marks or (mark := self._marks[0]).z < 0:
+            return []
+        value = pl.col(mark.zone.key)
+        usual = self._zone_means[EventClass.UNCHANGED, self._map.zones.index(mark.zone)]
+        events = self._table.filter(pl.col("class") == mark.kind.key, value > usual)
+        rows = events.sort(
+            value, pl.col("change").abs(), descending=True, maintain_order=True
+        ).select(
+            pl.col("gene").fill_null(pl.col("name")),
+            pl.format("{}:{}-{}({})", "chrom", "start", "end", "strand"),
+            "change",
+        )
+        lead = (
+            f"These {self._words.noun} {self._words.outcomes[mark.kind]}, and have more "
+            f"{self._subject} {self._place(mark.zone)} than the average unchanged one. "
+            "events.tsv has every event."
+        )
+        table = Table(("Gene", "Place", "Change"), rows.head(_MOST_LISTED).rows())
+        return [Section("Candidate targets", [lead, table])]
 
     def _class_items(self) -> list[Item]:
         table, settings = self._events.table, self._settings
@@ -247,6 +274,10 @@ class _MapReport:
             "that are alike in this.",
             Table(("Class", "Events", "Mean inclusion", "Reads (geometric mean)"), rows),
         ]
+
+
+def _capitalized(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
 def _mark_summary(mark: Mark) -> dict[str, Any]:
