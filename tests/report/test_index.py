@@ -16,7 +16,7 @@ SUMMARY = {
     "signal": True,
     "verdict": "differs",
     "doubts": ["common"],
-    "location": None,
+    "location": {"landmark": "3ss", "offset": -59, "share": 0.5},
     "answer": "",
     "motifs": [{"share": 0.25, "enrichment": 3.0, "flags": ["common", "composition"]}],
     "records": {"positive": {"used": 9}},
@@ -45,14 +45,16 @@ def test_each_row_has_its_verdict_share_and_flags_or_its_error():
     good, bad = page.part.sections[0].items[0].rows
     assert good[0].address == "./a%20b/report.html"
     assert (good[1], good[3], good[5]) == ("differs", "25%", "common, composition")
-    assert (bad[0], bad[1], bad[-1]) == ("bad", "failed", "no such file")
+    assert good[6] == "3′ splice site -59"
+    assert bad[:2] == ["bad", "failed"]
+    assert page.part.sections[1].items[0].rows[0] == ("bad", "Failed: no such file")
     assert page.part.tables["index.tsv"]["verdict"].to_list() == ["differs", None]
 
 
 def test_the_map_puts_experiments_with_the_same_words_together(rng):
     def entry(name, core):
         enrichment = 2 ** (rng.normal(0, 0.2, len(WORDS)) + [2 * (core in w) for w in WORDS])
-        table = pl.DataFrame({"word": WORDS, "enrichment": enrichment})
+        table = pl.DataFrame({"word": WORDS, "enrichment": enrichment, "z": enrichment - 1})
         return Entry(name, SUMMARY, words=table[rng.permutation(len(WORDS))])
 
     entries = [entry(f"{core}{n}", core) for n in range(3) for core in ("GCAU", "CUAA", "UUU")]

@@ -1,4 +1,4 @@
-"""What fitted models have to show for themselves. It is plain data, which loads no model's code."""
+"""What fitted contexts and HMM models have to show, as plain data that loads neither's code."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +8,7 @@ import polars as pl
 
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Bools, Floats
-from ribolex.core.metrics import Ranking
 from ribolex.core.sequences import Sequences
-from ribolex.models.scaffolds.scaffold import WeightedScaffolds
 from ribolex.motif_engine.found import FoundMotif
 from ribolex.options.models import ContextsSettings
 
@@ -65,18 +63,6 @@ class ContextsExplanation:
     """Of the positive contexts against the negative ones; None where none were sought."""
     background: Floats
     """The composition of the negative contexts."""
-
-
-@dataclass(frozen=True, eq=False)
-class ScaffoldsExplanation:
-    """The scaffolds that users get, and how all folds did on held-out sequences."""
-
-    weighted: WeightedScaffolds
-    enrichments: Floats
-    """Each scaffold's mean in held-out positives over that in controls; NaN without both."""
-    median_gc: float
-    rankings: dict[str, Ranking]
-    """Of `all` sequences, and those of `high GC` and `low GC`, where they hold both classes."""
 
 
 class HmmSize(NamedTuple):

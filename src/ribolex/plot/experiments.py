@@ -1,6 +1,5 @@
 """Figures that set many experiments side by side."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,48 +13,40 @@ from ribolex.plot.figure import INK, MUTED, PALETTE, Figure, Margins
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_ROW_INCHES, _MOST_INCHES, _WIDTH_INCHES = 0.2, 9.0, 4.8
+_CELL_INCHES, _LEAST_INCHES, _MOST_INCHES = 0.22, 1.4, (4.8, 9.0)
 _TREE_INCHES, _SCALE_INCHES = 0.7, 0.9
 _LONGEST_LABEL = 28
 
 
-def cluster_order(profiles: Floats) -> Ints:
-    """An order of the rows in which those that correlate stand together."""
-    return np.asarray(leaves_list(linkage(profiles, "average", "correlation", True)))
+def cluster_order(correlations: Floats) -> Ints:
+    """An order of experiments in which those that correlate stand together."""
+    return np.asarray(leaves_list(_tree(correlations)))
 
 
 def clustered_map(name: str, table: pl.DataFrame, *, caption: str = "") -> Figure:
     """A square table of correlations, with the tree that average linkage makes of them."""
 
     def draw(table: pl.DataFrame, ax: "Axes") -> None:
-        names, values = table[:, 0].to_list(), table[:, 1:].to_numpy()
-        distances = np.maximum(1 - values[np.triu_indices(len(values), 1)], 0)
-        tree = dendrogram(linkage(distances, "average", optimal_ordering=True), no_plot=True)
-        order = tree["leaves"]
-        labels = [names[i] for i in order]
-        _cells(ax, values[np.ix_(order, order)], labels, labels, size, "Correlation", 1)
-        beside = ax.inset_axes((1.005, 0, _TREE_INCHES / size[0], 1))
+        tree = dendrogram(_tree(table[:, 1:].to_numpy()), no_plot=True)
+        ordered = table[tree["leaves"], [0, *(leaf + 1 for leaf in tree["leaves"])]]
+        _draw_cells(ordered, ax, "Correlation", 1, gap=_TREE_INCHES)
+        beside = ax.inset_axes((1.005, 0, _TREE_INCHES / _inches(table)[0], 1))
         for heights, leaves in zip(tree["dcoord"], tree["icoord"], strict=True):
             beside.plot(heights, leaves, color=MUTED, linewidth=0.7)
-        beside.set(ylim=(10 * len(order), 0), xlim=(0, None))  # SciPy sets leaves 10 apart.
+        beside.set(ylim=(10 * len(table), 0), xlim=(0, None))  # SciPy sets leaves 10 apart.
         beside.set_axis_off()
 
-    size = _map_size(table)
-    return _map_figure(name, table, draw, caption, size)
+    return Figure(name, table, draw, caption, *_frame(table, gap=_TREE_INCHES))
 
 
 def enrichment_map(name: str, table: pl.DataFrame, *, caption: str = "") -> Figure:
     """A row for each experiment, and a column for each word."""
 
     def draw(table: pl.DataFrame, ax: "Axes") -> None:
-        values = table[:, 1:].to_numpy()
-        largest = float(np.quantile(np.abs(values), 0.995)) or 1
-        _cells(
-            ax, values, table[:, 0].to_list(), table.columns[1:], size, "log₂ enrichment", largest
-        )
+        largest = float(np.abs(table[:, 1:].to_numpy()).max()) or 1
+        _draw_cells(table, ax, "log₂ enrichment", largest)
 
-    size = _map_size(table)
-    return _map_figure(name, table, draw, caption, size)
+    return Figure(name, table, draw, caption, *_frame(table))
 
 
 def distributions(name: str, table: pl.DataFrame, *, label: str, caption: str = "") -> Figure:
@@ -87,56 +78,49 @@ def distributions(name: str, table: pl.DataFrame, *, label: str, caption: str = 
     return Figure(name, table, draw, caption, size, Margins(left=left, top=0.1))
 
 
-def _map_size(table: pl.DataFrame) -> tuple[float, float]:
-    """Of the cells alone. Rows get thinner where there would be too many for a page."""
-    width, height = _ROW_INCHES * (table.width - 1), _ROW_INCHES * len(table)
-    return float(np.clip(width, 1.4, _WIDTH_INCHES)), float(np.clip(height, 1.4, _MOST_INCHES))
+def _tree(correlations: Floats) -> Floats:
+    distances = np.maximum(1 - correlations[np.triu_indices(len(correlations), 1)], 0)
+    return np.asarray(linkage(distances, "average", optimal_ordering=True))
 
 
-def _map_figure(
-    name: str,
-    table: pl.DataFrame,
-    draw: Callable[[pl.DataFrame, "Axes"], None],
-    caption: str,
-    size: tuple[float, float],
-) -> Figure:
-    left, bottom = (
-        0.2
-        + LETTER_INCHES / 8 * _font(inches, len(names)) * max(len(_short(n)) for n in names) * 1.1
-        for names, inches in ((table[:, 0].to_list(), size[1]), (table.columns[1:], size[0]))
-    )
-    margins = Margins(left, bottom, _TREE_INCHES + _SCALE_INCHES, 0.1)
-    whole = (left + size[0] + margins.right, bottom + size[1] + margins.top)
-    return Figure(name, table, draw, caption, whole, margins)
-
-
-def _cells(
-    ax: "Axes",
-    values: Floats,
-    rows: list[str],
-    columns: list[str],
-    size: tuple[float, float],
-    label: str,
-    largest: float,
+def _draw_cells(
+    table: pl.DataFrame, ax: "Axes", label: str, largest: float, *, gap: float = 0
 ) -> None:
-    image = ax.imshow(
-        values, cmap="RdBu_r", vmin=-largest, vmax=largest, aspect="auto", interpolation="none"
-    )
-    for axis, names, inches, angle in (
-        (ax.xaxis, columns, size[0], 90),
-        (ax.yaxis, rows, size[1], 0),
+    """The heat map with its labels, and its scale `gap` inches to the right."""
+    scale = {"cmap": "RdBu_r", "vmin": -largest, "vmax": largest}
+    image = ax.imshow(table[:, 1:].to_numpy(), aspect="auto", interpolation="none", **scale)
+    for axis, angle, (names, font) in zip(
+        (ax.xaxis, ax.yaxis), (90, 0), _labels(table), strict=True
     ):
-        style = {"fontsize": _font(inches, len(names)), "rotation": angle, "parse_math": False}
-        axis.set_ticks(range(len(names)), [_short(each) for each in names], color=INK, **style)
+        axis.set_ticks(
+            range(len(names)), names, color=INK, fontsize=font, rotation=angle, parse_math=False
+        )
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    height = min(1.4 / size[1], 1)
-    bar = ax.inset_axes((1 + (_TREE_INCHES + 0.12) / size[0], 1 - height, 0.1 / size[0], height))
+    width, height = _inches(table)
+    share = _LEAST_INCHES / height
+    bar = ax.inset_axes((1 + (gap + 0.12) / width, 1 - share, 0.1 / width, share))
     ax.figure.colorbar(image, cax=bar, label=label).ax.locator_params(nbins=4)
 
 
-def _font(inches: float, count: int) -> float:
-    return min(8, 0.9 * 72 * inches / count)
+def _inches(table: pl.DataFrame) -> list[float]:
+    """The width and height of all cells, which get smaller where a page would not hold them."""
+    wanted = _CELL_INCHES * np.array([table.width - 1, len(table)])
+    return list(np.clip(wanted, _LEAST_INCHES, _MOST_INCHES))
+
+
+def _labels(table: pl.DataFrame) -> list[tuple[list[str], float]]:
+    """The labels of the columns and of the rows, each with the size of font that fits them."""
+    sides = zip((table.columns[1:], table[:, 0].to_list()), _inches(table), strict=True)
+    return [(list(map(_short, names)), min(8, 65 * inches / len(names))) for names, inches in sides]
+
+
+def _frame(table: pl.DataFrame, *, gap: float = 0) -> tuple[tuple[float, float], Margins]:
+    bottom, left = (
+        0.2 + LETTER_INCHES * font / 7 * max(map(len, names)) for names, font in _labels(table)
+    )
+    (width, height), margins = _inches(table), Margins(left, bottom, gap + _SCALE_INCHES, 0.1)
+    return (left + width + margins.right, bottom + height + margins.top), margins
 
 
 def _short(name: str) -> str:

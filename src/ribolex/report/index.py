@@ -12,6 +12,7 @@ import polars as pl
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.motif import Pwm
+from ribolex.genome.landmarks import Landmark
 from ribolex.models.explanations import BASELINE, PAPER_STAGES, RELABELED
 from ribolex.motif_engine.compare import align
 from ribolex.plot.experiments import cluster_order, clustered_map, distributions, enrichment_map
@@ -102,6 +103,7 @@ def index_page(title: str, entries: Sequence[Entry]) -> Page:
     sections = [
         Section("Experiments", [_overview(entries, table)]),
         *_word_maps(entries),
+        Section("Each experiment's answer", [_answers(entries)]),
         Section("Motifs that are alike", [_alike(entries)]),
         *_contexts(entries),
     ]
@@ -118,34 +120,46 @@ def _overview(entries: Sequence[Entry], table: pl.DataFrame) -> Table:
             None if row["share"] is None else f"{row['share']:.0%}",
             None if row["enrichment"] is None else f"{row['enrichment']:.1f}×",
             row["flags"] or "",
+            f"{Landmark(row['landmark']).label} {row['offset']:+}" if row["landmark"] else "",
             row["positives"],
             row["auroc"],
-            row["answer"] or row["error"],
         ]
         for entry, row in zip(entries, table.iter_rows(named=True), strict=True)
     ]
-    columns = ["Experiment", "Verdict", "First motif", "Share", "Enrichment", "Flags"]
+    columns = ["Experiment", "Verdict", "First motif", "Share", "Enrichment", "Flags", "Place"]
     caption = (
         "Each name leads to its report, which explains any flag. Share is the part of the peaks or "
-        "sequences that hold the first motif. All figures are held out."
+        "sequences used that hold the first motif. Place is where the peaks pile up, in "
+        "nucleotides from a landmark, negative upstream. Share, enrichment and AUROC are held out."
     )
-    columns += ["Sequences", "AUROC", "Answer"]
-    return Table(columns, rows, caption, shown=len(rows), searchable=True)
+    return Table([*columns, "Used", "AUROC"], rows, caption, shown=len(rows), searchable=True)
+
+
+def _answers(entries: Sequence[Entry]) -> Table:
+    """Failures come first, so that none is missed in a long table."""
+    rows = [
+        (each.link, f"Failed: {each.error}" if each.error else each.summary["answer"])
+        for each in sorted(entries, key=lambda each: not each.error)
+    ]
+    return Table(["Experiment", "Answer"], rows, shown=len(rows))
 
 
 def _word_maps(entries: Sequence[Entry]) -> list[Section]:
     """The experiments by how alike their 5-mers are, whether or not they have a motif."""
-    tables = {e.name: e.words.sort("word") for e in entries if e.words is not None and len(e.words)}
-    profiles = {name: np.log2(each["enrichment"].to_numpy()) for name, each in tables.items()}
-    profiles = {name: profile for name, profile in profiles.items() if np.ptp(profile)}
-    if len(profiles) < 2:
+    tables = {
+        each.name: each.words.sort("word")
+        for each in entries
+        if each.words is not None and each.words["enrichment"].n_unique() > 1
+    }
+    if len(tables) < 2:
         return []
     words = next(iter(tables.values()))["word"].to_numpy()
-    order = cluster_order(np.array(list(profiles.values())))
-    names = np.array(list(profiles))[order].tolist()
-    values = np.array([profiles[name] for name in names])
-    # Every experiment's best word comes before any experiment's second.
-    ranked = np.argsort(-values[np.argsort(-values.max(axis=1))], axis=1).T.ravel()
+    values = np.log2([each["enrichment"].to_numpy() for each in tables.values()])
+    order = cluster_order(np.corrcoef(values))
+    names, values = np.array(list(tables))[order].tolist(), values[order]
+    # Every experiment's surest word comes before any experiment's second.
+    z = np.array([tables[name]["z"].to_numpy() for name in names])
+    ranked = np.argsort(-z[np.argsort(-z.max(axis=1))], axis=1).T.ravel()
     leading = np.array(list(dict.fromkeys(ranked.tolist()))[: min(_MOST_WORDS, 6 * len(names))])
     leading = leading[np.argsort(values[:, leading].argmax(axis=0), kind="stable")]
     # The first heading has a slash, which no experiment's name can have.
@@ -154,7 +168,7 @@ def _word_maps(entries: Sequence[Entry]) -> list[Section]:
         clustered_map(
             "experiment_map",
             pl.DataFrame(rows | dict(zip(names, np.corrcoef(values), strict=True))),
-            caption="The correlation of each two experiments' log₂ enrichments of all 5-mers.",
+            caption="How well two experiments' log₂ enrichments of all 5-mers correlate.",
         ),
         enrichment_map(
             "word_map",

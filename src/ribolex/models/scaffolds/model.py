@@ -15,10 +15,14 @@ from ribolex.core.metrics import Ranking
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.core.threads import chunks, thread_map
-from ribolex.models.explanations import ScaffoldsExplanation
 from ribolex.models.protocol import SITE_WIDTH, Fold, Model
 from ribolex.models.scaffolds.basis import Basis, Block, part_tables
-from ribolex.models.scaffolds.scaffold import MAX_WIDTH, Scaffold, WeightedScaffolds
+from ribolex.models.scaffolds.scaffold import (
+    MAX_WIDTH,
+    Scaffold,
+    ScaffoldsExplanation,
+    WeightedScaffolds,
+)
 from ribolex.models.scaffolds.search import train
 from ribolex.options.models import ScaffoldsSettings
 

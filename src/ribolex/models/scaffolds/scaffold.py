@@ -11,6 +11,7 @@ import numpy as np
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Codes, Floats, offsets_of
+from ribolex.core.metrics import Ranking
 from ribolex.core.motif import Pwm, information
 
 MAX_WIDTH = 8
@@ -217,3 +218,15 @@ class WeightedScaffolds:
         if not all(scaffold.within_limits for scaffold in scaffolds):
             raise ValueError("a scaffold is too wide")
         return cls(scaffolds, weights, means, deviations, float(arrays["bias"].item()))
+
+
+@dataclass(frozen=True, eq=False)
+class ScaffoldsExplanation:
+    """The scaffolds that users get, and how all folds did on held-out sequences."""
+
+    weighted: WeightedScaffolds
+    enrichments: Floats
+    """Each scaffold's mean in held-out positives over that in controls; NaN without both."""
+    median_gc: float
+    rankings: dict[str, Ranking]
+    """Of `all` sequences, and those of `high GC` and `low GC`, where they hold both classes."""

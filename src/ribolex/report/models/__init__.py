@@ -1,7 +1,8 @@
 """What a result says of each kind of model."""
 
-from ribolex.models.explanations import ContextsExplanation, HmmExplanation, ScaffoldsExplanation
+from ribolex.models.explanations import ContextsExplanation, HmmExplanation
 from ribolex.models.locator.model import LocatorExplanation
+from ribolex.models.scaffolds.scaffold import ScaffoldsExplanation
 from ribolex.report.models.contexts import contexts_part
 from ribolex.report.models.locator import locator_part
 from ribolex.report.models.scaffolds import scaffolds_part

@@ -10,8 +10,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools
 from ribolex.core.motif import Pwm
 from ribolex.io.motifs import format_meme
-from ribolex.models.explanations import ScaffoldsExplanation
-from ribolex.models.scaffolds.scaffold import WeightedScaffolds
+from ribolex.models.scaffolds.scaffold import ScaffoldsExplanation, WeightedScaffolds
 from ribolex.plot.charts import line_chart
 from ribolex.plot.figure import Figure
 from ribolex.plot.scaffolds import scaffold_logo
