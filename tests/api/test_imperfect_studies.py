@@ -121,7 +121,7 @@ def test_rewritten_peaks_keep_their_summary_and_count(tmp_path, rng, method):
         world.write("p.bed", rows), **reference_of(world), control_method=method
     )
     assert {"peaks", "annotation"} <= result.summary.keys()
-    assert len(result.study.positives) == result.files["positive.fa"].count(b">") > 10
+    assert len(result.study.positives) == result.files["positive.fa"].count(">") > 10
 
 
 def test_motifs_leaves_an_earlier_model(rng, tmp_path):

@@ -73,8 +73,8 @@ def test_frames_of_peaks_give_what_their_file_does(demo):
     path = demo / "input/peaks.narrowPeak"
     bare = pl.read_csv(path, separator="\t", has_header=False)
     named = bare.select(
-        strand="column_6", summit=pl.col("column_2") + pl.col("column_10"), chrom="column_1"
-    ).with_columns(start=bare["column_2"], end=bare["column_3"])
+        strand=pl.nth(5), summit=pl.nth(1) + pl.nth(9), chrom=pl.nth(0)
+    ).with_columns(start=bare[:, 1], end=bare[:, 2])
     expected = ribolex.dataset(path, **reference).files["positive.fa"]
     for frame in (bare, named, pd.read_csv(path, sep="\t", header=None)):
         assert ribolex.dataset(frame, **reference).files["positive.fa"] == expected

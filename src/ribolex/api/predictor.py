@@ -1,8 +1,9 @@
 """A trained model as users hold it."""
 
+from collections.abc import Callable
 from dataclasses import fields
 from html import escape
-from typing import Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ribolex.api.commands import ModelInput
 from ribolex.api.inputs import trained_model
@@ -13,6 +14,16 @@ from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import Destination, output_file
 
 __all__ = ["Predictor", "load_model"]
+
+Options = ParamSpec("Options")
+Outcome = TypeVar("Outcome")
+
+
+def _method(
+    function: Callable[Concatenate[Any, Options], Outcome],
+) -> Callable[Concatenate[TrainedModel, Options], Outcome]:
+    """Tell type checkers that a function's first argument, the model, is `self`."""
+    return function
 
 
 class Predictor(TrainedModel):
@@ -33,9 +44,9 @@ class Predictor(TrainedModel):
         'given'
     """
 
-    predict = predict
-    scan = scan
-    inspect = inspect
+    predict = _method(predict)
+    scan = _method(scan)
+    inspect = _method(inspect)
 
     @classmethod
     def of(cls, model: TrainedModel) -> Self:
