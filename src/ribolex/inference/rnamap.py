@@ -5,7 +5,6 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from ribolex.core.arrays import Bools, Floats, Ints
@@ -20,7 +19,6 @@ STEP, WINDOW = 10, 50
 """Nucleotides. Classes are compared by each event's highest value in a sliding window."""
 
 _EVENTS_AT_ONCE = 4096
-_SIDE_STEPS = WINDOW // STEP // 2
 
 
 class Zone(NamedTuple):
@@ -136,17 +134,15 @@ def _measure(
 
 
 def _windows(steps: Floats, reach: Intervals, zone: Zone) -> Floats:
-    """Event × step: the highest value in the window around each, cut short at the zone's ends.
+    """Event × step: the highest value in the window around each. Windows stop at the zone's ends.
 
     It is NaN unless the whole window lies in the event's exon or intron, so that a class with
     shorter exons does not seem to have less.
     """
-    start, stop = zone.columns.start, zone.columns.stop
-    padded = np.pad(steps[:, start // STEP : stop // STEP], ((0, 0), (_SIDE_STEPS,) * 2), "edge")
-    best = np.maximum.reduce(sliding_window_view(padded, (stop - start) // STEP, axis=1), axis=1)
-    firsts = np.arange(start, stop, STEP) - _SIDE_STEPS * STEP
-    whole = _holds(reach, np.maximum(firsts, start), np.minimum(firsts + WINDOW, stop))
-    return np.where(whole, best, np.nan)
+    start, stop, span = zone.columns.start // STEP, zone.columns.stop // STEP, WINDOW // STEP
+    firsts = np.clip(np.arange(start, stop) - span // 2, start, stop - span)
+    best = np.maximum.reduce([steps[:, firsts + shift] for shift in range(span)])
+    return np.where(_holds(reach, firsts * STEP, firsts * STEP + WINDOW), best, np.nan)
 
 
 def _holds(reach: Intervals, starts: Ints, ends: Ints) -> Bools:
