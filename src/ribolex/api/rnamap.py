@@ -93,9 +93,11 @@ def _measured(
         events = replace(events, axis=library.axis)
         require_nearby(events, map_signals.crosslinked_stretches(library.counts), library.source)
         return events, map_signals.crosslink_signal(library.counts), {}
-    filters = PeakSettings(**{name: getattr(request, name) for name in option_fields(PeakFilters)})
+    filters = {name: getattr(request, name) for name in option_fields(PeakFilters)}
+    # A map uses whole peaks, and choosing their anchor could need a genome.
+    settings = PeakSettings(**filters, anchor="midpoint")
     files = [each for role, each in request.sources() if role == "peaks"]
-    peaks = Selection(files, reference, filters, axis=events.axis)
+    peaks = Selection(files, reference, settings, axis=events.axis)
     events = replace(events, axis=peaks.axis)
     require_nearby(events, peaks.called, peaks.source)
     accounts = {"peak": Account(peaks.ledger(), len(peaks))}
