@@ -56,7 +56,7 @@ def annotation_rows(data: Path, repeats: int) -> Iterator[list[object]]:
     import pyranges
 
     path = str(data / "grch38/gencode.v45.chr17.gtf.gz")
-    own = call(lambda: assemble(read_annotation(path)), repeats)
+    own = call(lambda: assemble([read_annotation(path)]), repeats)
     for name, read in (("pyranges", pyranges.read_gtf), ("gtfparse", gtfparse.read_gtf)):
         peer = call(lambda read=read: read(path), repeats)
         yield [name, own.wall, peer.wall, peer.wall / own.wall, peer.cpu / own.cpu]

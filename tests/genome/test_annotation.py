@@ -1,6 +1,7 @@
 """Annotations in every dialect must give the regions of a slow, letter-by-letter labelling."""
 
 import gzip
+import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
@@ -170,6 +171,7 @@ def requoted(transcripts, quote):
     return [(*row[:8], '"' + row[8].replace('"', quote) + '"') for row in gtf_rows(transcripts)]
 
 
+OTHER_UTRS = {"five_prime_UTR": "UTR5", "three_prime_UTR": "3'-UTR"}
 FORMS = {
     "GENCODE": lambda ts: ["##provider: GENCODE", *gtf_rows(ts)],
     "Ensembl": lambda ts: ["#!genome-build x", *gtf_rows(ts, GENCODE.replace("_type", "_biotype"))],
@@ -204,6 +206,30 @@ FORMS = {
     ),
     "GFF3, stop outside": lambda ts: gff_rows(ts, *PLAIN_GFF, stop_inside=False),
     "GFF3, no gene rows": lambda ts: [row for row in gff_rows(ts, *PLAIN_GFF) if row[2] != "gene"],
+    "gene ids only on transcript rows": lambda ts: [
+        row if row[2] == "transcript" else (*row[:8], re.search("transcript_id .*?;", row[8])[0])
+        for row in gtf_rows(ts)
+    ],
+    "no ids under transcript rows": lambda ts: [
+        row if row[2] == "transcript" else (*row[:8], "") for row in gtf_rows(ts)
+    ],
+    "no parents": lambda ts: [
+        (*row[:8], f"ID=part{i}") if row[2] in ("exon", "CDS") else row
+        for i, row in enumerate(gff_rows(ts, *PLAIN_GFF))
+    ],
+    "a protein as second parent": lambda ts: [
+        (*row[:8], row[8] + f",{row[8][7:]}-Protein") if row[2] == "CDS" else row
+        for row in gff_rows(ts, *PLAIN_GFF)
+    ],
+    "UTR5 and UTR3": lambda ts: [
+        (*row[:2], OTHER_UTRS.get(row[2], row[2]), *row[3:])
+        for row in pombase(ts)
+    ],
+    "RefSeq's accessions": lambda ts: [
+        *((f"NC_9{c}.1", "x", "region", 1, 9, *".+.", f"chromosome={c};genome=chromosome")
+          for c in "XY"),
+        *gff_rows([replace(t, chrom=f"NC_9{t.chrom}.1") for t in ts], *PLAIN_GFF),
+    ],
     "PomBase": pombase,
     "several parents": several_parents,
     "FASTA tail": lambda ts: [*gff_rows(ts, *PLAIN_GFF), "###", "##FASTA", ">X", "ACGT"],
@@ -214,6 +240,7 @@ FORMS = {
 def test_each_dialect_gives_the_same_regions_and_exons(world, expected, form):
     reference = world.reference(annotation=world.write("form.txt", FORMS[form](world.transcripts)))
     assert fast_regions(world, reference) == expected
+    assert reference.annotation.summary["transcripts"] == len(world.transcripts)
     settings = ExonSettings(min_exon_length=10, max_exon_length=1000)
     exons = coding_exons(reference, settings, genetic_code=1).sequences
     truth = set()

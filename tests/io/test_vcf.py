@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ribolex.core.errors import InputError
-from ribolex.io.mutant_table import is_mutant_table, read_mutant_table
 from ribolex.io.text import Source
-from ribolex.io.vcf import read_vcf
+from ribolex.io.vcf import read_variants
 
 VCF = f"""##fileformat=VCFv4.3
 #CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tS1
@@ -39,8 +38,7 @@ def saved(tmp_path, content):
 )
 def test_each_allele_is_a_row_or_is_listed(tmp_path, content):
     source = saved(tmp_path, content)
-    assert not is_mutant_table(source)
-    variants = read_vcf(source)
+    variants = read_variants(source)
     assert variants.table.rows() == [
         ("1", 100000, "rs1", "A", "G", 3),
         ("1", 100000, "rs1", "A", "AT", 3),
@@ -59,7 +57,7 @@ def test_each_allele_is_a_row_or_is_listed(tmp_path, content):
 def test_bgzip_with_a_latin_1_letter(tmp_path):
     with bgzf.BgzfWriter(tmp_path / "CALLS.VCF.GZ") as stream:
         stream.write(b"1\t5\tcaf\xe9\tA\tG\n" * 9000)
-    rows = read_vcf(tmp_path / "CALLS.VCF.GZ").table.rows()
+    rows = read_variants(tmp_path / "CALLS.VCF.GZ").table.rows()
     assert rows == [("1", 5, "caf\ufffd", "A", "G", line) for line in range(1, 9001)]
 
 
@@ -71,19 +69,21 @@ def test_bgzip_with_a_latin_1_letter(tmp_path):
         (b"\0\1\2", "not plain text"),
         (gzip.compress(VCF.encode())[:-20], "cut off"),
         ("chr1\t5\t9\t.\t0\t+\n", "line 1: expected VCF's columns"),
-        (VCF.replace("\t7\t", "\t7.5\t"), "line 4: POS must be a whole number"),
-        (VCF.replace("100000", "1.23E+08"), "line 3: POS must be a whole number with all its"),
+        (VCF.replace("\t7\t", "\t7.5\t"), "line 4: the pos, '7.5', is not a position"),
+        (VCF.replace("100000", "1.23E+08"), "line 3: the pos, '1.23E.08', is not a position"),
     ],
 )
 def test_faults_are_named(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
-        read_vcf(saved(tmp_path, content))
+        read_variants(saved(tmp_path, content))
 
 
 @given(st.integers(0, len(VCF)), st.integers(0, 9), st.binary(max_size=4))
 def test_any_bytes_give_variants_or_our_own_error(tmp_path, at, cut, noise):
     try:
-        variants = read_vcf(saved(tmp_path, VCF.encode()[:at] + noise + VCF.encode()[at + cut :]))
+        variants = read_variants(
+            saved(tmp_path, VCF.encode()[:at] + noise + VCF.encode()[at + cut :])
+        )
     except InputError:
         return
     assert variants.table["alt"].str.contains("^(?i)[ACGTU]+$").all()
@@ -95,7 +95,20 @@ def test_any_bytes_give_variants_or_our_own_error(tmp_path, at, cut, noise):
 @pytest.mark.parametrize("separator", "\t,;")
 def test_tables_of_mutants(tmp_path, header, separator):
     source = saved(tmp_path, f"{header}\nv1\tACGT\tac-u\n\tGG\tNA\n".replace("\t", separator))
-    assert is_mutant_table(source)
-    references, mutants = read_mutant_table(source)
+    references, mutants = read_variants(source)
     assert references.names.tolist() == ["v1", "seq2"]
     assert (references.strings(), mutants.strings()) == (["ACGU", "GG"], ["ACU", ""])
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("chrom\tpos\tref\talt\nchr1\t2000\tA\tG\n", None),
+        ('Gene,Alt Allele,Ref Allele,Position,Chromosome\nQKI,G,A,"2,000",chr1\n', None),
+        ("chr1\t1999\t2000\tA\tG\n", "pos=2,base=0"),
+        ("c;at;from;to\nchr1;2000;A;G\n", "chrom=c,pos=at,ref=from,alt=to"),
+    ],
+)
+def test_tables_of_variants_by_position(tmp_path, content, columns):
+    table = read_variants(saved(tmp_path, content), columns).table
+    assert table.select("chrom", "pos", "ref", "alt").rows() == [("chr1", 2000, "A", "G")]

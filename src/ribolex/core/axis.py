@@ -6,8 +6,9 @@ section of the line: its plus strand runs right from the section's centre, and i
 the mirror image of that.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -24,11 +25,38 @@ _SECTION = 4 * MAX_POSITION
 _MARGIN = MAX_POSITION // 2
 """Room before position 0, so that what runs off a chromosome's start stays on its own strand."""
 
+_ROMAN = "I II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI".split()  # noqa: SIM905
+_REFSEQ_RUNS = {
+    "NC_000001": [*range(1, 23), "X", "Y"],  # Human.
+    "NC_000067": [*range(1, 20), "X", "Y"],  # Mouse.
+    "NC_007112": [*range(1, 26)],  # Zebrafish.
+    "NC_001133": _ROMAN,  # Budding yeast.
+    "NC_003279": [*_ROMAN[:5], "X"],  # Worm.
+}
+"""Chromosomes whose accessions follow on from this one. RefSeq's GFF3 names those of others."""
+_REFSEQ = {
+    f"NC_{int(first[3:]) + step:06}": str(name)
+    for first, names in _REFSEQ_RUNS.items()
+    for step, name in enumerate(names)
+}
+_MITOCHONDRION = re.compile(
+    r"(?i)m|mt(dna)?|mito(chondri(on|al|a)(_genome)?)?"
+    r"|NC_(012920|005089|001665|002333|001224|001328|024511)(\.\d+)?"
+)
+_GENCODE_TRANSCRIPT = re.compile(r"(ENS[A-Z]*T\d[^|]*)\|.*")
+_SCAFFOLD = re.compile(r"(?i)(?:chr[^_]+_)?((?:GL|KI|JH)\d{6})(?:[v.]\d)?(?:_random|_alt|_fix)?")
+
 
 def chromosome_key(name: str) -> str:
-    """What the spellings of one chromosome share: `chr1` and `1`, or `chrM` and `MT`."""
+    """What the spellings of one chromosome share.
+
+    >>> {chromosome_key(name) for name in ("1", "chr1", "NC_000001.11")}
+    {'1'}
+    """
+    if found := _GENCODE_TRANSCRIPT.fullmatch(name) or _SCAFFOLD.fullmatch(name):
+        return found[1].upper()
     key = name[3:] if name[:3].lower() == "chr" and name[3:] else name
-    return "MT" if key.upper() in ("M", "MT") else key
+    return "MT" if _MITOCHONDRION.fullmatch(key) else _REFSEQ.get(key.partition(".")[0], key)
 
 
 @dataclass(frozen=True)
@@ -36,22 +64,46 @@ class Axis:
     """Numbers the chromosomes, and remembers how to spell them."""
 
     names: tuple[str, ...] = ()
+    aliases: tuple[tuple[str, str], ...] = ()
+    """Accessions, each with the chromosome that an annotation says it is."""
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        return {chromosome_key(alias): chromosome_key(name) for alias, name in self.aliases}
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {chromosome_key(name): number for number, name in enumerate(self.names)}
+        return {self._key(name): number for number, name in enumerate(self.names)}
+
+    def _key(self, name: str) -> str:
+        key = chromosome_key(name)
+        return self._aliases.get(key, key)
 
     def including(self, names: Iterable[str]) -> Self:
         """This axis with further chromosomes. The first spelling in `names` replaces any other."""
-        spelled = {chromosome_key(name): name for name in reversed(dict.fromkeys(names))}
+        spelled = {self._key(name): name for name in reversed(dict.fromkeys(names))}
         known = [
             spelled.pop(key, name) for key, name in zip(self._numbers, self.names, strict=True)
         ]
-        return type(self)((*known, *(spelled[key] for key in sorted(spelled))))
+        return replace(self, names=(*known, *(spelled[key] for key in sorted(spelled))))
+
+    def spelled_like(self, examples: Collection[str]) -> Self:
+        """This axis with the examples' spelling, and their use of `chr` for other chromosomes."""
+        spelled = {self._key(name): name for name in examples}
+        styles = {name.removesuffix(key) for key, name in spelled.items() if name.endswith(key)}
+        prefix = styles.pop() if len(styles) == 1 else None
+
+        def spell(name: str, key: str) -> str:
+            if prefix is None or not re.fullmatch(r"\d+[LR]?|[IVXYZW]+|MT", key):
+                return name
+            return prefix + ("M" if prefix and key == "MT" else key)
+
+        pairs = zip(self.names, self._numbers, strict=True)
+        return replace(self, names=tuple(spelled.get(k) or spell(name, k) for name, k in pairs))
 
     def number(self, name: str) -> int:
         """The chromosome's number, in any spelling; -1 if it is not on the axis."""
-        return self._numbers.get(chromosome_key(name), -1)
+        return self._numbers.get(self._key(name), -1)
 
     def numbers(self, names: Texts) -> Ints:
         known = {name: self.number(name) for name in set(names)}

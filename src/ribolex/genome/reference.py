@@ -11,7 +11,7 @@ from itertools import groupby
 import numpy as np
 
 from ribolex.core.alphabet import INVALID, RNA
-from ribolex.core.arrays import Bools, Codes, Ints, Texts
+from ribolex.core.arrays import Bools, Codes, Ints, Texts, texts
 from ribolex.core.axis import Axis, chromosome_key, lay
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
@@ -100,7 +100,7 @@ class Reference:
             return None
         with task("Reading the annotation"):
             models = read_annotation(source)
-            transcripts = assemble(models)
+            transcripts = assemble([models])
         if not len(transcripts.exons):
             raise InputError(f"{source}: no transcript has both a strand and an exon.")
         if transcripts.unstranded:
@@ -108,7 +108,7 @@ class Reference:
         if not (models.parts["part"] == "stop").any() and transcripts.coding.lengths.any():
             lead = self._stop_codons_outside(transcripts)
             if lead > 0 or (lead == 0 and models.is_gtf):
-                transcripts = transcripts.with_stop_codons()
+                transcripts = transcripts.with_stop_codons(0)
         return Annotation(source, transcripts)
 
     def require_annotation(self, purpose: str) -> Annotation:
@@ -125,8 +125,9 @@ class Reference:
 
     def lengths_on(self, axis: Axis) -> Ints:
         """`lengths` by number on the axis; -1 for a chromosome that the genome lacks."""
-        by_key = {chromosome_key(name): length for name, length in self.lengths.items()}
-        return np.array([by_key.get(chromosome_key(name), -1) for name in axis.names], np.int64)
+        lengths = np.full(len(axis.names) + 1, -1)
+        lengths[axis.numbers(texts(self.lengths))] = list(self.lengths.values())
+        return lengths[:-1]
 
     @contextmanager
     def reading(self) -> Iterator[Iterator[Piece]]:

@@ -1,5 +1,6 @@
 """Transcripts on the genome's axis."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -7,11 +8,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ribolex.core.arrays import Array, Bools, Ints, Texts, label_codes
+from ribolex.core.arrays import Array, Bools, Ints, Texts, label_codes, offsets_of
 from ribolex.core.axis import Axis, lay
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Region
-from ribolex.io.annotation import TRANSCRIPT_KEY, GeneModels
+from ribolex.io.annotation import GeneModels
 
 CODON = 3
 
@@ -33,6 +34,8 @@ class Transcripts:
     """Bases of the coding sequence before its first whole codon; -1 where unknown."""
     kinds: Ints
     """`Region.TRNA`, `Region.MIRNA` or -1."""
+    files: Ints
+    """Which of the annotation's files gave the transcript."""
     genes: Ints
     gene_ids: Texts
     gene_names: Texts
@@ -61,23 +64,27 @@ class Transcripts:
         ahead = (self.coding.starts[transcripts] + phases - ranks) % CODON
         return np.where(phases < 0, -1, ahead).astype(np.int8)
 
-    def with_stop_codons(self) -> Self:
+    def with_stop_codons(self, file: int) -> Self:
         """For a file whose CDS rows end before the stop codon and which has no row for it."""
         starts, ends = self.coding.sides
+        chosen = (ends > starts) & (self.files == file)
         longer = np.minimum(ends + CODON, self.exons.ranks.ends)
-        return replace(self, coding=Intervals(starts, np.where(ends > starts, longer, ends)))
+        return replace(self, coding=Intervals(starts, np.where(chosen, longer, ends)))
 
 
-def assemble(models: GeneModels) -> Transcripts:
-    """Join the rows of an annotation into transcripts."""
-    stranded = models.transcripts.filter(pl.col("strand").is_in(["+", "-"]))
-    axis = Axis().including(stranded["chrom"].unique(maintain_order=True))
-    labels = stranded.with_row_index("owner").with_columns(
-        number=pl.Series(axis.numbers(stranded["chrom"].to_numpy()))
+def assemble(files: Sequence[GeneModels]) -> Transcripts:
+    """Join the rows of annotations into transcripts."""
+    labels = pl.concat(each.transcripts.with_columns(file=i) for i, each in enumerate(files))
+    firsts = offsets_of([len(each.transcripts) for each in files])[:-1].tolist()
+    rows = pl.concat(
+        each.parts.with_columns(pl.col("owner") + first)
+        for each, first in zip(files, firsts, strict=True)
     )
-    owners = labels.select(*TRANSCRIPT_KEY, "owner", "number")
-    rows = models.parts.join(owners, on=TRANSCRIPT_KEY, maintain_order="left")
-    parts = _Parts(rows, len(labels))
+    stranded = labels["strand"].is_in(["+", "-"])
+    axis = Axis(aliases=sum((each.aliases for each in files), ()))
+    axis = axis.including(labels["chrom"].filter(stranded).unique(maintain_order=True))
+    labels = labels.with_columns(number=pl.Series(axis.numbers(labels["chrom"].to_numpy())))
+    parts = _Parts(rows if stranded.all() else rows.filter(stranded.gather(rows["owner"])), labels)
     exons = parts.exons()
     coding, phases = parts.coding(exons, labels["noncoding"].to_numpy())
     first, last = exons.hulls.sides
@@ -85,7 +92,7 @@ def assemble(models: GeneModels) -> Transcripts:
     order = order[exons.counts[order] > 0]
     labels, ranked = labels[order], exons[order]
     genes = _number_genes(labels, ranked.hulls)
-    firsts = labels[np.unique(genes, return_index=True)[1]]
+    leaders = labels[np.unique(genes, return_index=True)[1]]
     return Transcripts(
         axis=axis,
         exons=ranked,
@@ -93,22 +100,24 @@ def assemble(models: GeneModels) -> Transcripts:
         coding=coding[order].shift(ranked.ranks.starts),
         phases=phases[order],
         kinds=_kinds(labels["kind"]),
+        files=labels["file"].to_numpy(),
         genes=genes,
-        gene_ids=firsts["gene"].str.strip_prefix("gene:").to_numpy(),
-        gene_names=firsts["name"].to_numpy(),
-        unstranded=len(models.transcripts) - len(stranded),
+        gene_ids=leaders["gene"].to_numpy(),
+        gene_names=leaders["name"].to_numpy(),
+        unstranded=int((~stranded).sum()),
     )
 
 
 class _Parts:
     """The rows of an annotation as places, each with the number of its transcript."""
 
-    def __init__(self, rows: pl.DataFrame, count: int) -> None:
-        number, start, end = (rows[name].to_numpy() for name in ("number", "start", "end"))
-        self.places = lay(number, (rows["strand"] == "-").to_numpy(), start, end)
+    def __init__(self, rows: pl.DataFrame, labels: pl.DataFrame) -> None:
+        self.rows, self.count = rows, len(labels)
         self.owners = rows["owner"].to_numpy().astype(np.int64)
-        self.rows, self.count = rows, count
-        self.shifts = self.places.shifts_apart(self.owners, count)
+        numbers, minus = labels["number"].to_numpy(), (labels["strand"] == "-").to_numpy()
+        sides = rows["start"].to_numpy(), rows["end"].to_numpy()
+        self.places = lay(numbers[self.owners], minus[self.owners], *sides)
+        self.shifts = self.places.shifts_apart(self.owners, self.count)
 
     def _are(self, *parts: str) -> Bools:
         return self.rows["part"].is_in(parts).to_numpy()

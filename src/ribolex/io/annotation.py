@@ -1,5 +1,6 @@
 """Genes from GTF or GFF3, as two tables that no longer show which it was."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -11,49 +12,78 @@ from ribolex.io.table import coordinates, refuse
 from ribolex.io.text import PathLike, Source
 
 MAX_LINES = 50_000_000
-TRANSCRIPT_KEY = ("chrom", "strand", "transcript")
-"""An identifier alone will not do, since it may stand on both X and Y."""
 
+_KEY = ("chrom", "strand", "transcript")
+"""An identifier alone will not do, since it may stand on both X and Y."""
 _COLUMNS = ("chrom", "source", "feature", "start", "end", "score", "strand", "phase", "attributes")
 _PARTS = {
-    "exon": "exon", "pseudogenic_exon": "exon", "noncoding_exon": "exon", "utr": "exon",
-    "5utr": "exon", "3utr": "exon", "five_prime_utr": "exon", "three_prime_utr": "exon",
-    "cds": "cds", "stop_codon": "stop", "intron": "intron",
-}  # fmt: skip
-_GENE_OR_TRANSCRIPT = r"(gene|rna|transcript|gene_segment)$"
+    "exon": r"(pseudogenic_|noncoding_)?exon|([35]|five|three)?['′_ -]*(prime_?)?utr_?[35]?",
+    "cds": "cds",
+    "stop": "stop_codon",
+    "intron": "intron",
+    "span": r".*(gene|rna|transcript|gene_segment)",
+    "region": "region",
+}
+"""The features, in lower case, that stand for each part."""
+_PART = pl.Enum(list(_PARTS))
 _NONCODING = r"(^|[^m])rna$|^pseudogenic"
 _NAME_KEYS = ("gene_name", "gene")
 _KIND_KEYS = "gene_type|gene_biotype|transcript_type|transcript_biotype|biotype"
-_PLACE = ("line", "chrom", "strand", "start", "end", "phase")
 
 
 class GeneModels(NamedTuple):
-    """Coordinates are BED's. Rows of the two tables join on `TRANSCRIPT_KEY`."""
+    """Coordinates are BED's."""
 
     parts: pl.DataFrame
-    """`line`, `start`, `end`, `phase` and `part`, which is exon, cds, stop, intron, or span for
-    the row of the transcript itself."""
+    """`line`, `start`, `end`, `phase`, `owner` (a row of `transcripts`) and `part`, which is exon,
+    cds, stop, intron, or span for the row of the transcript itself."""
     transcripts: pl.DataFrame
-    """`gene` (an identifier), `name` (the gene's), `kind` (biotype and feature, in lower case) and
-    `noncoding` (whether the feature rules out a CDS)."""
+    """`chrom`, `strand`, `gene` (an identifier), `name` (the gene's), `kind` (biotype and feature,
+    in lower case) and `noncoding` (whether the feature rules out a CDS)."""
+    aliases: tuple[tuple[str, str], ...]
+    """RefSeq's accessions, each with the name of its chromosome."""
     is_gtf: bool
 
 
 def read_annotation(path: PathLike) -> GeneModels:
+    """Rows are held as numbers: each points to a *label*, which has its transcript's text."""
     source = Source.of(path)
-    is_gtf, parts, labels = None, [], []
+    is_gtf, parts, labels, aliases, count = None, [], [], [], 0
     for rows in _row_blocks(source):
         if is_gtf is None:
             pairs = rows["attributes"].str.contains(r"^\s*[^\s=;]+=")
             is_gtf = 2 * pairs.sum() < len(rows)
-        block_parts, block_labels = _gtf_block(source, rows) if is_gtf else _gff_block(rows)
-        parts.append(block_parts)
-        labels.append(block_labels)
-    if is_gtf is not None:
-        models = (_gtf_models if is_gtf else _gff_models)(pl.concat(parts), pl.concat(labels))
-        if len(models.parts):
-            return models
-    raise InputError(f"{source}: no gene, transcript or exon was found. Is it GTF or GFF3?")
+        aliases += _aliases(rows.filter(part="region"))
+        rows = rows.filter(pl.col("part") != "region")
+        rows = _gtf_rows(rows) if is_gtf else _gff_rows(rows)
+        runs = pl.any_horizontal(pl.col(*_KEY).ne_missing(pl.col(*_KEY).shift()))
+        rows = rows.with_columns(is_first=runs | (pl.col("part") == "span"))
+        label = pl.col("is_first").cum_sum() + count - 1
+        parts.append(rows.select("line", "start", "end", "phase", "part", label=label))
+        labels.append((_gtf_labels if is_gtf else _gff_labels)(rows.filter("is_first")))
+        count += len(labels[-1])
+    if not count:
+        raise InputError(f"{source}: no gene, transcript or exon was found. Is it GTF or GFF3?")
+    named = pl.concat(labels).with_row_index("label")
+    placed = _adopt_orphans(pl.concat(parts, rechunk=True), named)
+    if is_gtf:
+        nameless = named["is_orphan"].gather(placed["label"])
+        refuse(source, placed, nameless, "this row has neither a transcript_id nor a gene_id.")
+        named = _with_genes(named)
+    transcripts = _gtf_transcripts(named) if is_gtf else _gff_transcripts(named, placed)
+    owners = named.join(
+        transcripts.select(_KEY).with_row_index("owner"), on=_KEY, how="left", maintain_order="left"
+    )["owner"]
+    placed = placed.with_columns(owner=owners.gather(placed["label"])).drop("label").drop_nulls()
+    transcripts = transcripts.select(
+        _unescaped(transcripts["chrom"]),
+        "strand",
+        "gene",
+        name=pl.coalesce("name" if is_gtf else _unescaped(transcripts["name"]), "gene"),
+        kind=pl.concat_str("kind", "feature", separator=" ", ignore_nulls=True).str.to_lowercase(),
+        noncoding=pl.col("feature").str.contains(_NONCODING),
+    )
+    return GeneModels(placed, transcripts, tuple(aliases), bool(is_gtf))
 
 
 def _row_blocks(source: Source) -> Iterator[pl.DataFrame]:
@@ -104,15 +134,26 @@ def _checked(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
     refuse(source, rows, (starts > ends).fill_null(True), cause)
     cause = "the strand is {strand}, where +, -, . or ? is expected."
     refuse(source, rows, ~pl.col("strand").is_in(["+", "-", ".", "?"]).fill_null(False), cause)
-    feature = feature.str.to_lowercase()
+    parts = {name: _part(name.lower()) for name in rows["feature"].unique()}
     return rows.with_columns(
-        feature,
+        feature.str.to_lowercase(),
         pl.col("attributes").fill_null(""),
         pl.col("phase").replace_strict({"0": 0, "1": 1, "2": 2}, default=-1, return_dtype=pl.Int8),
         start=(starts - 1).clip(0),
         end=ends.clip(1),
-        part=feature.replace_strict(_PARTS, default="span", return_dtype=pl.String),
-    ).filter((pl.col("part") != "span") | feature.str.contains(_GENE_OR_TRANSCRIPT))
+        part=feature.replace_strict(parts, default=None, return_dtype=_PART),
+    ).drop_nulls("part")
+
+
+def _part(feature: str) -> str | None:
+    return next((part for part, pattern in _PARTS.items() if re.fullmatch(pattern, feature)), None)
+
+
+def _aliases(regions: pl.DataFrame) -> list[tuple[str, str]]:
+    """A scaffold's row names its chromosome too, but only a whole one has `genome=chromosome`."""
+    whole = regions.filter(_gff_value("genome").is_in(["chromosome", "mitochondrion"]))
+    names = whole.select("chrom", name=pl.coalesce(_gff_value("chromosome"), _gff_value("genome")))
+    return names.filter(pl.col("name").is_unique(), pl.col("name") != "chromosome").rows()
 
 
 def _gtf_value(key: str) -> pl.Expr:
@@ -126,106 +167,124 @@ def _gff_value(key: str) -> pl.Expr:
     return pl.col("attributes").str.extract(pattern).str.strip_chars().replace("", None)
 
 
-def _gtf_block(source: Source, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    is_gene = pl.col("feature").str.ends_with("gene")
-    rows = rows.with_columns(gene=_gtf_value("gene_id"), id=_gtf_value("transcript_id"))
-    nameless = pl.col("gene").is_null() & pl.col("id").is_null() & (pl.col("part") != "span")
-    refuse(source, rows, nameless, "this row has neither a transcript_id nor a gene_id.")
-    rows = rows.with_columns(gene=pl.coalesce("gene", "id"), is_gene=is_gene).drop_nulls("gene")
-    # Some files number the transcripts of each gene afresh.
-    own = pl.when(~is_gene).then(pl.col("id").fill_null("")).otherwise(pl.lit("\t"))
-    rows = rows.with_columns(transcript=pl.concat_str("gene", own, separator="\t"))
-    labels = rows.unique(TRANSCRIPT_KEY, keep="first", maintain_order=True).select(
-        *TRANSCRIPT_KEY,
-        "gene",
-        "is_gene",
-        "feature",
-        name=pl.coalesce(map(_gtf_value, _NAME_KEYS)),
-        kind=_gtf_value(_KIND_KEYS),
+def _gtf_rows(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each row under its transcript. Some files number the transcripts of each gene afresh."""
+    gene, own, feature = pl.col("gene"), pl.col("id"), pl.col("feature")
+    rows = rows.with_columns(
+        gene=_gtf_value("gene_id"),
+        id=_gtf_value("transcript_id"),
+        is_gene=feature.str.ends_with("gene"),
+    ).with_columns(is_orphan=gene.is_null() & own.is_null())
+    # iCount gives no transcripts, and its ncRNA rows lie between a coding gene's exons.
+    unnamed = pl.when(feature == "ncrna").then(feature).otherwise(pl.lit(""))
+    own = pl.when(pl.col("is_gene")).then(pl.lit("\t")).otherwise(own.fill_null(unnamed))
+    gene = pl.when(pl.col("is_gene")).then(gene.fill_null(pl.col("id"))).otherwise(gene)
+    rows = rows.filter(~pl.col("is_orphan") | (pl.col("part") != "span"))
+    return rows.with_columns(transcript=pl.concat_str(gene.fill_null(""), own, separator="\t"))
+
+
+def _gtf_labels(rows: pl.DataFrame) -> pl.DataFrame:
+    name, kind = pl.coalesce(map(_gtf_value, _NAME_KEYS)), _gtf_value(_KIND_KEYS)
+    return rows.select(*_KEY, "gene", "id", "is_gene", "is_orphan", "feature", name=name, kind=kind)
+
+
+def _with_genes(labels: pl.DataFrame) -> pl.DataFrame:
+    """Rows without a gene_id take it from another row of their transcript."""
+    own = ("chrom", "strand", "id")
+    lacking, named = pl.col("gene").is_null(), pl.col("gene").is_not_null() & ~pl.col("is_gene")
+    if not labels["gene"].has_nulls():
+        return labels
+    known = labels.filter(named).unique(own, keep="first").select(*own, "transcript", "gene")
+    return labels.join(known, on=own, how="left", maintain_order="left", suffix="2").with_columns(
+        transcript=pl.coalesce(
+            pl.when(lacking & ~pl.col("is_gene")).then("transcript2"), "transcript"
+        ),
+        gene=pl.coalesce("gene", "gene2", "id"),
     )
-    return rows.select(*_PLACE, "part", "transcript"), labels
 
 
-def _gtf_models(parts: pl.DataFrame, labels: pl.DataFrame) -> GeneModels:
+def _gtf_transcripts(labels: pl.DataFrame) -> pl.DataFrame:
     gene = ("chrom", "strand", "gene")
-    transcripts = (
-        labels.unique(TRANSCRIPT_KEY, keep="first", maintain_order=True)
+    return (
+        labels.filter(~pl.col("is_orphan"))
         .with_columns(pl.col("name", "kind").fill_null(pl.col("name", "kind").max().over(gene)))
+        .unique(_KEY, keep="first", maintain_order=True)
         .filter(~pl.col("is_gene") | pl.col("is_gene").all().over(gene))
     )
-    return _models(parts, transcripts, is_gtf=True)
 
 
-def _gff_block(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _gff_rows(rows: pl.DataFrame) -> pl.DataFrame:
     """Each row under the transcript that it is, or under each that it is a part of."""
     is_span = pl.col("part") == "span"
-    rows = rows.with_columns(parent=_gff_value("Parent"))
-    own = pl.coalesce(_gff_value("ID"), pl.format("line{}", "line"))
+    rows = rows.with_columns(parent=_gff_value("Parent"), is_span=is_span)
     alone = is_span | pl.col("parent").is_null()
-    orphan = pl.when(~is_span).then(pl.coalesce(_gff_value("transcript_id"), _gff_value("gene_id")))
-    rows = pl.concat(
+    linked = pl.when(~is_span).then(pl.coalesce(_gff_value("transcript_id"), _gff_value("gene_id")))
+    own = pl.coalesce(linked, _gff_value("ID"), pl.format("line{}", "line"))
+    return pl.concat(
         [
-            rows.filter(alone).with_columns(transcript=pl.coalesce(orphan, own)),
+            rows.filter(alone).with_columns(transcript=own, is_orphan=~is_span & linked.is_null()),
             rows.filter(~alone)
-            .with_columns(transcript=pl.col("parent").str.split(","))
+            .with_columns(transcript=pl.col("parent").str.split(","), is_orphan=False)
             .explode("transcript"),
         ]
     )
-    labels = rows.unique(TRANSCRIPT_KEY, keep="first", maintain_order=True).select(
-        *TRANSCRIPT_KEY,
+
+
+def _gff_labels(rows: pl.DataFrame) -> pl.DataFrame:
+    own_name = pl.when(pl.col("feature").str.ends_with("gene")).then(_gff_value("Name"))
+    return rows.select(
+        *_KEY,
         "feature",
-        is_span=is_span,
-        gene=pl.when(is_span).then(pl.col("parent").str.extract("^([^,]+)")),
+        "is_span",
+        "is_orphan",
+        gene=pl.when("is_span").then(pl.col("parent").str.extract("^([^,]+)")),
         gene_id=_gff_value("gene_id"),
-        name=pl.coalesce(map(_gff_value, _NAME_KEYS)),
-        own_name=pl.when(pl.col("feature").str.ends_with("gene")).then(_gff_value("Name")),
+        name=pl.coalesce(*map(_gff_value, _NAME_KEYS), own_name),
         kind=_gff_value(_KIND_KEYS),
+        is_shared=(pl.col("part") == "cds") & pl.col("parent").str.contains(",").fill_null(False),
     )
-    return rows.select(*_PLACE, "part", "transcript"), labels
 
 
-def _gff_models(parts: pl.DataFrame, labels: pl.DataFrame) -> GeneModels:
+def _gff_transcripts(labels: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
+    has_parts = labels[parts.filter(pl.col("part") != "span")["label"].unique()].select(_KEY)
+    # TAIR names a protein, which has no row of its own here, as a second parent of each CDS.
+    is_protein = pl.col("is_shared").all().over(_KEY) & pl.col("is_span").any()
     labels = (
-        labels.sort("is_span", descending=True, maintain_order=True)
-        .unique(TRANSCRIPT_KEY, keep="first", maintain_order=True)
-        .with_columns(name=pl.coalesce("name", "own_name"))
+        labels.filter(~is_protein)
+        .sort("is_span", descending=True, maintain_order=True)
+        .unique(_KEY, keep="first", maintain_order=True)
     )
     # A row that only holds other transcripts, as a gene does, is no transcript itself.
     holders = labels.select("chrom", "strand", transcript="gene").drop_nulls()
-    holders = holders.join(parts.filter(pl.col("part") != "span"), on=TRANSCRIPT_KEY, how="anti")
+    holders = holders.join(has_parts, on=_KEY, how="anti")
     genes = labels.select("chrom", "strand", gene="transcript", gene_name="name", gene_kind="kind")
-    transcripts = (
-        labels.join(holders, on=TRANSCRIPT_KEY, how="anti", maintain_order="left")
+    return (
+        labels.join(holders, on=_KEY, how="anti", maintain_order="left")
         .join(genes, on=("chrom", "strand", "gene"), how="left", maintain_order="left")
         .with_columns(
-            gene=pl.coalesce("gene", "gene_id", "transcript"),
+            gene=pl.coalesce("gene", "gene_id", "transcript").str.strip_prefix("gene:"),
+            name=pl.coalesce("gene_name", "name"),
             kind=pl.coalesce("gene_kind", "kind"),
         )
-        .with_columns(
-            name=pl.coalesce("gene_name", "name", pl.col("gene").str.strip_prefix("gene:"))
-        )
-    )
-    models = _models(parts, transcripts, is_gtf=False)
-    return models._replace(
-        parts=_unescaped(models.parts, "chrom"),
-        transcripts=_unescaped(_unescaped(models.transcripts, "chrom"), "name"),
     )
 
 
-def _models(parts: pl.DataFrame, transcripts: pl.DataFrame, *, is_gtf: bool) -> GeneModels:
-    transcripts = transcripts.select(
-        *TRANSCRIPT_KEY,
-        "gene",
-        name=pl.coalesce("name", "gene"),
-        kind=pl.concat_str("kind", "feature", separator=" ", ignore_nulls=True).str.to_lowercase(),
-        noncoding=pl.col("feature").str.contains(_NONCODING),
+def _adopt_orphans(parts: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+    """A row that names no transcript belongs to the one above it, if that holds it."""
+    if not labels["is_orphan"].any():
+        return parts
+    parts = parts.sort("line", maintain_order=True)
+    above = parts.select(
+        pl.when(pl.col("part") == "span").then(pl.col("start", "end", "label")).forward_fill()
     )
-    parts = parts.join(transcripts, on=TRANSCRIPT_KEY, how="semi", maintain_order="left")
-    return GeneModels(parts, transcripts, is_gtf)
+    adopted = labels["is_orphan"].gather(parts["label"])
+    adopted &= (above["start"] <= parts["start"]) & (parts["end"] <= above["end"])
+    for key in ("chrom", "strand"):
+        adopted &= labels[key].gather(parts["label"]) == labels[key].gather(above["label"])
+    return parts.with_columns(above["label"].zip_with(adopted.fill_null(False), parts["label"]))
 
 
-def _unescaped(table: pl.DataFrame, column: str) -> pl.DataFrame:
+def _unescaped(cells: pl.Series) -> pl.Series:
     """Undo GFF3's percent escapes."""
-    escaped = table[column].filter(table[column].str.contains("%", literal=True)).unique()
-    plain = {text: unquote(text) for text in escaped}
-    return table.with_columns(pl.col(column).replace(plain)) if plain else table
+    escaped = cells.filter(cells.str.contains("%", literal=True)).unique()
+    return cells.replace({text: unquote(text) for text in escaped}) if len(escaped) else cells

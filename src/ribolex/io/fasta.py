@@ -1,13 +1,14 @@
 """FASTA, with what its headers say of each record's place and frame."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, count, pairwise
 
 import numpy as np
 
 from ribolex.core.alphabet import INVALID, RNA, Alphabet
-from ribolex.core.arrays import offsets_of, texts
+from ribolex.core.arrays import Codes, offsets_of, texts
 from ribolex.core.errors import InputError
 from ribolex.core.loci import Loci, Region
 from ribolex.core.sequences import Sequences, describe_invalid
@@ -18,6 +19,7 @@ BLANKS = b" \t\n"
 UNAVAILABLE = b"Sequenceunavailable"
 """BioMart's words, without their blank, for a transcript that lacks the part that was asked for."""
 
+_HEADER = re.compile(rb"^>.*\n", re.MULTILINE)
 _POSITION = re.compile(r"(?:.*::)?([^:]+):(\d{1,12})-(\d{1,12})(?:\(([-+.])\)|:([+-]))?")
 _CHROMOSOME = re.compile(r"(chr[0-9A-Za-z]+)[,:;|_]")
 _BLOCKS = re.compile(r"\d{1,12}-\d{1,12}(,\d{1,12}-\d{1,12})*")
@@ -27,12 +29,55 @@ _REGIONS = {region.key: region.value for region in Region}
 def read_fasta(path: PathLike, alphabet: Alphabet = RNA) -> Sequences:
     """Every record, in order, empty ones too."""
     source = Source.of(path)
-    return parse_fasta(source.read_bytes(), source, alphabet)
+    return _parse(source.read_bytes(), source, alphabet)
 
 
-def parse_fasta(
-    data: bytes, source: object, alphabet: Alphabet, *, first_line: int = 1
-) -> Sequences:
+def stream_fasta(
+    source: Source, alphabet: Alphabet, *, block: int = 1 << 22
+) -> Iterator[Sequences]:
+    """The records of `read_fasta`, in batches. A long record is held at one byte a letter."""
+    pending, line, records, held = b"", 1, 0, list[Codes]()
+    for text in chain(source.blocks(block), [b""]):
+        pending += text
+        header = _HEADER.search(pending)
+        whole = pending.rfind(b"\n>") + 1 if text else len(pending)
+        if not text or (header and whole > header.start()):
+            batch = _parse(_named(pending[:whole], records), source, alphabet, first_line=line)
+            records += len(batch)
+            if held and header:
+                yield _joined([*held, batch[0]], alphabet, _named(header[0], records - len(batch)))
+                held, batch = [], batch.take(np.arange(1, len(batch)))
+            yield batch
+            pending, line = pending[whole:], line + pending.count(b"\n", 0, whole)
+        elif header and len(pending) >= block:
+            held.append(_parse(pending, source, alphabet, first_line=line).codes)
+            line += pending.count(b"\n") - 1
+            # The blank keeps a `>` that opens the next block from passing for a header.
+            pending = header[0] + (b"" if pending.endswith(b"\n") else b" ")
+        else:
+            source.check_line(pending)
+
+
+def _named(text: bytes, before: int) -> bytes:
+    """Give nameless records their number in the file, rather than in the batch."""
+    if not re.search(rb">[ \t]*(?:\n|\Z)", text):
+        return text
+    numbers = count(before + 1)
+
+    def name(header: re.Match[bytes]) -> bytes:
+        number = next(numbers)
+        return header[0] if header[0][1:].strip() else b">seq%d" % number
+
+    return re.sub(rb"(?m)^>.*", name, text)
+
+
+def _joined(parts: list[Codes], alphabet: Alphabet, header: bytes) -> Sequences:
+    codes = np.concatenate(parts)
+    record = Sequences.pack(codes, offsets_of([len(codes)]), alphabet)
+    return with_headers(record, [decode(header[1:])])
+
+
+def _parse(data: bytes, source: object, alphabet: Alphabet, *, first_line: int = 1) -> Sequences:
     """The records of text that starts at `first_line` of `source`."""
     preamble, *entries = (b"\n" + data).split(b"\n>")
     for number, text in enumerate(preamble.split(b"\n"), first_line - 1):

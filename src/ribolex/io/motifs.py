@@ -1,12 +1,14 @@
-"""Motif files: MEME and STREME, HOMER, JASPAR, TRANSFAC, CIS-BP and lists of IUPAC words."""
+"""Motif files: MEME and STREME, HOMER, JASPAR, TRANSFAC, CIS-BP, IUPAC words and scaffolds."""
 
+import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ribolex.core.alphabet import ALPHABETS, IUPAC, RNA, Alphabet
 from ribolex.core.arrays import Floats
@@ -22,6 +24,7 @@ _FORMATS = "MEME, STREME, HOMER, JASPAR, TRANSFAC, CIS-BP or a list of IUPAC wor
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _WORD = re.compile(f"[{''.join(IUPAC)}T]+", re.IGNORECASE | re.ASCII)
 _LETTER_ROW = re.compile(r"([ACGTU])\s*[\s:|\[](.*?)\]?", re.IGNORECASE | re.ASCII)
+_HEADINGS = re.compile(r"(?i)\W*([ACGTU]\b\W*){4}")
 _EVALUE = re.compile(r"(\d{1,20}(?:\.\d*)?)(?:[eE]([+-]?\d{1,9}))?", re.ASCII)
 
 _Lines: TypeAlias = list[tuple[int, str]]
@@ -88,6 +91,8 @@ def format_meme(motifs: Sequence[Pwm], alphabet: Alphabet, background: Floats) -
 def _parser(lines: _Lines) -> Callable[[_Lines], Iterator[_Entry]]:
     if not lines:
         raise _FormatError(1, "the file holds nothing but comments.")
+    if lines[0][1].startswith("<"):
+        return _xml
     for _, text in lines:
         if text.startswith(("MEME version", "letter-probability matrix")):
             return _meme
@@ -96,7 +101,31 @@ def _parser(lines: _Lines) -> Callable[[_Lines], Iterator[_Entry]]:
         if re.match(r'(?i)"?pos"?([\s,;"]+[A-Z]\b){4}', text):
             return _cisbp
     first = lines[0][1]
-    return _matrices if first.startswith(">") or _matrix_row(first)[1] else _words
+    is_matrix = first.startswith(">") or _matrix_row(first)[1] or _HEADINGS.fullmatch(first)
+    return _matrices if is_matrix else _words
+
+
+def _xml(lines: _Lines) -> Iterator[_Entry]:
+    """STREME and DREME write a `pos` for each position, and MEME an array of values."""
+    from xml.etree import ElementTree
+
+    try:
+        root = ElementTree.fromstring("\n".join(text for _, text in lines))
+    except ElementTree.ParseError as error:
+        line = lines[min(error.position[0], len(lines)) - 1][0]
+        raise _FormatError(line, "this XML is cut off or damaged.") from None
+    if root.tag.upper() not in ("STREME", "DREME", "MEME"):
+        raise _FormatError(lines[0][0], f"this is not MEME's XML. Give motifs as {_FORMATS}.")
+    for motif in root.iterfind("motifs/motif"):
+        rows = [{k: v for k, v in pos.items() if k.isupper()} for pos in motif.iterfind("pos")] or [
+            {value.get("letter_id", "")[-1:]: value.text or "" for value in array}
+            for array in motif.iterfind("probabilities/alphabet_matrix/alphabet_array")
+        ]
+        keys = {"nsites": motif.get("total_sites", motif.get("sites", motif.get("nsites", "")))}
+        keys["E"] = motif.get("test_evalue", motif.get("e_value", motif.get("evalue", "")))
+        name, line = motif.get("name", motif.get("id", "")), lines[0][0]
+        matrix = [_row(line, " ".join(row.values())) for row in rows]
+        yield _Entry(line, name, motif.get("alt", ""), matrix, "".join(*rows[:1] or [""]), keys)
 
 
 def _meme(lines: _Lines) -> Iterator[_Entry]:
@@ -171,6 +200,11 @@ def _matrices(lines: _Lines) -> Iterator[_Entry]:
         if text.startswith(">"):
             blocks.append((_Entry(number, *_header_names(text[1:])), []))
             continue
+        if _HEADINGS.fullmatch(text):
+            if not blocks or blocks[-1][1]:
+                blocks.append((_Entry(number), []))
+            blocks[-1][0].letters = blocks[-1][0].keys["P0"] = re.sub(r"\W", "", text)
+            continue
         label, row = _matrix_row(text)
         if not row:
             seen = "this looks like FASTA" if text.isalpha() else "expected a row of numbers"
@@ -180,7 +214,11 @@ def _matrices(lines: _Lines) -> Iterator[_Entry]:
         blocks[-1][1].append(label)
     for entry, labels in blocks:
         by_position = all(len(row) == RNA.size and abs(sum(row) - 1) < 0.05 for row in entry.rows)
-        if any(labels) or (len(labels) == RNA.size and not by_position):
+        if entry.alias == str(len(labels)):  # ATtRACT writes the width after the name.
+            entry.alias = ""
+        if "P0" in entry.keys:  # R and pandas number the rows under such headings.
+            entry.rows = [row[1:] if len(row) == RNA.size + 1 else row for row in entry.rows]
+        elif any(labels) or (len(labels) == RNA.size and not by_position):
             if len({len(row) for row in entry.rows}) > 1:
                 raise _FormatError(entry.line, "the rows of this matrix differ in length.")
             entry.letters = "".join(labels) or entry.letters
@@ -197,6 +235,8 @@ def _header_names(header: str) -> tuple[str, str]:
 
 
 def _matrix_row(text: str) -> tuple[str, list[float]]:
+    # Where blanks separate the numbers, a comma may be a decimal one.
+    text = (re.sub('[,;"]', " ", text) if len(text.split()) == 1 else text.replace('"', "")).strip()
     labelled = _LETTER_ROW.fullmatch(text)
     return (labelled[1], _numbers(labelled[2])) if labelled else ("", _numbers(text))
 
@@ -272,3 +312,39 @@ def _log10(evalue: str) -> float:
     """Taken from the text, since E-values run below the smallest float. 0 stands for none."""
     parts = _EVALUE.fullmatch(evalue)
     return math.log10(float(parts[1])) + int(parts[2] or 0) if parts and float(parts[1]) else 0.0
+
+
+def is_scaffold_file(source: Source) -> bool:
+    return source.head().lstrip().startswith(b"{")
+
+
+def read_scaffold_motifs(source: Source, *, above: float) -> list[Pwm]:
+    """The `scaffold_motifs` of a `scaffolds.json`."""
+    try:
+        scaffolds = json.loads(source.read_text())["scaffolds"]
+        listed = [(s["weight"], [motif["matrix"] for motif in s["motifs"]]) for s in scaffolds]
+        return scaffold_motifs(listed, above=above)
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        raise InputError(
+            f"{source}: this is not a whole scaffolds.json, as `discover --model scaffolds` writes."
+        ) from None
+
+
+def scaffold_motifs(
+    scaffolds: Iterable[tuple[float, Iterable[ArrayLike]]], *, above: float
+) -> list[Pwm]:
+    """The matrices of the scaffolds whose weight is `above` this, named as `scaffold3.2`."""
+    return [
+        _scaffold_motif(f"scaffold{number}.{part}", matrix)
+        for number, (weight, matrices) in enumerate(scaffolds, 1)
+        for part, matrix in enumerate(matrices, 1)
+        if weight > above
+    ]
+
+
+def _scaffold_motif(name: str, matrix: ArrayLike) -> Pwm:
+    rows = np.array(matrix, float)
+    shaped = rows.shape[1:] == (RNA.size,) and len(rows) <= MAX_WIDTH
+    if not (shaped and ((rows >= 0) & (rows <= 1)).all() and rows.sum(axis=1).all()):
+        raise ValueError(f"{name} is no matrix of probabilities.")
+    return Pwm(name, rows / rows.sum(axis=1, keepdims=True))

@@ -82,7 +82,7 @@ def read_peaks(path: PathLike, columns: str | None = None) -> Peaks:
     scores = figures.get("score", unknown)
     log2fc, log10p = (figures.get(a, figures.get(b, unknown)) for a, b in _SAME_SCALE)
     summits, summit_roles = _summits(table, loci, base or 0)
-    names = table.column(table.fits["name"][0]) if "name" in table else table.text("name")
+    names = table.text("name")
     is_encode = kind in (formats.NARROWPEAK, formats.HEADED) and "log2fc" in figures
     insignificant = _marked_200(scores, is_encode)
     if kind == formats.NORMALIZED:

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import polars as pl
 
 from ribolex.core.errors import InputError
-from ribolex.io.text import Source, decode
+from ribolex.io.text import BIGBED, WORKBOOK, Source, decode
 
 if TYPE_CHECKING:
     from _csv import Reader
 
 MAX_ROWS = 10_000_000
+MAX_ROW_BYTES = 1 << 27
+"""A row of a VCF holds the genotype of every sample."""
 MOST_TITLE_LINES = 50
 """How far down a file its headings, or its first row, are sought."""
 
@@ -28,8 +30,6 @@ _LETTERS_OR_LOCUS = re.compile(r"(?i)[ACGTUN]{6,}|\S+:[\d,]+-[\d,]+\S*")
 _SPACED_BED = r"^\S+( +\d+\s+|\t\d+ +)\d+(\s|$)"
 """BED may have blanks in place of some of its tabs."""
 _DEFAULT_HEADING = re.compile(r"|(V|X|column_?)?\d{1,2}|Unnamed: 0")
-_WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
-_BIGBEDS = (b"\xeb\xf2\x89\x87", b"\x87\x89\xf2\xeb")
 
 
 class Rows(NamedTuple):
@@ -58,11 +58,11 @@ def read_rows(
     """The rows of text, of a workbook or of a bigBed, without titles, comments and blank lines.
 
     With `sample`, only the top of the file need be read. With `first_cells`, only so many cells
-    of each tab-separated line are kept in memory.
+    of each line are kept in memory.
     """
-    if (magic := source.head(4)) in _WORKBOOKS:
+    if (magic := source.head(4)) in WORKBOOK:
         lines = _workbook_lines(source, recognize, sheet)
-    elif magic in _BIGBEDS:
+    elif magic in BIGBED:
         lines = _numbered(source, _bigbed_lines(source))
     else:
         lines = _numbered(source, _text_lines(source, sample, first_cells))
@@ -78,14 +78,15 @@ def read_rows(
 
 
 def is_binary_table(source: Source) -> bool:
-    return source.head(4) in (*_WORKBOOKS, *_BIGBEDS)
+    return source.head(4) in (*WORKBOOK, *BIGBED)
 
 
 def _text_lines(source: Source, sample: bool, first_cells: int | None) -> Iterator[pl.Series]:
-    for text in [source.head_text()] if sample else map(decode, source.line_blocks()):
+    for text in [source.head_text()] if sample else map(decode, source.line_blocks(MAX_ROW_BYTES)):
         lines = pl.Series([text.removesuffix("\n")]).str.split("\n").explode(empty_as_null=False)
         if first_cells:
-            lines = lines.str.extract(rf"^[^\t]*(?:\t[^\t]*){{0,{first_cells - 1}}}", 0)
+            more = first_cells - 1
+            lines = lines.str.extract(rf"^([^\t]*\t){{1,{more}}}[^\t]*|^\S*( +\S+){{0,{more}}}", 0)
             lines = pl.Series(lines.to_list())  # A copy, so that the rest of each line is freed.
         yield lines
 
@@ -106,8 +107,9 @@ def _workbook_lines(source: Source, recognize: Recognizer, wanted: str | None) -
 
     sheets = {}
     try:
-        with source.open_raw() as stream:
-            book = fastexcel.read_excel(stream.read())
+        with source.open() as stream:
+            content = stream.read()
+        book = fastexcel.read_excel(content)
         for name in book.sheet_names:
             # Read as text, a small p value would be rounded to 0.
             words, numbers = (
@@ -139,7 +141,7 @@ def _workbook_lines(source: Source, recognize: Recognizer, wanted: str | None) -
 def _bigbed_lines(source: Source) -> Iterator[pl.Series]:
     import pybigtools
 
-    with source.open_raw() as stream:
+    with source.open() as stream:
         content = io.BytesIO(stream.read())
     try:
         bigbed = pybigtools.open(content)

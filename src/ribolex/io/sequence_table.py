@@ -60,8 +60,7 @@ def column_sequences(table: Table, cells: pl.Series, alphabet: Alphabet) -> Sequ
     """The `cells` of one column as records, named by the table or else by their row's number."""
     letters = cells.fill_null("").str.replace_all(r"\s", "")
     strings = letters.replace(UNAVAILABLE.decode(), "").to_list()
-    given = table.column(table.fits["name"][0]) if "name" in table else table.text("name")
-    names = (name or f"seq{row}" for row, name in enumerate(given, 1))
+    names = (name or f"seq{row}" for row, name in enumerate(table.text("name"), 1))
     offsets = offsets_of([len(each) for each in strings])
     sequences = Sequences.pack(alphabet.encode("".join(strings)), offsets, alphabet, names)
     if (fault := sequences.first_invalid()) is not None:

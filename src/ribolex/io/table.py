@@ -132,7 +132,7 @@ class Table:
         """The cells in a role; all null where no column fits it."""
         if role not in self:
             return pl.repeat(None, len(self), dtype=pl.String, eager=True)
-        if not self.is_settled(role):
+        if role != "name" and not self.is_settled(role):  # Either of two names will serve.
             raise self.unsettled(
                 f"several columns may hold the {role}.", {role: self.fits[role][0]}
             )

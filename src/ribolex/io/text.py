@@ -5,7 +5,6 @@ import hashlib
 import io
 import os
 import sys
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property, lru_cache
@@ -14,7 +13,7 @@ from typing import IO, TypeAlias
 
 from xopen import xopen
 
-from ribolex.core.errors import InputError
+from ribolex.core.errors import InputError, RibolexError
 
 MAX_TEXT_BYTES = 4 << 30
 """The most text, once unpacked, that is read into memory whole."""
@@ -23,6 +22,19 @@ MAX_LINE_BYTES = 1 << 24
 BLOCK_BYTES = 1 << 24
 HEAD_BYTES = 1 << 16
 MODEL_NAME = "model.safetensors"
+WORKBOOK = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+BIGBED = (b"\xeb\xf2\x89\x87", b"\x87\x89\xf2\xeb")
+
+_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
+_BINARY = {
+    (b"BAM\1", b"CRAM"): "this is BAM or CRAM, which holds reads. Call peaks on them first.",
+    (b"BCF",): "this is BCF. Turn it into VCF with `bcftools view`.",
+    (b"\x26\xfc\x8f\x88",): "this is bigWig, which holds coverage. Call peaks on it first.",
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "this text is in UTF-16. Save it as UTF-8.",
+    WORKBOOK: "this is an Excel workbook or a zip archive, where plain text is needed.",
+    BIGBED: "this is bigBed, which holds peaks, where plain text is needed.",
+}
+"""What to say of a file that is no text, by its first bytes."""
 
 
 class Source:
@@ -89,15 +101,23 @@ class Source:
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, unpacked. Keep the body of the `with` to reading: its errors blame this."""
         with self.open_raw() as raw:
+            if not self.is_compressed:
+                yield raw
+                return
             try:
                 with xopen(raw, "rb", threads=0) as stream:
                     yield stream
-            except Exception as error:
-                # Each decompressor has its own class for this, and none but zlib's is public.
-                if isinstance(error, EOFError | zlib.error) or type(error).__name__ in _UNPACKING:
-                    cause = "the compressed data is cut off or damaged. Download or copy it again."
-                    raise InputError(f"{self}: {cause}") from None
+            except (RibolexError, MemoryError):
                 raise
+            except Exception:  # Each decompressor has a class of its own for damaged data.
+                cause = "the compressed data is cut off or damaged. Download or copy it again."
+                raise InputError(f"{self}: {cause}") from None
+
+    @cached_property
+    def is_compressed(self) -> bool:
+        """Told by its first bytes, since a browser may unpack a file and keep its name."""
+        with self.open_raw() as raw:
+            return raw.read(6).startswith(_COMPRESSED)
 
     def head(self, size: int = HEAD_BYTES) -> bytes:
         """The first bytes, unpacked and without a byte order mark."""
@@ -119,7 +139,7 @@ class Source:
             block = stream.read(max(size, 4)).removeprefix(codecs.BOM_UTF8)
             while block:
                 if b"\0" in block:
-                    raise InputError(f"{self}: this is not plain text. Save it as UTF-8 text.")
+                    raise InputError(f"{self}: {self._describe_binary()}")
                 # A `\r\n` that two blocks shared would count as two ends of lines.
                 while block.endswith(b"\r") and len(block) < size + 9 and (more := stream.read(1)):
                     block += more
@@ -130,7 +150,12 @@ class Source:
         if blank:
             raise InputError(f"{self}: the file is empty.")
 
-    def line_blocks(self) -> Iterator[bytes]:
+    def _describe_binary(self) -> str:
+        head = self.head(8)
+        known = (cause for marks, cause in _BINARY.items() if head.startswith(marks))
+        return next(known, "this is not plain text. Save it as UTF-8 text.")
+
+    def line_blocks(self, longest: int = MAX_LINE_BYTES) -> Iterator[bytes]:
         """`blocks` of whole lines."""
         rest = b""
         for block in self.blocks(BLOCK_BYTES):
@@ -138,13 +163,13 @@ class Source:
                 yield rest + block[:end]
                 rest = b""
             rest += block[end:]
-            self.check_line(rest)
+            self.check_line(rest, longest)
         if rest:
             yield rest
 
-    def check_line(self, line: bytes) -> None:
-        if len(line) > MAX_LINE_BYTES:
-            raise InputError(f"{self}: a line is over the limit of {MAX_LINE_BYTES >> 20} MB.")
+    def check_line(self, line: bytes, longest: int = MAX_LINE_BYTES) -> None:
+        if len(line) > longest:
+            raise InputError(f"{self}: a line is over the limit of {longest >> 20} MB.")
 
     def read_bytes(self) -> bytes:
         """All the `blocks` at once."""
@@ -168,8 +193,6 @@ class Source:
 
 
 PathLike: TypeAlias = str | os.PathLike[str] | Source
-
-_UNPACKING = {"BadGzipFile", "IsalError", "error", "LZMAError", "ZstdError"}
 
 
 @lru_cache

@@ -1,29 +1,41 @@
-"""Variants from VCF. Only the first five columns are read."""
+"""Variants: a VCF, a table of them by position, or a table of sequences beside their mutants."""
 
-import io
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.records import Ledger, Skip
+from ribolex.core.sequences import Sequences
+from ribolex.io.rows import is_binary_table
+from ribolex.io.sequence_table import column_sequences
+from ribolex.io.table import CHROM, Roles, Table, announce, read_table
 from ribolex.io.text import PathLike, Source
 
 MAX_ALLELE = 50
 """The most bases that a variant may remove or add."""
-MAX_LINE = 1 << 27
-"""Longer than other files' lines, since a row holds the genotype of every sample."""
 
+_REF, _ALT = "(reference|ref|wt|wildtype)", "(mutant|mut|alt|alternat(iv)?e|variant)"
+_ROLES: Roles = {
+    "chrom": CHROM[:1],
+    "pos": (r"pos(ition)?(vcf)?", r"start(pos(ition)?)?|bp|coordinate|pos(ition)?(hg|grch)\d+"),
+    "ref": (f"{_REF}allelevcf", f"{_REF}(allele|base)?"),
+    "alt": (f"{_ALT}allelevcf", "alt", f"{_ALT}(allele|base)?|tumorseqallele2"),
+    "reference": (f"{_REF}(sequence|seq|exon)",),
+    "mutant": (f"{_ALT}(sequence|seq|exon)",),
+    "name": ("name", "id", "variantid", "rsid|snp"),
+}
+_VCF = {"chrom": 0, "pos": 1, "name": 2, "ref": 3, "alt": 4}
+_SHORTEST_SEQUENCE = 10
 _COLUMNS = {
     "chrom": pl.String, "pos": pl.Int64, "id": pl.String, "ref": pl.String, "alt": pl.String,
     "line": pl.Int64,
 }  # fmt: skip
 _BASES = re.compile(r"[ACGTUacgtu]+")
 _LETTERS = re.compile(r"[A-Za-z]+")
-_POSITION = re.compile(r"(\d{1,12})(?:\.0+)?|\d(?:\.\d{1,12})?e\+?(?:0?\d|1[01])", re.ASCII)
 _ROWS_PER_BATCH = 1 << 16
 
 
@@ -54,45 +66,55 @@ def describe(chrom: str, pos: int, ref: str, alt: str) -> str:
     return f"{chrom}:{pos}:{ref[:MAX_ALLELE]}>{alt[:MAX_ALLELE]}"
 
 
-def is_bcf(source: Source) -> bool:
-    return source.head(3) == b"BCF"
-
-
-def read_vcf(path: PathLike) -> Variants:
-    """Every ALT allele, in order. Those that spell out no short change go to the ledger."""
+def read_variants(
+    path: PathLike, columns: str | None = None
+) -> Variants | tuple[Sequences, Sequences]:
+    """Every ALT allele in order, or the references and the mutants of a table of sequences."""
     source = Source.of(path)
-    if is_bcf(source):
-        raise InputError(f"{source}: this is BCF. Turn it into VCF with `bcftools view`.")
-    source.head_text()  # This refuses an empty or binary file.
-    return Variants.of(_rows(source), str(source))
+    top = "" if is_binary_table(source) else source.head_text()
+    is_vcf = bool(re.search(r'(?m)^"?(##fileformat=VCF|#CHROM\s+POS\s+ID\s+REF\s+ALT\b)', top))
+    # Genotypes can make a VCF far larger than memory.
+    table = read_table(source, _ROLES, columns, first_cells=len(_VCF) if is_vcf else None)
+    if not len(table):
+        if is_vcf:
+            return Variants.of([], str(source))
+        raise InputError(f"{source}: this is no VCF, and no table of variants or of mutants.")
+    if not table.headings:
+        table = table.assuming(_VCF)
+    if _holds_sequences(table):
+        return _pairs(table)
+    table.require("chrom", "pos", "ref", "alt")
+    chroms, refs, alts = (table.text(role).fill_null("") for role in ("chrom", "ref", "alt"))
+    cause = "expected VCF's columns CHROM, POS, ID, REF and ALT, with bases under REF."
+    is_faulty = (chroms == "") | ~refs.str.contains("^([A-Za-z]+|-)$")
+    table.refuse(is_faulty, cause + " For another layout, pass --columns.")
+    base = int(table.given.get("base", 1))
+    positions, names = table.positions("pos") + 1 - base, table.text("name").fill_null(".")
+    rows = zip(chroms, positions.tolist(), names, refs, alts, table.lines.tolist(), strict=True)
+    variants = Variants.of(rows, str(source))
+    reading = announce(replace(table.reading("VCF" if is_vcf else "variants", *_VCF), base=base))
+    return replace(variants, ledger=replace(variants.ledger, readings=[reading]))
 
 
-def _rows(source: Source) -> Iterator[tuple[str, int, str, str, str, int]]:
-    with source.open() as stream:
-        # Read by the line, since genotypes can make a VCF far larger than memory.
-        text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
-        for number in count(1):
-            if not (line := text.readline(MAX_LINE)):
-                return
-            if len(line) == MAX_LINE:
-                raise InputError.at(source, number, f"over the limit of {MAX_LINE:,} characters.")
-            cells = line.split("\t", 5) if "\t" in line.strip() else line.split(None, 5)
-            cells = [cell.strip().strip('"') for cell in cells[:5]]
-            if not any(cells) or cells[0].startswith("#") or cells[0].upper() == "CHROM":
-                continue
-            yield (*_fields(cells, source, number), number)
+def _holds_sequences(table: Table) -> bool:
+    if {"reference", "mutant", "pos"} & table.given.keys():
+        return "pos" not in table.given
+    has_alleles = (table.text("ref").str.len_bytes() < _SHORTEST_SEQUENCE).any()
+    is_placed = not table.headings or (has_alleles and ("chrom" in table or "pos" in table))
+    return not is_placed or ("reference" in table and "mutant" in table)
 
 
-def _fields(cells: list[str], source: Source, number: int) -> tuple[str, int, str, str, str]:
-    if len(cells) < 5 or not cells[0] or not _LETTERS.fullmatch(cells[3]):
-        cause = "expected VCF's columns CHROM, POS, ID, REF and ALT, with bases under REF."
-        raise InputError.at(source, number, cause)
-    chrom, position, name, ref, alts = cells
-    # R's 1e+05 is exact, but a spreadsheet's 1.23E+08 has lost its last digits.
-    if not _POSITION.fullmatch(position) or float(position) % 1:
-        cause = f"POS must be a whole number with all its digits, not {position[:20]!r}."
-        raise InputError.at(source, number, cause)
-    return chrom, int(float(position)), name or ".", ref, alts
+def _pairs(table: Table) -> tuple[Sequences, Sequences]:
+    """Named by the table, or else by their row's number."""
+    plain = {"reference": "ref", "mutant": "alt"}
+    table = table.assuming({role: table.fits[s][0] for role, s in plain.items() if s in table})
+    table.require(*plain)
+    announce(table.reading("sequences beside their mutants", "name", *plain))
+    # A dash in an aligned sequence marks a deleted base, not an unknown one.
+    before, after = (
+        column_sequences(table, table.text(role).str.replace_all("-", ""), RNA) for role in plain
+    )
+    return before, after
 
 
 def _unusable(ref: str, alt: str) -> str:
