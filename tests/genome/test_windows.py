@@ -142,7 +142,7 @@ def test_thresholds(world):
     with pytest.raises(InputError, match=r"score 200.*--all-peaks"):
         world.records(rows[1:2])
     with pytest.raises(
-        InputError, match=r"--min-log2fc needs a log2 fold change.*--min-peak-score"
+        InputError, match=r"--min-log2fc cannot be used.* a log2 fold change.*--min-peak-score"
     ):
         world.records([peak(500)], min_log2fc=1)
 
@@ -155,7 +155,7 @@ def test_top_counts_loci_and_skips_all_their_peaks(world):
     records = world.records(rows, top=2)
     assert (centres(records), records.ledger.merged) == ([715, 910], 1)
     assert skipped(records) == [(1, "not among the --top"), (2, "not among the --top")]
-    with pytest.raises(InputError, match="--top needs scores"):
+    with pytest.raises(InputError, match=r"--top cannot be used.*--columns"):
         world.records([peak(500), peak(700)], top=1)
 
 

@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.sequences import Sequences
-from ribolex.io.fasta import format_fasta, read_fasta
-from ribolex.io.fasta_stream import stream_fasta
+from ribolex.io.fasta import format_fasta, read_fasta, stream_fasta
 from ribolex.io.text import Source
 
 RECORD = st.tuples(

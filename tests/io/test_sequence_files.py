@@ -37,7 +37,8 @@ ANY_TEXT = {
 def load(tmp_path):
     def load(data):
         (tmp_path / "INPUT.TXT").write_bytes(data)
-        return load_labelled(tmp_path / "INPUT.TXT", RNA)
+        records, labels = load_labelled(tmp_path / "INPUT.TXT", RNA)
+        return records.sequences, labels
 
     return load
 
@@ -56,7 +57,7 @@ def test_any_text_reads_as_clean(load, text, form):
 def test_bgzip_reads_as_clean(tmp_path, text):
     with bgzf.BgzfWriter(tmp_path / "INPUT.GZ") as stream:
         stream.write(text[:-7] + b" " * 70_000 + text[-7:])
-    assert_clean(load_labelled(tmp_path / "INPUT.GZ", RNA)[0])
+    assert_clean(load_labelled(tmp_path / "INPUT.GZ", RNA)[0].sequences)
 
 
 def test_a_latin_1_letter_spoils_only_itself_in_a_table(load):
@@ -69,12 +70,12 @@ def test_a_latin_1_letter_spoils_only_itself_in_a_table(load):
 def test_a_table_of_peptides_and_numbers_is_no_peak_file(tmp_path, separator):
     text = "name,sequence,length,label\na,SIINFEKL,8,1\n".replace(",", separator)
     (tmp_path / "input").write_text(text)
-    assert load_labelled(tmp_path / "input", PROTEIN)[0].strings() == ["SIINFEKL"]
+    assert load_labelled(tmp_path / "input", PROTEIN)[0].sequences.strings() == ["SIINFEKL"]
 
 
 def test_standard_input_may_be_gzipped(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(FASTA))))
-    assert_clean(load_labelled("-", RNA)[0])
+    assert_clean(load_labelled("-", RNA)[0].sequences)
 
 
 @pytest.mark.parametrize(

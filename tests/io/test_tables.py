@@ -46,7 +46,7 @@ READ_AS_THEY_ARE = {
     "strand second": "Chr|Strand|Start|End|Reads\nchr1|+|1200|1240|5\nchr2|-|3000|3040|50\n",
     "PARalyzer": "Chromosome,Strand,ClusterStart,ClusterEnd,ClusterID,ClusterSequence,ReadCount,"
     f"ModeScore\nchr1,+,1201,1240,G1,{LETTERS},5,0.9\nchr2,-,3001,3040,G2,{LETTERS},50,0.7\n",
-    "MACS": "# MACS 2\n# d = 200\n\nchr|start|end|length|pileup|-log10(pvalue)|fold_enrichment|way\n"
+    "MACS": "# MACS\n# d = 200\n\nchr|start|end|length|pileup|-log10(pvalue)|fold_enrichment|way\n"
     "chr1|1201|1240|40|12|6.5|2.5|+\nchr2|3001|3040|40|90|60.5|12.5|-\n",
     "Skipper": "chr|start|end|name|score|strand|chrom|input_sum|enrichment_l2or_min|"
     "enrichment_l2or_mean\nchr1|1200|1240|1|0|+|chr1|20|1|1.5\nchr2|3000|3040|2|0|-|chr2|1|6|6.5\n",

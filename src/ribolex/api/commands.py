@@ -19,6 +19,7 @@ from ribolex.options.study import (
     ReferenceSettings,
     SequenceInput,
     StudySettings,
+    TableSettings,
     TargetSettings,
 )
 
@@ -201,7 +202,7 @@ class _WithModel(Command):
 
 
 @dataclass(frozen=True)
-class Predict(_WithModel):
+class Predict(_WithModel, TableSettings):
     """Score sequences, and find the strongest site of each."""
 
     command, writes, default_output = "predict", "the table", "-"
@@ -219,7 +220,7 @@ class Evaluate(StudyCommand, _WithModel):
 
 
 @dataclass(frozen=True)
-class FindSites(Command, ScanSettings, ReferenceSettings):
+class FindSites(Command, ScanSettings, ReferenceSettings, TableSettings):
     """Find the sites of a model or of motifs, in sequences or in every gene."""
 
     command, writes, default_output = "scan", "the BED file", "-"
@@ -243,7 +244,7 @@ class Compare(Command, CompareSettings):
 
 
 @dataclass(frozen=True)
-class ScoreVariants(Command, VariantSettings, ReferenceSettings):
+class ScoreVariants(Command, VariantSettings, ReferenceSettings, TableSettings):
     """Score how variants change binding."""
 
     command, writes, default_output = "variants", "the table", "-"
@@ -253,7 +254,7 @@ class ScoreVariants(Command, VariantSettings, ReferenceSettings):
     )
 
     variants: VariantInput = data(
-        "a VCF, or a table of reference and mutant sequences", usage="VARIANTS"
+        "a VCF, or a table of variants or of reference and mutant sequences", usage="VARIANTS"
     )
     models: "ModelInput | Sequence[ModelInput] | Mapping[str, ModelInput]" = data(
         "model files", usage="--models FILE..."

@@ -10,8 +10,13 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.motif import Pwm
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.model_file import is_model_file
-from ribolex.io.motifs import parse_motifs, read_motifs
-from ribolex.io.scaffold_file import is_scaffold_file, read_scaffold_motifs, scaffold_motifs
+from ribolex.io.motifs import (
+    is_scaffold_file,
+    parse_motifs,
+    read_motifs,
+    read_scaffold_motifs,
+    scaffold_motifs,
+)
 from ribolex.io.text import PathLike, Source
 
 

@@ -27,7 +27,7 @@ def predict(request: Predict) -> pl.DataFrame:
     """
     with running(request), optional_output(request.output, request.inputs) as stream:
         predictor = trained_model(request.model, device=request.device)
-        records = load_sequences(request.sequences, predictor.alphabet)
+        records = load_sequences(request.sequences, predictor.alphabet, request.columns)
         with task("Scoring"):
             scores, positions = predictor.score(records), predictor.best_positions(records)
         table = pl.DataFrame(

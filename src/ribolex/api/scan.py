@@ -20,7 +20,7 @@ from ribolex.genome.reference import open_reference
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.scanning import ModelScan, MotifScan, Scan, gene_sites
 from ribolex.io.bed import format_bed
-from ribolex.io.fasta_stream import stream_fasta
+from ribolex.io.fasta import stream_fasta
 from ribolex.io.kinds import kind_of
 from ribolex.io.output import optional_output
 from ribolex.io.text import Source
@@ -69,7 +69,7 @@ def scan(request: FindSites) -> pl.DataFrame | None:
         if sequences is None:
             tables = _in_genes(scanner, request, track)
         else:
-            tables = _in_sequences(scanner, sequences, spliced=request.space == "spliced")
+            tables = _in_sequences(scanner, sequences, request)
         tables = (table.drop("peak", strict=False) for table in tables)
         if stream is None:
             return pl.concat(tables)
@@ -120,18 +120,20 @@ def _in_genes(
         track.known_sizes = dict(zip(axis.names, reference.lengths_on(axis).tolist(), strict=True))
 
 
-def _in_sequences(scanner: Scan, given: SequenceInput, *, spliced: bool) -> Iterator[pl.DataFrame]:
-    blocks = None
-    for batch in _usable(_batches(given, scanner.alphabet), scanner):
+def _in_sequences(
+    scanner: Scan, given: SequenceInput, request: FindSites
+) -> Iterator[pl.DataFrame]:
+    blocks, spliced = None, request.space == "spliced"
+    for batch in _usable(_batches(given, scanner.alphabet, request.columns), scanner):
         if blocks is None:  # The first batch settles it, since all rows must have the same columns.
             blocks = bool((batch.loci.block_counts > (0 if spliced else 1)).any())
         yield from scanner.tables(batch, blocks=blocks)
 
 
-def _batches(given: SequenceInput, alphabet: Alphabet) -> Iterator[Sequences]:
-    if is_path(given) and alphabet.name == "rna" and kind_of(Source.of(given)) == "fasta":
+def _batches(given: SequenceInput, alphabet: Alphabet, columns: str | None) -> Iterator[Sequences]:
+    if is_path(given) and alphabet.name == "rna" and kind_of(Source.of(given), columns) == "fasta":
         return stream_fasta(Source.of(given), alphabet)
-    return iter([load_sequences(given, alphabet)])
+    return iter([load_sequences(given, alphabet, columns)])
 
 
 def _usable(batches: Iterator[Sequences], scanner: Scan) -> Iterator[Sequences]:

@@ -33,7 +33,7 @@ def make_study(
     if not has_peaks(request):
         # No error, since the options of a batch reach rows of every kind.
         names = [*option_fields(PeakSettings), "repeats", *["genome"] * (not request.coding_exons)]
-        if idle := ", ".join(flag(name) for name in names if name in request.given):
+        if idle := ", ".join(flag(name) for name in names if name in request.given - {"columns"}):
             log.warning("Only peaks take %s. These sequences are used as they are.", idle)
     reference = reference or open_reference(request)
     study = build_study(request.positives, request, reference, rng=rng, scorable=scorable)

@@ -19,11 +19,10 @@ from ribolex.genome.reference import open_reference
 from ribolex.inference.changes import ChangeScorer
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.variants import Scorers, pair_effects, variant_effects
-from ribolex.io.mutant_table import is_mutant_table, read_mutant_table
 from ribolex.io.output import optional_output
 from ribolex.io.text import Source
 from ribolex.io.tsv import format_tsv
-from ribolex.io.vcf import Variants, read_vcf
+from ribolex.io.vcf import Variants, read_variants
 from ribolex.study.reading import load_sequences
 
 __all__ = ["variants"]
@@ -53,7 +52,7 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
             files.enter_context(optional_output(path, inputs))
             for path in (request.output, request.skipped)
         )
-        given = _load(request.variants)
+        given = _load(request.variants, request.columns)
         if isinstance(given, Variants) and not request.genome:
             raise UsageError("Variants by position need --genome, and --annotation for strands.")
         scorers = {name: _scorer(name, each, request) for name, each in named.items()}
@@ -93,10 +92,9 @@ def _scorer(name: str, model: ModelInput, request: ScoreVariants) -> ChangeScore
     return ChangeScorer(predictor, draws=request.null_variants, seed=request.seed)
 
 
-def _load(given: Any) -> Variants | tuple[Sequences, Sequences]:
+def _load(given: Any, columns: str | None) -> Variants | tuple[Sequences, Sequences]:
     if is_path(given):
-        source = Source.of(given)
-        return read_mutant_table(source) if is_mutant_table(source) else read_vcf(source)
+        return read_variants(given, columns)
     rows = [() if isinstance(row, str) else tuple(row) for row in given]
     if rows and all(len(row) == 2 for row in rows):
         references, mutants = (load_sequences(side, RNA) for side in zip(*rows, strict=True))

@@ -1,6 +1,7 @@
 """The argument parser, built from the dataclasses of the commands."""
 
 import argparse
+import re
 from dataclasses import MISSING, Field
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,6 +15,7 @@ from ribolex.options.models import MODELS, ModelSettings
 
 _PLACEHOLDERS = {int: "N", float: "X", Path: "FILE", Source: "FILE"}
 _HELP_MODELS = "--help-models"
+_ANNOTATION = "--annotation"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,7 +36,7 @@ def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
     for name, command in COMMANDS.items():
         if arguments[: len(words := name.split())] == words:
             parser = _command_parser(command, show_models=_HELP_MODELS in arguments)
-            given = vars(parser.parse_intermixed_args(arguments[len(words) :]))
+            given = vars(parser.parse_intermixed_args(_repeat_flag(arguments[len(words) :])))
             return name, {key: None if value == [] else value for key, value in given.items()}
     parser = _Parser(
         prog="ribolex",
@@ -54,6 +56,15 @@ def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
         arguments = ["--help"]
     parser.parse_args(arguments)
     raise UsageError("The command must come first. See `ribolex --help`.")
+
+
+def _repeat_flag(arguments: list[str]) -> list[str]:
+    """An input may follow `--annotation FILE`, so only a name like `tRNAs.gtf` adds to it."""
+    words: list[str] = []
+    for word in arguments:
+        adds = words[-2:-1] == [_ANNOTATION] and re.search(r"(?i)\.(gtf|gff3?)(\.\w+)?$", word)
+        words += [_ANNOTATION, word] if adds and not word.startswith("-") else [word]
+    return words
 
 
 def _command_parser(command: type[Command], *, show_models: bool) -> argparse.ArgumentParser:
@@ -121,5 +132,5 @@ def _details(spec: Field[Any]) -> dict[str, Any]:
         plain = spec.default is False
         return details | {"action": "store_true" if plain else argparse.BooleanOptionalAction}
     if many:
-        details |= {"nargs": "+", "action": "extend"}
+        details |= {"nargs": 1 if flag(spec.name) == _ANNOTATION else "+", "action": "extend"}
     return details | {"metavar": _PLACEHOLDERS.get(base, "NAME")}

@@ -1,48 +1,49 @@
 """The genome and its annotation, each read when first needed."""
 
-from collections import defaultdict, deque
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
 import numpy as np
 
-from ribolex.core.alphabet import INVALID, RNA
-from ribolex.core.arrays import Bools, Codes, Ints, Texts, texts
-from ribolex.core.axis import Axis, chromosome_key, lay
+from ribolex.core.alphabet import COMPLEMENT, INVALID, RNA
+from ribolex.core.arrays import Bools, Codes, Ints, Texts, spans, texts
+from ribolex.core.axis import Axis, chromosome_key, chromosome_of, lay, on_minus, positions
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.progress import log, task
-from ribolex.core.threads import checkpoint, thread_count
+from ribolex.core.threads import checkpoint, chunks
+from ribolex.genome.annotation import load_regions, load_transcripts
 from ribolex.genome.chance import Compartments
-from ribolex.genome.cutting import Cutter
 from ribolex.genome.landmarks import Landmarks, find_landmarks
 from ribolex.genome.paths import Paths
-from ribolex.genome.regions import RegionMap, map_regions
-from ribolex.genome.transcripts import CODON, Transcripts, assemble
-from ribolex.io.annotation import read_annotation
-from ribolex.io.genome import PackedPiece, Piece, read_genome
+from ribolex.genome.regions import RegionMap
+from ribolex.genome.transcripts import Transcripts
+from ribolex.io.cache import Entry
+from ribolex.io.frames import is_readable
+from ribolex.io.genome import Piece
+from ribolex.io.genome_index import Genome
 from ribolex.io.text import Source
 from ribolex.options.study import ReferenceSettings
 
-_PIECES_AHEAD = 32
-_STOP_CODONS = np.array([RNA.encode(codon) for codon in ("UAA", "UAG", "UGA")])
-_DECISIVE_LEAD = 10
+_LETTERS_AT_ONCE = 1 << 20
+_COMPLEMENT = np.append(COMPLEMENT, np.full(256 - len(COMPLEMENT), INVALID, np.uint8))
 
 
 @dataclass(frozen=True, eq=False)
 class Annotation:
     """Transcripts, and the maps that are drawn from them on first use."""
 
-    source: Source
+    source: str
     transcripts: Transcripts
+    regions_entry: Entry | None = None
 
     @cached_property
     def regions(self) -> RegionMap:
-        return map_regions(self.transcripts)
+        return load_regions(self.transcripts, self.regions_entry)
 
     @cached_property
     def landmarks(self) -> Landmarks:
@@ -79,37 +80,31 @@ class Reference:
     """A genome and perhaps its genes. Chromosomes match in any spelling, as `chr1` and `1`."""
 
     def __init__(self, settings: ReferenceSettings, *, keep: bool) -> None:
-        self.space, self._keep = settings.space, keep
-        self.sources = {
-            name: Source.of(path)
-            for name, path in (("genome", settings.genome), ("annotation", settings.annotation))
-            if path is not None
-        }
+        genome, annotation = settings.genome, settings.annotation
+        listed = annotation if isinstance(annotation, tuple) else [annotation]
+        self._annotations = [Source.of(path) for path in listed if is_readable(path)]
+        self._genome = None if genome is None else Genome(Source.of(genome), keep=keep)
+        self.space = settings.space
         self.lengths: dict[str, int] = {}
-        """The length of each chromosome that has been read, by the genome's name for it."""
+        """The length of each chromosome, by the genome's name for it, once anything was read."""
 
     @property
     def genome(self) -> Source:
-        if "genome" not in self.sources:
-            raise UsageError("This needs the genome's sequence. Pass --genome FASTA.")
-        return self.sources["genome"]
+        return self._require_genome().source
 
     @cached_property
     def annotation(self) -> Annotation | None:
-        if (source := self.sources.get("annotation")) is None:
+        if not self._annotations:
             return None
-        with task("Reading the annotation"):
-            models = read_annotation(source)
-            transcripts = assemble([models])
+        name, genome = ", ".join(map(str, self._annotations)), self._genome and self.genome
+        files = [source.file for source in (*self._annotations, genome) if source]
+        entry, regions_entry = (Entry.of(kind, files) for kind in ("transcripts", "regions"))
+        transcripts = load_transcripts(self._annotations, genome and self.letters, entry)
         if not len(transcripts.exons):
-            raise InputError(f"{source}: no transcript has both a strand and an exon.")
+            raise InputError(f"{name}: no transcript has both a strand and an exon.")
         if transcripts.unstranded:
-            log.warning(f"{source}: skipped {transcripts.unstranded:,} transcripts without strand.")
-        if not (models.parts["part"] == "stop").any() and transcripts.coding.lengths.any():
-            lead = self._stop_codons_outside(transcripts)
-            if lead > 0 or (lead == 0 and models.is_gtf):
-                transcripts = transcripts.with_stop_codons(0)
-        return Annotation(source, transcripts)
+            log.warning(f"{name}: skipped {transcripts.unstranded:,} transcripts without strand.")
+        return Annotation(name, transcripts, regions_entry)
 
     def require_annotation(self, purpose: str) -> Annotation:
         if self.annotation is None:
@@ -123,65 +118,60 @@ class Reference:
         plus, minus = self.annotation.strands_at(chroms, positions)
         return plus.astype(np.int8) - minus
 
+    def axis_of(self, names: Iterable[str]) -> Axis:
+        """The annotation's axis, which knows RefSeq's accessions, with these chromosomes."""
+        return (self.annotation.transcripts.axis if self.annotation else Axis()).including(names)
+
     def lengths_on(self, axis: Axis) -> Ints:
         """`lengths` by number on the axis; -1 for a chromosome that the genome lacks."""
+        if not self.lengths:
+            self.letters(axis, Intervals(*np.zeros((2, 0), np.int64)))
         lengths = np.full(len(axis.names) + 1, -1)
         lengths[axis.numbers(texts(self.lengths))] = list(self.lengths.values())
         return lengths[:-1]
 
     @contextmanager
-    def reading(self) -> Iterator[Iterator[Piece]]:
-        """One pass over the genome. A second thread, where allowed, starts on it at once."""
-        with closing(self._pieces()) as pieces, ThreadPoolExecutor(1) as pool:
-            ahead = 0 if self._keep or thread_count() == 1 else _PIECES_AHEAD
-            pending = deque(pool.submit(next, pieces, None) for _ in range(ahead))
+    def reading(self) -> Iterator[Genome]:
+        """Let a second thread index a new genome while the peaks and the annotation are read."""
+        with (genome := self._require_genome()).opening():
+            yield genome
 
-            def arriving() -> Iterator[Piece]:
-                while piece := pending.popleft().result():
-                    pending.append(pool.submit(next, pieces, None))
-                    yield piece
+    def cut(self, genome: Genome, axis: Axis, chains: Chains) -> Codes:
+        return self.letters(axis, chains.blocks)
 
-            try:
-                yield self._measuring(arriving() if ahead else pieces)
-            finally:
-                pool.shutdown(cancel_futures=True)
-
-    def cut(self, pieces: Iterable[Piece], axis: Axis, chains: Chains) -> Codes:
-        """The letters of the chains, end to end. What the genome lacks is unknown."""
-        cutter = Cutter(axis, chains.blocks)
+    def letters(self, axis: Axis, blocks: Intervals) -> Codes:
+        """The letters of the blocks, end to end and each 5′ to 3′. What is lacking is unknown."""
+        cutter = _Cutter(axis, blocks)
         with task("Reading the genome"):
-            for piece in pieces:
+            for piece in self._pieces(len(blocks)):
                 cutter.take_from(piece)
         return self._valid(cutter.codes)
 
     def chromosomes(self, wanted: Iterable[str]) -> Iterator[tuple[str, Codes]]:
         """The wanted chromosomes that the genome has, in its order and the caller's spelling."""
-        spellings = defaultdict(list)
-        for name in dict.fromkeys(wanted):
-            spellings[chromosome_key(name)].append(name)
-        with self.reading() as pieces:
-            for key, own in groupby(pieces, lambda piece: chromosome_key(piece.name)):
-                if key in spellings:
-                    letters = bytearray()
-                    for piece in own:
-                        letters += self._valid(piece.codes()).data
-                    yield from ((name, np.frombuffer(letters, np.uint8)) for name in spellings[key])
+        axis, spellings = self.axis_of(names := dict.fromkeys(wanted)), defaultdict(list)
+        for name in names:
+            spellings[axis.number(name)].append(name)
+        for number, own in groupby(self._pieces(), lambda piece: axis.number(piece.name)):
+            if number in spellings:
+                letters = bytearray()
+                for piece in own:
+                    letters += self._valid(piece.codes()).data
+                yield from ((name, np.frombuffer(letters, np.uint8)) for name in spellings[number])
+
+    def _require_genome(self) -> Genome:
+        if self._genome is None:
+            raise UsageError("This needs the genome's sequence. Pass --genome FASTA.")
+        return self._genome
 
     def _valid(self, codes: Codes) -> Codes:
         if codes.max(initial=0) == INVALID:
             raise InputError(f"{self.genome}: some letters are not nucleotides. Is this a genome?")
         return codes
 
-    @cached_property
-    def _kept(self) -> list[Piece]:
-        return [PackedPiece.of(piece) for piece in read_genome(self.genome)]
-
-    def _pieces(self) -> Generator[Piece, None, None]:
-        return (piece for piece in self._kept) if self._keep else read_genome(self.genome)
-
-    def _measuring(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+    def _pieces(self, stretches: int = 1) -> Iterator[Piece]:
         names: dict[str, str] = {}
-        for piece in pieces:
+        for piece in self._require_genome().pieces(stretches):
             checkpoint()
             if piece.start == 0:
                 if (key := chromosome_key(piece.name)) in names:
@@ -193,28 +183,40 @@ class Reference:
         if not names:
             raise InputError(f"{self.genome}: the file holds no sequence.")
 
-    def _stop_codons_outside(self, transcripts: Transcripts) -> int:
-        """By how many the CDS rows followed by a stop codon outnumber those that end in one.
 
-        GTF should leave it out and GFF3 take it in, but converters keep whichever they were given.
-        The first few genes of the genome settle it.
-        """
-        coding = transcripts.coding[transcripts.coding.lengths > 0]
-        ends = np.unique(transcripts.exons.blocks.at(coding.ends - 1)) + 1
-        cutter, lead = Cutter(transcripts.axis, Intervals(ends - CODON, ends + CODON)), 0
-        if "genome" in self.sources:
-            with closing(self._pieces()) as pieces:
-                for piece in pieces:
-                    if cutter.take_from(piece):
-                        codons = cutter.codes.reshape(-1, 2, 1, CODON)
-                        inside, outside = (codons == _STOP_CODONS).all(axis=3).sum(axis=(0, 2))
-                        if abs(lead := int(outside - inside)) >= _DECISIVE_LEAD:
-                            break
-        return lead
+class _Cutter:
+    """Fills `codes` with the letters of `blocks`, end to end and each 5′ to 3′."""
+
+    def __init__(self, axis: Axis, blocks: Intervals) -> None:
+        self.codes = np.full(blocks.passed[-1], RNA.size, np.uint8)
+        forward = lay(chromosome_of(blocks.starts), False, *positions(blocks).sides)
+        order = np.argsort(forward.starts)
+        self._axis, self._forward = axis, forward[order]
+        self._minus, self._targets = on_minus(blocks.starts)[order], blocks.passed[order]
+        self._longest = int(blocks.lengths.max(initial=1))
+
+    def take_from(self, piece: Piece) -> None:
+        if (number := self._axis.number(piece.name)) < 0:
+            return
+        start, end = lay(np.array(number), False, np.array(piece.start), np.array(piece.end)).sides
+        first, last = np.searchsorted(self._forward.starts, [start - self._longest, end])
+        for chunk in chunks(last - first, _LETTERS_AT_ONCE // self._longest + 1):
+            near = np.arange(first + chunk.start, first + chunk.stop)
+            for minus in (False, True):
+                chosen = near[self._minus[near] == minus]
+                blocks = self._forward[chosen]
+                low, high = (np.clip(side, start, end) for side in blocks.sides)
+                sources = spans(low - start, high - low)
+                if minus:
+                    mirrors = np.repeat(self._targets[chosen] + blocks.ends - start - 1, high - low)
+                    self.codes[mirrors - sources] = _COMPLEMENT[piece.codes(sources)]
+                else:
+                    shifts = np.repeat(self._targets[chosen] + start - blocks.starts, high - low)
+                    self.codes[sources + shifts] = piece.codes(sources)
 
 
 def open_reference(settings: ReferenceSettings, *, keep: bool = False) -> Reference:
-    """Nothing is read yet. With `keep`, the genome stays in memory for the next study."""
+    """Nothing is read yet. With `keep`, a genome without index or cache stays in memory."""
     return Reference(settings, keep=keep)
 
 

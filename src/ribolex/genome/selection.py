@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ribolex.core.arrays import Bools, Floats, Ints, Texts, label_codes, texts
+from ribolex.core.arrays import Bools, Ints, Texts, label_codes, texts
 from ribolex.core.axis import Axis, both_strands, lay
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
@@ -48,7 +48,7 @@ class Selection:
         axis: Axis | None = None,
     ) -> None:
         """Read, filter and merge the peaks, and lay their windows. The genome is not read."""
-        files = [read_peaks(source) for source in sources]
+        files = [read_peaks(source, settings.columns) for source in sources]
         self.sources, self.reference, self.settings = sources, reference, settings
         self.source = ", ".join(map(str, sources))
         self.peaks = Peaks.concatenate(files)
@@ -123,7 +123,8 @@ class Selection:
             files = texts(source.path.name for source in self.sources)[self._files[lost]]
             labels = [f"{file}:{label}" for file, label in zip(files, labels, strict=True)]
         skipped = list(map(Skip, labels, self.peaks.lines[lost].tolist(), reasons[lost]))
-        return Ledger(self.source, len(self.peaks) - len(lost) - len(self), skipped)
+        readings = [file.reading for file in self.peaks.files]
+        return Ledger(self.source, len(self.peaks) - len(lost) - len(self), skipped, readings)
 
     def _drop(self, unwanted: Bools, reason: str, advice: str = "") -> None:
         if unwanted.all():
@@ -136,25 +137,17 @@ class Selection:
         peaks, settings = self.peaks, self.settings
         if not settings.all_peaks and settings.min_log2fc is settings.min_log10p is None:
             advice = "Pass --all-peaks to use them."
-            self._drop(peaks.insignificant, "not significant (ENCODE's score 200)", advice)
-        for name, values, meaning in (
-            ("min_log2fc", peaks.log2fc, "log2 fold change (column 7 of narrowPeak)"),
-            ("min_log10p", peaks.log10p, "-log10 p value (column 8 of narrowPeak)"),
-            ("min_peak_score", peaks.scores, "score in column 5"),
+            is_marked = (peaks.scores[peaks.insignificant] == 200).all()
+            rule = "score 200" if is_marked else "rule: log2 fold change or -log10 p under 3"
+            self._drop(peaks.insignificant, f"not significant (ENCODE's {rule})", advice)
+        for name, least, figure, values in (
+            ("min_log2fc", settings.min_log2fc, "log2fc", peaks.log2fc),
+            ("min_log10p", settings.min_log10p, "log10p", peaks.log10p),
+            ("min_peak_score", settings.min_peak_score, "score", peaks.scores),
         ):
-            if (least := getattr(settings, name)) is not None:
-                self._require(values, name, meaning)
+            if least is not None:
+                peaks.require(figure, flag(name))
                 self._drop(~(values[self.rows] >= least), f"below {flag(name)}")
-
-    def _require(self, values: Floats, name: str, meaning: str) -> None:
-        for number, source in enumerate(self.sources):
-            here = self._files == number
-            if np.isnan(values[here]).all():
-                has_scores = not np.isnan(self.peaks.scores[here]).all()
-                advice = " To filter on column 5, pass --min-peak-score." if has_scores else ""
-                raise InputError(
-                    f"{source}: {flag(name)} needs a {meaning}, and it has none.{advice}"
-                )
 
     def _find_strands(self) -> None:
         loci, annotation = self.peaks.loci, self.reference.annotation
@@ -165,7 +158,9 @@ class Selection:
         if annotation is None:
             cause = "this peak has no strand. Pass --annotation to take it from the gene, or give "
             source, line = self.sources[self._files[rows[0]]], int(self.peaks.lines[rows[0]])
-            raise InputError.at(source, line, cause + "+ or - in column 6.")
+            raise InputError.at(
+                source, line, cause + "+ or - in column 6, or in one that --columns names."
+            )
         blocks = Chains(Intervals(loci.starts, loci.ends), loci.offsets)[rows]
         middles = blocks.blocks.at(blocks.ranks.starts + blocks.ranks.lengths // 2)
         plus, minus = annotation.strands_at(loci.chroms[rows], middles)
@@ -237,9 +232,7 @@ class Selection:
             outside = ~np.isin(self.windows.regions, named_regions(settings.regions))
             self.skip(outside, "outside --regions")
         if settings.top is not None and settings.top < len(self):
-            strengths = self.peaks.strengths[self.rows]
-            if np.isnan(strengths).all() or (strengths == strengths[0]).all():
-                raise InputError(f"{self.source}: --top needs scores that tell the peaks apart.")
+            self.peaks.require("strength", "--top")
             self.skip(np.argsort(self._strongest_first()) >= settings.top, "not among the --top")
         if len(self) * settings.window > MAX_LETTERS:
             raise InputError(

@@ -1,6 +1,7 @@
-"""Genomes, as FASTA or 2bit, read in pieces so that no chromosome need be held whole."""
+"""A genome in pieces, so that no chromosome need be held whole; and FASTA from end to end."""
 
-from collections.abc import Generator, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,68 +12,55 @@ from ribolex.core.errors import InputError
 from ribolex.core.sequences import describe_invalid
 from ribolex.io.fasta import BLANKS
 from ribolex.io.text import Source, decode
-from ribolex.io.two_bit import BYTE_ORDERS, read_two_bit
 
-PIECE_BYTES = 1 << 21
-
-_TRIPLES = np.array(list(np.ndindex(5, 5, 5)), np.uint8)
+PIECE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
-    """Letters `start:end` of a chromosome. They are encoded only when asked for."""
+class Piece(ABC):
+    """Letters `start:end` of a chromosome. They are read or encoded only when asked for."""
 
     name: str
     start: int
     end: int
-    stored: Codes
 
+    @abstractmethod
     def codes(self, indices: Ints | None = None) -> Codes:
         """The whole piece, or the letters at `indices` within it."""
-        return RNA.encode((self.stored if indices is None else self.stored[indices]).tobytes())
 
 
 @dataclass(frozen=True, eq=False)
-class WrappedPiece(Piece):
+class TextPiece(Piece):
     """A piece left in its lines of equal width. Joining them costs a third as much as gunzip."""
 
+    text: Codes
     width: int
     column: int
     """Where in its line the first letter stands."""
 
     def codes(self, indices: Ints | None = None) -> Codes:
         if indices is None:
-            return RNA.encode(self.stored.tobytes(), drop=b"\n")
-        return super().codes(indices + (indices + self.column) // self.width)
+            return RNA.encode(self.text.tobytes(), drop=b"\n")
+        return RNA.encode(self.text[indices + (indices + self.column) // self.width].tobytes())
+
+    def letters(self) -> tuple[Codes, Codes, Codes]:
+        """The end of the first line, the whole lines as rows, and the start of the last."""
+        first, step = self.width - self.column, self.width + 1
+        rest = self.text[first + 1 :]
+        whole = len(rest) // step * step
+        return self.text[:first], rest[:whole].reshape(-1, step)[:, :-1], rest[whole:]
 
 
-class PackedPiece(Piece):
-    """A piece to keep: three letters a byte, so that a human genome takes 1 GB."""
-
-    @classmethod
-    def of(cls, piece: Piece) -> "PackedPiece":
-        codes = np.minimum(piece.codes(), RNA.size)
-        triples = np.append(codes, np.zeros(-len(codes) % 3, np.uint8)).reshape(-1, 3).T
-        packed = 25 * triples[0] + 5 * triples[1] + triples[2]
-        return cls(piece.name, piece.start, piece.end, packed)
-
-    def codes(self, indices: Ints | None = None) -> Codes:
-        if indices is None:
-            return _TRIPLES.take(self.stored, axis=0).ravel()[: self.end - self.start]
-        return _TRIPLES[self.stored[indices // 3], indices % 3]
+def split_pieces(length: int) -> list[tuple[int, int]]:
+    """The bounds of the pieces of a chromosome whose letters are read on demand."""
+    step = 16 * PIECE_BYTES
+    return [(start, min(start + step, length)) for start in range(0, length, step)]
 
 
-def read_genome(source: Source) -> Generator[Piece, None, None]:
-    """The pieces of every chromosome, in the file's order. The file is opened at once."""
-    if source.head(4) not in BYTE_ORDERS:
-        return _read_fasta(source)
-    stretches = read_two_bit(source, PIECE_BYTES)
-    return (Piece(name, start, start + len(text), text) for name, start, text in stretches)
-
-
-def _read_fasta(source: Source) -> Generator[Piece, None, None]:
+def read_fasta_pieces(source: Source) -> Iterator[TextPiece]:
+    """The pieces of every chromosome, in the file's order."""
     name, position, line, at_line_start = None, 0, 1, True
-    for text in _stretches(source):
+    for text in fasta_stretches(source):
         if text.startswith(b">"):
             if not at_line_start:
                 raise InputError.at(source, line, describe_invalid(">", RNA))
@@ -85,16 +73,16 @@ def _read_fasta(source: Source) -> Generator[Piece, None, None]:
                 raise InputError.at(source, line, cause)
             line += text.count(b"\n")
         else:
-            piece = _wrapped(name, position, text) or _joined(name, position, text, source, line)
+            wrapped = _wrapped(name, position, text)
+            piece = wrapped or _joined(name, position, text, source, line)
             if piece.end > position:
                 yield piece
-            in_lines = isinstance(piece, WrappedPiece)
-            line += len(text) - (piece.end - position) if in_lines else text.count(b"\n")
+            line += len(text) - (piece.end - position) if wrapped else text.count(b"\n")
             position = piece.end
         at_line_start = text.endswith(b"\n")
 
 
-def _stretches(source: Source) -> Iterator[bytes]:
+def fasta_stretches(source: Source) -> Iterator[bytes]:
     """The text, cut so that each header line comes whole and by itself."""
     header = b""
     for more in source.blocks(PIECE_BYTES):
@@ -113,7 +101,7 @@ def _stretches(source: Source) -> Iterator[bytes]:
         yield header
 
 
-def _wrapped(name: str, start: int, text: bytes) -> WrappedPiece | None:
+def _wrapped(name: str, start: int, text: bytes) -> TextPiece | None:
     """The piece, if its lines are of one width and hold only letters."""
     first = text.find(b"\n")
     width = text.find(b"\n", first + 1) - first - 1
@@ -125,10 +113,10 @@ def _wrapped(name: str, start: int, text: bytes) -> WrappedPiece | None:
     # Anything but a letter could shift every position after it, so none may slip by.
     if (breaks != ord("\n")).any() or np.count_nonzero(stored < ord("A")) != len(breaks):
         return None
-    return WrappedPiece(name, start, start + len(text) - len(breaks), stored, width, width - first)
+    return TextPiece(name, start, start + len(text) - len(breaks), stored, width, width - first)
 
 
-def _joined(name: str, start: int, text: bytes, source: Source, line: int) -> Piece:
+def _joined(name: str, start: int, text: bytes, source: Source, line: int) -> TextPiece:
     """The piece of any other lines, with their blanks taken out."""
     letters = text.translate(None, BLANKS)
     if INVALID in RNA.encode(letters):
@@ -136,4 +124,5 @@ def _joined(name: str, start: int, text: bytes, source: Source, line: int) -> Pi
         fault = int(codes.argmax())
         cause = f"{decode(text[fault : fault + 1])!r} is not a nucleotide. Is this a genome?"
         raise InputError.at(source, line + text.count(b"\n", 0, fault), cause)
-    return Piece(name, start, start + len(letters), np.frombuffer(letters, np.uint8))
+    stored = np.frombuffer(letters, np.uint8)
+    return TextPiece(name, start, start + len(letters), stored, max(len(letters), 1), 0)

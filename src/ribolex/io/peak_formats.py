@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import permutations, starmap
 
 import polars as pl
 
@@ -92,6 +93,12 @@ def _by_heading(table: Table) -> Table:
         table = table.assuming({"summit": headings.index("peak")})
     if "locus" in table and not table.column(table.fits["locus"][0]).str.contains(LOCUS).any():
         table = table if "locus" in table.given else table.without("locus")
+    if "position" in table and not {"start", "end", "locus"} & table.fits.keys():
+        known = {index for fit in table.fits.values() for index in fit}
+        others = [table.column(index) for index in range(table.width) if index not in known]
+        if "position" not in table.given and any(starmap(_ascend, permutations(others[:12], 2))):
+            cause = "a peak may be one position, or have a start and an end under other headings."
+            raise table.unsettled(cause, {"position": table.fits["position"][0]})
     # One column cannot be both ends of a peak, nor both its chromosome and its sequence.
     if "sequence" in table and table.fits["sequence"] == table.fits.get("chrom"):
         has_letters = table.text("sequence").str.contains("^(?i)[ACGTUN]{6,}$").any()

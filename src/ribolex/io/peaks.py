@@ -66,6 +66,18 @@ class Peaks:
         """Whether all come from CLIPper or ENCODE's eCLIP pipeline."""
         return all(file.eclip for file in self.files)
 
+    def require(self, figure: str, option: str) -> None:
+        """Refuse an option unless every file has a certain column for the figure that it needs."""
+        for file in self.files:
+            if figure in file.refusals:
+                cause = f"{option} cannot be used, since {file.refusals[figure]}"
+                raise InputError(f"{file.reading.source}: {cause}")
+        ranks = {file.reading.strength.role for file in self.files if file.reading.strength}
+        if figure == "strength" and len(ranks) > 1:
+            sources = ", ".join(file.reading.source for file in self.files)
+            cause = f"{option} cannot compare {' with '.join(sorted(ranks))}."
+            raise InputError(f"{sources}: {cause} Name one column for all with --columns.")
+
 
 def read_peaks(path: PathLike, columns: str | None = None) -> Peaks:
     """Every row, in order. `columns` is the text of `--columns`."""
@@ -132,7 +144,8 @@ def _loci(table: Table, kind: str) -> tuple[Loci, tuple[str, ...], int | None]:
         starts, ends = first.to_numpy(), last.to_numpy()
         signs = signs if "strand" in table else strands(sign).to_numpy()
     else:
-        is_site = "position" in table and not ("start" in table and "position" not in table.given)
+        is_site = "position" in table and not ("start" in table or "end" in table)
+        is_site |= "position" in table.given
         roles = ("chrom", "position") if is_site else ("chrom", "start", "end")
         table.require(*roles)
         chroms, starts, ends = table.text("chrom"), *map(table.positions, (roles[1], roles[-1]))
@@ -214,7 +227,7 @@ def _refusals(
         for index, column in enumerate(cells)
         if index not in placed and _varies(numbers(column.str.strip_chars()).to_numpy())
     ]
-    refusals = {}
+    refusals, scores = {}, figures.get("score", np.zeros(0))
     for roles, meaning in (
         (_SAME_SCALE[0], "log2 fold change"),
         (_SAME_SCALE[1], "-log10 p value"),
@@ -222,12 +235,14 @@ def _refusals(
     ):
         if all(np.isnan(figures.get(role, np.nan)).all() for role in roles):
             cause = f"no column is known to hold a {meaning}."
+            cause += " To filter on the score, pass --min-peak-score." * (
+                not np.isnan(scores).all()
+            )
             refusals[roles[0]] = f"{cause} {table.advice({roles[0]: None})}"
     rivals = [i for i in numeric if i not in table.fits.get(strength or "", ())]
     ahead = _RANKING[: _RANKING.index(strength)] if strength else ()
     in_doubt = any(role in table and not table.is_settled(role) for role in ahead)
     if strength == "score":
-        scores = figures["score"]
         in_doubt |= kind == formats.BED_AND_MORE and bool(rivals)
         in_doubt |= not table.headings and bool(np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1)
     if strength is None or (in_doubt and strength not in table.given):

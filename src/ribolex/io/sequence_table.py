@@ -10,7 +10,7 @@ from ribolex.core.arrays import Bools, offsets_of
 from ribolex.core.errors import InputError
 from ribolex.core.sequences import Sequences, describe_invalid
 from ribolex.io.fasta import UNAVAILABLE, with_tags
-from ribolex.io.table import Roles, Table, announce, read_table
+from ribolex.io.table import Roles, Table, read_table
 from ribolex.io.text import PathLike
 
 SEQUENCE = r"(rna|dna)?seq(uences?)?"
@@ -46,7 +46,6 @@ def read_sequence_table(
     cells = {"chrom": _whole(table.text("chrom")), "phase": _whole(table.text("phase"))}
     rows = pl.DataFrame({**cells, "gene": table.text("gene")}).iter_rows(named=True)
     tags = [{key: cell for key, cell in row.items() if cell} for row in rows]
-    announce(table.reading("a table of sequences", *ROLES))
     return with_tags(sequences, tags), table
 
 

@@ -9,11 +9,13 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import IO, TypeAlias
 
 from xopen import xopen
 
 from ribolex.core.errors import InputError, RibolexError
+from ribolex.io.cache import Entry
 
 MAX_TEXT_BYTES = 4 << 30
 """The most text, once unpacked, that is read into memory whole."""
@@ -84,11 +86,21 @@ class Source:
                 raise InputError(f"{self}: over the limit of {limit}. Pass it as a file.")
         return held.getvalue()
 
+    @property
+    def file(self) -> Path | None:
+        """The path, if it is a file that can be read again and in any order."""
+        with self.open_raw():
+            return self.path if self._piped is None else None
+
+    def reopen(self) -> IO[bytes]:
+        """The bytes as stored, for the caller to close."""
+        return self.path.open("rb") if self._piped is None else io.BytesIO(self._piped)
+
     @contextmanager
     def open_raw(self) -> Iterator[IO[bytes]]:
         """The bytes as stored. A failure to read them becomes an `InputError`."""
         try:
-            with self.path.open("rb") if self._piped is None else io.BytesIO(self._piped) as raw:
+            with self.reopen() as raw:
                 yield raw
         except FileNotFoundError:
             raise InputError(f"{self}: there is no such file.") from None
@@ -189,17 +201,26 @@ class Source:
             if self._piped is not None:
                 return hashlib.sha256(self._piped).hexdigest()
             status = self.path.stat()
-            return _file_checksum(self.path.resolve(), status.st_ctime_ns, status.st_size)
+            with _hashing:  # A second caller waits for the first, and then has its answer.
+                return _file_checksum(self.path.resolve(), status.st_ctime_ns, status.st_size)
 
 
 PathLike: TypeAlias = str | os.PathLike[str] | Source
+
+_hashing = Lock()
 
 
 @lru_cache
 def _file_checksum(path: Path, changed: int, size: int) -> str:
     """The time and size are part of the cache's key: a genome is hashed once for a whole batch."""
+    entry = Entry.of("checksum", [path])
+    if entry and (found := entry.load()):
+        return str(found[0]["sha256"])
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        checksum = hashlib.file_digest(stream, "sha256").hexdigest()
+    if entry:
+        entry.save({"sha256": checksum})
+    return checksum
 
 
 def decode(data: bytes) -> str:

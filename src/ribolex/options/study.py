@@ -25,16 +25,32 @@ SITE_MERGE_DISTANCE = 8
 
 
 @dataclass(frozen=True, kw_only=True)
+class TableSettings(Settings):
+    """Tables"""
+
+    columns: str | None = option(
+        None, "which column is which, by heading or number, as in chrom=Chr,start=2,end=3,score=7"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReferenceSettings(Settings):
     """Genome and genes"""
 
     genome: PathLike | None = option(None, "genome as FASTA (plain, gzip or bgzip) or 2bit")
-    annotation: PathLike | None = option(None, "genes as GTF or GFF3")
+    annotation: PathLike | Sequence[PathLike] | None = option(
+        None, "genes as GTF or GFF3, in one file or several"
+    )
     space: str = option(
         "genomic",
         "read along the genome, or along the mature transcript across exon junctions",
         choices=("genomic", "spliced"),
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.annotation, tuple) and len(self.annotation) == 1:
+            object.__setattr__(self, "annotation", self.annotation[0])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +64,7 @@ class PeakFilters(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PeakSettings(PeakFilters):
+class PeakSettings(PeakFilters, TableSettings):
     """Peaks"""
 
     window: int = option(101, "nucleotides cut around each peak", least=SHORTEST, most=LONGEST)

@@ -11,6 +11,7 @@ from ribolex._version import __version__
 from ribolex.core.records import Ledger
 from ribolex.core.study import Study
 from ribolex.options.base import flag
+from ribolex.report.columns import columns_part
 from ribolex.report.part import Item, Part, Section, Table, Verbatim
 
 SUMMARY_FORMAT = 1
@@ -134,8 +135,9 @@ def ledger_part(sides: Mapping[str, Account], *lead: str) -> Part:
     ]
     if reasons := [(s, *each) for s, (ledger, _) in sides.items() for each in ledger.reasons()]:
         items.append(Table(("Set", "Why skipped", "Records"), reasons, "skipped.tsv lists each."))
+    columns = columns_part(each for ledger, _ in sides.values() for each in ledger.readings)
     return Part(
-        [Section("What became of the input", items)],
-        {"records": records},
+        [Section("What became of the input", [*items, *columns.sections])],
+        {"records": records, **columns.summary},
         tables={"skipped.tsv": pl.DataFrame(skipped, _SKIPPED, orient="row")},
     )

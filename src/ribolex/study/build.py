@@ -10,7 +10,7 @@ from numpy.random import Generator
 from ribolex.core.alphabet import ALPHABETS
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log, task
-from ribolex.core.records import Ledger, Records
+from ribolex.core.records import Records
 from ribolex.core.study import Control, Study
 from ribolex.genome.exons import coding_exons
 from ribolex.genome.reference import Reference
@@ -124,7 +124,7 @@ def add_controls(
 def peak_sources(given: object, settings: StudySettings) -> list[Source]:
     """The files or frames, if they hold peaks."""
     sources = _sources(given)
-    peaks = [source for source in sources if kind_of(source) == "peaks"]
+    peaks = [source for source in sources if kind_of(source, settings.columns) == "peaks"]
     if not peaks:
         return []
     if len(peaks) < len(sources):
@@ -162,10 +162,11 @@ def _read_sides(
         return exons, _read_controls(settings, reference)
     if len(files := _sources(given)) > 1:
         raise UsageError("Only peak files can be replicates. Pass controls with --control.")
-    sequences, labels = load_labelled(files[0] if files else given, ALPHABETS[settings.alphabet])
-    ledger = Ledger(str(files[0]) if files else "the positives")
+    given, alphabet = files[0] if files else given, ALPHABETS[settings.alphabet]
+    records, labels = load_labelled(given, alphabet, settings.columns, "the positives")
+    sequences, ledger = records.sequences, records.ledger
     if labels is None or labels.all():
-        return Records(sequences, ledger), _read_controls(settings, reference)
+        return records, _read_controls(settings, reference)
     if not labels.any():
         raise InputError(f"{ledger.source}: no row is labelled as bound.")
     if settings.control is not None:
@@ -178,8 +179,8 @@ def _read_controls(settings: StudySettings, reference: Reference) -> Records | N
         return None
     if peaks := peak_sources(given, settings):
         return peak_windows(peaks, reference, settings).records
-    sequences, labels = load_labelled(given, ALPHABETS[settings.alphabet])
-    controls = Records(sequences, Ledger(str(given if _sources(given) else "the controls")))
+    alphabet = ALPHABETS[settings.alphabet]
+    controls, labels = load_labelled(given, alphabet, settings.columns, "the controls")
     # Where every row is bound, the table is a second condition, and the user means all of it.
     if labels is None or labels.all():
         return controls

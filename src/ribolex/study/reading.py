@@ -5,34 +5,47 @@ from collections.abc import Iterable, Mapping
 from ribolex.core.alphabet import PROTEIN, Alphabet
 from ribolex.core.arrays import Bools
 from ribolex.core.errors import InputError, UsageError
+from ribolex.core.records import Ledger, Records
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
 from ribolex.io.frames import as_source, is_readable
 from ribolex.io.kinds import kind_of
-from ribolex.io.sequence_table import read_labels, read_sequence_table
+from ribolex.io.sequence_table import ROLES, read_labels, read_sequence_table
+from ribolex.io.table import announce
 from ribolex.options.study import SequenceInput
 
 
-def load_sequences(given: SequenceInput, alphabet: Alphabet) -> Sequences:
-    """Every record, in order, whatever its label."""
-    return _load(given, alphabet, labelled=False)[0]
+def load_sequences(
+    given: SequenceInput, alphabet: Alphabet, columns: str | None = None
+) -> Sequences:
+    """Every record, in order, whatever its label. `columns` is the text of `--columns`."""
+    return _load(given, alphabet, columns, labelled=False)[0].sequences
 
 
-def load_labelled(given: object, alphabet: Alphabet) -> tuple[Sequences, Bools | None]:
-    """Every record, in order, and the labels where a table has them."""
-    return _load(given, alphabet, labelled=True)
+def load_labelled(
+    given: object, alphabet: Alphabet, columns: str | None = None, name: str = ""
+) -> tuple[Records, Bools | None]:
+    """Every record, in order, and the labels where a table has them.
+
+    Messages call sequences that come from no file by `name`.
+    """
+    records, labels = _load(given, alphabet, columns, labelled=True)
+    return records if records.ledger.source else Records(records.sequences, Ledger(name)), labels
 
 
-def _load(given: object, alphabet: Alphabet, *, labelled: bool) -> tuple[Sequences, Bools | None]:
+def _load(
+    given: object, alphabet: Alphabet, columns: str | None, *, labelled: bool
+) -> tuple[Records, Bools | None]:
     if not is_readable(given):
-        return _from_memory(given, alphabet), None
-    source, labels = as_source(given, "sequences"), None
-    match kind_of(source):
+        return Records(_from_memory(given, alphabet)), None
+    source, labels, readings = as_source(given, "sequences"), None, []
+    match kind_of(source, columns):
         case "fasta":
             sequences = read_fasta(source, alphabet)
         case "table":
-            sequences, table = read_sequence_table(source, alphabet)
+            sequences, table = read_sequence_table(source, alphabet, columns)
             labels = read_labels(table) if labelled else None
+            readings = [announce(table.reading("a table of sequences", *ROLES))]
         case "peaks":
             raise InputError(
                 f"{source}: these are peaks, where sequences are needed. "
@@ -41,7 +54,7 @@ def _load(given: object, alphabet: Alphabet, *, labelled: bool) -> tuple[Sequenc
     sample = alphabet.decode(sequences.codes[:10_000]) if alphabet == PROTEIN else ""
     if len(sample) > 200 and set(sample) <= set("ACGTNX"):
         raise InputError(f"{source}: these are nucleotides, where protein is needed.")
-    return sequences, labels
+    return Records(sequences, Ledger(str(source), readings=readings)), labels
 
 
 def _from_memory(given: object, alphabet: Alphabet) -> Sequences:
