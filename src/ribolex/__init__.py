@@ -12,6 +12,10 @@ from typing import TYPE_CHECKING
 from ribolex._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from ribolex.api.annotate import Annotation as Annotation
+    from ribolex.api.annotate import annotate as annotate
+    from ribolex.api.atlas import atlas_build as atlas_build
+    from ribolex.api.atlas import atlas_list as atlas_list
     from ribolex.api.batch import batch as batch
     from ribolex.api.compare import compare as compare
     from ribolex.api.discover import dataset as dataset
@@ -43,6 +47,10 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that `import ribolex` costs nothing.
 _MODULES = {
+    "Annotation": "ribolex.api.annotate",
+    "annotate": "ribolex.api.annotate",
+    "atlas_build": "ribolex.api.atlas",
+    "atlas_list": "ribolex.api.atlas",
     "batch": "ribolex.api.batch",
     "compare": "ribolex.api.compare",
     "dataset": "ribolex.api.discover",

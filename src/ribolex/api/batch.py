@@ -1,8 +1,6 @@
 """`batch`: `discover` for every row of a manifest."""
 
 import json
-import os
-import re
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -20,10 +18,11 @@ from ribolex.core.threads import limit_threads, thread_count
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.io.folder import ResultFolder
 from ribolex.io.frames import as_source
-from ribolex.io.manifest import Row, check_name, read_manifest
+from ribolex.io.manifest import Row, cell_paths, check_name, read_manifest
 from ribolex.io.motifs import read_motifs
 from ribolex.io.text import Source
 from ribolex.io.tsv import format_tsv
+from ribolex.options.atlas import NO_ATLAS
 from ribolex.options.base import Kind, option_fields
 from ribolex.options.models import ModelSettings
 from ribolex.options.study import ReferenceSettings
@@ -121,13 +120,13 @@ def _request(row: Row, home: Path, shared: dict[str, Any], folder: Path) -> Disc
     options = {name: _absolute(value) for name, value in shared.items()} | {"name": row.name}
     for name, cell in row.cells.items():
         if name in _OPTIONS:
-            is_file = _OPTIONS[name].base is Source
-            options[name] = _one_or_all(name, _paths(cell, home)) if is_file else cell
+            is_file = _OPTIONS[name].base is Source and cell != NO_ATLAS
+            options[name] = _one_or_all(name, cell_paths(cell, home)) if is_file else cell
     if options.get("device", "auto") == "auto":
         options["device"] = "cpu"  # Or every worker would open the one GPU.
     if "positives" not in row.cells and "coding_exons" not in options:
         raise InputError("the row has no positives.")
-    positives = _paths(row.cells["positives"], home) if "positives" in row.cells else None
+    positives = cell_paths(row.cells["positives"], home) if "positives" in row.cells else None
     # The options of other models may be meant for other rows.
     unused = ModelSettings(model=options.get("model", ModelSettings.model)).unused_options()
     used = {name: value for name, value in options.items() if name not in unused}
@@ -145,18 +144,6 @@ def _one_or_all(name: str, paths: list[Path]) -> Path | list[Path]:
     if len(paths) > 1 and not _OPTIONS[name].many:
         raise UsageError(f"{name} takes one file, not {len(paths)}.")
     return paths if _OPTIONS[name].many else paths[0]
-
-
-def _paths(cell: str, home: Path) -> list[Path]:
-    """The files of a cell: beside the manifest, or else in the working folder."""
-
-    def find(word: str) -> Path:
-        path = Path(os.path.expanduser(word))  # noqa: PTH111 (Path's raises for an unknown user)
-        is_here = Source(path).files() and not Source(home / path).files()
-        return (path if is_here else home / path).absolute()
-
-    words = [cell] if Source(find(cell)).files() else re.split(r"\s*[,;]\s*", cell)
-    return [find(word) for word in words]
 
 
 def _is_done(job: Discover, folder: Path) -> bool:

@@ -10,6 +10,7 @@ from ribolex.io.frames import Frame
 from ribolex.io.output import Destination
 from ribolex.io.text import PathLike, Source
 from ribolex.options.applying import CompareSettings, ScanSettings, VariantSettings
+from ribolex.options.atlas import AnnotateSettings, AtlasSettings, BuildSettings
 from ribolex.options.base import Settings, data, flag, option, option_fields
 from ribolex.options.models import MODELS, ModelSettings
 from ribolex.options.motifs import MotifSettings
@@ -28,9 +29,11 @@ if TYPE_CHECKING:
     from ribolex.inference.predictor import TrainedModel
 
 ModelInput: TypeAlias = "PathLike | TrainedModel"
-"""A model file, the folder of `discover`, or a `Predictor`."""
+"""A model file, the folder of `discover`, a `Predictor`, or `atlas` or `atlas:NAME`."""
 MotifInput: TypeAlias = "ModelInput | Pwm | Iterable[Pwm | str]"
 """A file, a scaffolds model, or a list of motifs or IUPAC words. A lone `str` is a path."""
+Models: TypeAlias = "MotifInput | Sequence[MotifInput] | Mapping[str, MotifInput]"
+"""One model or library of motifs, or several. A mapping gives models their names."""
 Positives: TypeAlias = "SequenceInput | Sequence[PathLike | Frame] | None"
 """Sequences or peaks; replicates are a list of files or frames; None for coding exons."""
 VariantInput: TypeAlias = (
@@ -38,7 +41,8 @@ VariantInput: TypeAlias = (
 )
 """A VCF or a table, or a list of (chrom, pos, ref, alt) or of (reference, mutant)."""
 
-_MODEL = "a model file, or the folder of discover"
+_MODEL = "a model file, the folder of discover, atlas, or part of it, such as atlas:QKI"
+_MODELS = "model files, files of motifs, atlas, or part of it, such as atlas:QKI"
 _POSITIVES = (
     "peaks (with --genome; several files are replicates), or sequences as FASTA or in a table"
 )
@@ -163,7 +167,7 @@ class Dataset(StudyCommand):
 
 
 @dataclass(frozen=True)
-class Motifs(ReportSettings, TargetSettings, MotifSettings, StudyCommand):
+class Motifs(ReportSettings, TargetSettings, AtlasSettings, MotifSettings, StudyCommand):
     """Find only the motifs and their contexts, with no model."""
 
     command, writes = "motifs", "the folder for the results"
@@ -172,7 +176,7 @@ class Motifs(ReportSettings, TargetSettings, MotifSettings, StudyCommand):
 
 
 @dataclass(frozen=True)
-class Train(ModelSettings, StudyCommand):
+class Train(ModelSettings, AtlasSettings, StudyCommand):
     """Fit only the model."""
 
     command, writes = "train", "the model file"
@@ -197,7 +201,7 @@ class Discover(Train, Motifs):
 
 
 @dataclass(frozen=True)
-class _WithModel(Command):
+class _WithModel(Command, AtlasSettings):
     model: ModelInput = data(_MODEL, usage="MODEL")
 
 
@@ -220,13 +224,13 @@ class Evaluate(StudyCommand, _WithModel):
 
 
 @dataclass(frozen=True)
-class FindSites(Command, ScanSettings, ReferenceSettings, TableSettings):
-    """Find the sites of a model or of motifs, in sequences or in every gene."""
+class FindSites(Command, AtlasSettings, ScanSettings, ReferenceSettings, TableSettings):
+    """Find the sites of models or of motifs, in sequences or in every gene."""
 
     command, writes, default_output = "scan", "the BED file", "-"
     example = "ribolex scan model.safetensors --genome hg38.fa --annotation genes.gtf -o sites.bed"
 
-    model: MotifInput = data("a model file, or a file of motifs", usage="MODEL")
+    model: Models = data(_MODELS, usage="MODEL...")
     sequences: "SequenceInput | None" = data(
         "FASTA or a table; without it, every gene is scanned", default=None, usage="[SEQUENCES]"
     )
@@ -244,7 +248,7 @@ class Compare(Command, CompareSettings):
 
 
 @dataclass(frozen=True)
-class ScoreVariants(Command, VariantSettings, ReferenceSettings, TableSettings):
+class ScoreVariants(Command, AtlasSettings, VariantSettings, ReferenceSettings, TableSettings):
     """Score how variants change binding."""
 
     command, writes, default_output = "variants", "the table", "-"
@@ -256,13 +260,61 @@ class ScoreVariants(Command, VariantSettings, ReferenceSettings, TableSettings):
     variants: VariantInput = data(
         "a VCF, or a table of variants or of reference and mutant sequences", usage="VARIANTS"
     )
-    models: "ModelInput | Sequence[ModelInput] | Mapping[str, ModelInput]" = data(
-        "model files", usage="--models FILE..."
+    models: Models = data(_MODELS, usage="--models FILE...")
+
+
+@dataclass(frozen=True)
+class Annotate(
+    Command, ReportSettings, AtlasSettings, AnnotateSettings, ReferenceSettings, TableSettings
+):
+    """Find which proteins bind an RNA, and where."""
+
+    command, writes = "annotate", "the folder for the results"
+    example = "ribolex annotate --genes NORAD --genome hg38.fa --annotation genes.gtf -o out"
+    everyday = ("genes", "genome", "annotation", "space")
+
+    sequences: "SequenceInput | None" = data(
+        "RNAs, as FASTA or in a table", default=None, usage="[SEQUENCES]"
+    )
+    models: "Models | None" = data(
+        f"{_MODELS} (default: atlas)", default=None, usage="--models FILE...", keyword_only=True
+    )
+
+    def check(self) -> None:
+        if (self.sequences is None) != bool(self.genes):
+            raise UsageError("Give either a file of sequences or --genes.")
+        if self.genes and not (self.genome and self.annotation):
+            raise UsageError("--genes needs both --genome and --annotation.")
+
+
+@dataclass(frozen=True)
+class AtlasList(Command, AtlasSettings):
+    """List the atlas's experiments, with their motifs and accuracy."""
+
+    command, writes, default_output = "atlas list", "the table", "-"
+    example = "ribolex atlas list -o experiments.tsv"
+
+    file: PathLike | None = data(
+        "an atlas (default: the packaged one)", default=None, usage="[ATLAS]"
     )
 
 
 @dataclass(frozen=True)
-class MapEvents(Command, ReportSettings, PeakFilters, MapSettings, MapInputs):
+class AtlasBuild(Command, BuildSettings):
+    """Build an atlas from your own experiments, of any species."""
+
+    command, writes = "atlas build", "the atlas file"
+    example = "ribolex atlas build experiments.tsv --genome mm39.fa -o mouse.safetensors"
+    everyday = ("genome", "annotation")
+
+    manifest: PathLike | Frame = data(
+        "a table with the columns name, positives and perhaps protein; or a table of sites",
+        usage="MANIFEST",
+    )
+
+
+@dataclass(frozen=True)
+class MapEvents(Command, ReportSettings, AtlasSettings, PeakFilters, MapSettings, MapInputs):
     """Draw an RNA map: binding around the exons that a protein regulates."""
 
     command, writes = "rnamap", "the folder for the results"
@@ -286,7 +338,15 @@ class MapEvents(Command, ReportSettings, PeakFilters, MapSettings, MapInputs):
 
 
 @dataclass(frozen=True)
-class Batch(Command, BatchSettings, ModelSettings, ReportSettings, MotifSettings, StudySettings):
+class Batch(
+    Command,
+    BatchSettings,
+    ModelSettings,
+    ReportSettings,
+    AtlasSettings,
+    MotifSettings,
+    StudySettings,
+):
     """Run discover for every row of a table, here or on a cluster."""
 
     command, writes = "batch", "the folder for index.html and a folder for each row"
@@ -312,6 +372,9 @@ COMMANDS: dict[str, type[Command]] = {
         Compare,
         ScoreVariants,
         MapEvents,
+        Annotate,
+        AtlasList,
+        AtlasBuild,
         Batch,
     )
 }

@@ -2,14 +2,20 @@
 
 import math
 import os
-from collections.abc import Iterable
-from typing import TypeGuard
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeGuard, cast
 
-from ribolex.api.commands import ModelInput, MotifInput
+import numpy as np
+
+from ribolex.api.commands import ModelInput, Models, MotifInput
+from ribolex.core.alphabet import IUPAC, RNA
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.motif import Pwm
+from ribolex.core.progress import log
+from ribolex.inference.atlas.experiments import choose, experiment_model
+from ribolex.inference.panels import AtlasPanel, ModelPanel, MotifPanel, Panel
 from ribolex.inference.predictor import TrainedModel
-from ribolex.io.model_file import is_model_file
+from ribolex.io.model_file import is_model_file, read_model
 from ribolex.io.motifs import (
     is_scaffold_file,
     parse_motifs,
@@ -18,28 +24,101 @@ from ribolex.io.motifs import (
     scaffold_motifs,
 )
 from ribolex.io.text import PathLike, Source
+from ribolex.models.atlas.atlas import Atlas, open_atlas
+from ribolex.options.atlas import names_atlas
 
 
 def is_path(given: object) -> TypeGuard[PathLike]:
     return isinstance(given, str | os.PathLike | Source)
 
 
-def trained_model(given: ModelInput, *, device: str = "auto") -> TrainedModel:
-    """The model itself, or that of a model file or of the folder of `discover`."""
+def open_model(
+    given: ModelInput, *, device: str = "auto", atlas: PathLike | None = None
+) -> TrainedModel | Atlas:
+    """The model itself, or what a name, a file or the folder of `discover` stands for.
+
+    `atlas` is the value of `--atlas`, in which names such as `atlas:QKI` are looked up.
+    """
     if isinstance(given, TrainedModel):
         return given
     if not is_path(given):
         raise UsageError(f"Expected a model or its file, not {type(given).__name__}.")
-    inside = Source.of(given).files()[1:]
-    return TrainedModel.load(inside[0] if inside else given, device=device)
+    source = Source.of(given)
+    if names_atlas(source):
+        if (whole := open_atlas(atlas)) is None:
+            raise UsageError(f"The model {source} needs an atlas. Leave out --atlas none.")
+        _, colon, wanted = str(source).partition(":")
+        return choose(whole, wanted) if colon else whole
+    source = next(map(Source, source.files()[1:]), source)
+    arrays, description = read_model(source)
+    if description.get("model") == "atlas":
+        return Atlas.of(arrays, description, source)
+    return TrainedModel.of_file(arrays, description, source, device=device)
+
+
+def trained_model(
+    given: ModelInput, *, device: str = "auto", atlas: PathLike | None = None
+) -> TrainedModel:
+    """One model. A protein of an atlas is stood for by its most accurate experiment."""
+    model = open_model(given, device=device, atlas=atlas)
+    if isinstance(model, TrainedModel):
+        return model
+    if len(set(model.proteins)) > 1:
+        raise UsageError(f"This takes one model. Name one, such as atlas:{model.names[0]}.")
+    column = int(np.argmax([each.auroc or 0 for each in model.experiments]))
+    if len(model.names) > 1:
+        log.info("%s stands for %s, its most accurate experiment.", given, model.names[column])
+    return experiment_model(model, column)
 
 
 def is_model(given: object) -> TypeGuard[ModelInput]:
-    """Whether `trained_model` is the one to take this."""
+    """Whether `open_model` is the one to take this."""
     if not is_path(given):
         return isinstance(given, TrainedModel)
     source = Source.of(given)
-    return len(source.files()) > 1 or is_model_file(source)
+    return names_atlas(source) or len(source.files()) > 1 or is_model_file(source)
+
+
+def named_models(given: Models) -> dict[str, MotifInput]:
+    """Each model or library of motifs, named by its key in a mapping, or else by its path."""
+    if not isinstance(given, Mapping):
+        is_list = isinstance(given, Iterable) and not isinstance(given, str)
+        listed: list[Any] = list(cast(Iterable[object], given)) if is_list else [given]
+        if is_list and listed and all(map(_is_motif, listed)):
+            return {"motifs": listed}
+        given = {
+            str(Source.of(each)) if is_path(each) else f"model{number}": each
+            for number, each in enumerate(listed, 1)
+        }
+    if not given:
+        raise UsageError("Pass at least one model with --models.")
+    return dict(given)
+
+
+def open_panels(
+    named: Mapping[str, MotifInput], *, device: str, atlas: PathLike | None
+) -> list[Panel]:
+    """A panel for each. They must all be of RNA."""
+    panels: list[Panel] = []
+    for name, given in named.items():
+        if not is_model(given):
+            if not (motifs := load_motifs(given)) or any(each.alphabet != RNA for each in motifs):
+                raise InputError(f"{name}: expected motifs of RNA, or a model.")
+            panels.append(MotifPanel(motifs))
+        elif isinstance(model := open_model(given, device=device, atlas=atlas), Atlas):
+            panels.append(AtlasPanel(model))
+        elif model.alphabet != RNA:
+            raise InputError(f"{name}: this is a protein model, where a model of RNA is needed.")
+        else:
+            panels.append(ModelPanel(name, model))
+    return panels
+
+
+def _is_motif(given: object) -> bool:
+    """In a list, a `str` is an IUPAC word, unless it names a file."""
+    if isinstance(given, str):
+        return set(given.upper()) <= {*IUPAC, "T"} and not Source(given).files()
+    return isinstance(given, Pwm)
 
 
 def load_motifs(given: MotifInput, *, above: float = -math.inf) -> list[Pwm]:

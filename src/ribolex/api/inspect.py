@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 
 from ribolex.api.commands import ModelInput
-from ribolex.api.inputs import trained_model
+from ribolex.api.inputs import open_model
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.sequences import Sequences
 from ribolex.inference.changes import mutagenesis
+from ribolex.inference.panels import AtlasPanel
 from ribolex.inference.predictor import TrainedModel
+from ribolex.io.text import PathLike
+from ribolex.models.atlas.atlas import Atlas
 from ribolex.motif_engine.folding import local_pairing
 from ribolex.plot.charts import line_chart
 from ribolex.plot.figure import Figure
@@ -39,7 +42,8 @@ class Inspection:
 
     def __repr__(self) -> str:
         unit = "nt" if self.sequence.alphabet.name == "rna" else "residues"
-        return f"<Inspection: {len(self.sequence.codes):,} {unit}, {self.predictor.kind}>"
+        model = f"{self.predictor.kind} {self.predictor.recipe.name}".strip()
+        return f"<Inspection: {len(self.sequence.codes):,} {unit}, {model}>"
 
     @cached_property
     def scores(self) -> Floats:
@@ -118,17 +122,23 @@ class Inspection:
         )
 
 
-def inspect(model: ModelInput, sequence: str, *, device: str = "auto") -> Inspection:
+def inspect(
+    model: ModelInput, sequence: str, *, device: str = "auto", atlas: PathLike | None = None
+) -> Inspection:
     """See how a model scores one sequence, and which nucleotides the score rests on.
 
     Args:
-        model: A `Predictor`, a model file, or the folder that `discover` wrote.
+        model: A `Predictor`, a model file, the folder that `discover` wrote, or `atlas` or
+            `atlas:NAME`. Of several experiments, the one with the rarest site here is shown.
         sequence: The sequence itself, 5′ to 3′.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        atlas: Another atlas than the packaged one.
     """
     if not isinstance(sequence, str):
         raise UsageError(f"Expected one sequence as a string, not {type(sequence).__name__}.")
-    predictor = trained_model(model, device=device)
+    predictor = open_model(model, device=device, atlas=atlas)
+    if isinstance(predictor, Atlas):
+        predictor = AtlasPanel(predictor).strongest(load_sequences([sequence], RNA))
     record = load_sequences([sequence], predictor.alphabet)
     if not predictor.can_score(record)[0]:
         least = max(predictor.min_length, 1)

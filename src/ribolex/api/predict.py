@@ -3,11 +3,17 @@
 import polars as pl
 
 from ribolex.api.commands import Predict
-from ribolex.api.inputs import trained_model
+from ribolex.api.inputs import open_model
 from ribolex.api.running import command, running
+from ribolex.core.alphabet import RNA
 from ribolex.core.progress import log, task
+from ribolex.core.sequences import Sequences
+from ribolex.inference.atlas.experiments import score_windows
+from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import optional_output
-from ribolex.io.tsv import format_tsv
+from ribolex.io.tsv import write_tsv
+from ribolex.models.atlas.atlas import Atlas
+from ribolex.models.atlas.sites import WINDOW
 from ribolex.study.reading import load_sequences
 
 __all__ = ["predict"]
@@ -19,27 +25,43 @@ def predict(request: Predict) -> pl.DataFrame:
 
     Returns:
         A row for each sequence, in order: `name`, `score` (a log-odds) and `best_position`. The
-        last two are null where a sequence is too short to score.
+        last two are null where a sequence is too short to score. With an atlas: `name`, and for
+        each experiment the log-odds that the sequence's middle is its site.
 
     Example:
         >>> ribolex.predict(model, ["AGGCUAGCUUGCAUGUAGCUAGGAC", "NN"])["score"].is_null().to_list()
         [False, True]
     """
     with running(request), optional_output(request.output, request.inputs) as stream:
-        predictor = trained_model(request.model, device=request.device)
-        records = load_sequences(request.sequences, predictor.alphabet, request.columns)
-        with task("Scoring"):
-            scores, positions = predictor.score(records), predictor.best_positions(records)
-        table = pl.DataFrame(
-            {
-                "name": pl.Series(records.names.tolist(), dtype=pl.String),
-                "score": pl.Series(scores, nan_to_null=True),
-                "best_position": pl.Series(positions).replace(-1, None),
-            }
-        )
-        if unscored := table["score"].null_count():
+        model = open_model(request.model, device=request.device, atlas=request.atlas)
+        table = _by_atlas(model, request) if isinstance(model, Atlas) else _by_model(model, request)
+        if unscored := table[:, 1].null_count():
             message = "%s of %s records have under %s known letters, and get NA."
-            log.warning(message, f"{unscored:,}", f"{len(table):,}", predictor.min_length)
+            log.warning(message, f"{unscored:,}", f"{len(table):,}", model.min_length)
         if stream:
-            stream.write(format_tsv(table).encode())
+            write_tsv(table, stream)
     return table
+
+
+def _by_model(model: TrainedModel, request: Predict) -> pl.DataFrame:
+    records = load_sequences(request.sequences, model.alphabet, request.columns)
+    with task("Scoring"):
+        scores, positions = model.score(records), model.best_positions(records)
+    return _names(records).with_columns(
+        score=pl.Series(scores, nan_to_null=True),
+        best_position=pl.Series(positions).replace(-1, None),
+    )
+
+
+def _by_atlas(atlas: Atlas, request: Predict) -> pl.DataFrame:
+    records = load_sequences(request.sequences, RNA, request.columns)
+    if longer := int((records.lengths > WINDOW).sum()):
+        log.warning(
+            f"{longer:,} of {len(records):,} sequences are longer than {WINDOW} nt, and only their "
+            "middle is scored. `ribolex annotate` searches whole RNAs."
+        )
+    return _names(records).hstack(score_windows(atlas, records))
+
+
+def _names(records: Sequences) -> pl.DataFrame:
+    return pl.DataFrame({"name": records.names.tolist()}, {"name": pl.String})

@@ -32,7 +32,7 @@ class Predictor(TrainedModel):
     Its methods `predict`, `scan` and `inspect` are the functions of those names, with this model.
 
     Attributes:
-        kind: `locator`, `contexts`, `scaffolds` or `hmm`.
+        kind: `locator`, `contexts`, `scaffolds` or `hmm`; `experiment` for one of an atlas.
         recipe: How it was made, and its held-out accuracy.
 
     Example:
@@ -73,7 +73,7 @@ def load_model(given: ModelInput, *, device: str = "auto") -> Predictor:
     """Open a trained model.
 
     Args:
-        given: A model file, or the folder that `discover` wrote.
+        given: A model file, the folder that `discover` wrote, or a name such as `atlas:QKI_K562`.
         device: Where networks run: `auto`, `cpu`, `cuda` or `cuda:N`.
     """
     model = trained_model(given, device=device)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from ribolex.api.commands import FindSites
-from ribolex.api.inputs import is_model, is_path, load_motifs, trained_model
+from ribolex.api.commands import FindSites, MotifInput
+from ribolex.api.inputs import is_model, is_path, load_motifs, named_models, open_model, open_panels
 from ribolex.api.running import command, running
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.errors import InputError, UsageError
@@ -17,6 +18,8 @@ from ribolex.core.progress import log
 from ribolex.core.sequences import Sequences
 from ribolex.genome.genes import gene_sequences
 from ribolex.genome.reference import open_reference
+from ribolex.inference.atlas.experiments import experiment_model
+from ribolex.inference.panels import AtlasPanel, Panel, PanelScan
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.scanning import ModelScan, MotifScan, Scan, gene_sites
 from ribolex.io.bed import format_bed
@@ -25,6 +28,7 @@ from ribolex.io.kinds import kind_of
 from ribolex.io.output import optional_output
 from ribolex.io.text import Source
 from ribolex.io.track import Track, track_files
+from ribolex.models.atlas.atlas import Atlas
 from ribolex.options.applying import ScanSettings
 from ribolex.options.study import ReferenceSettings, SequenceInput
 from ribolex.study.reading import load_sequences
@@ -36,29 +40,39 @@ _MOST_NAMED = 10
 
 @command(FindSites)
 def scan(request: FindSites) -> pl.DataFrame | None:
-    """Find the sites of a model or of motifs, in sequences or in every gene of a genome.
+    """Find the sites of models or of motifs, in sequences or in every gene of a genome.
 
     Returns:
         BED6 (BED12 in spliced space), `score` and `control_rate`; for motifs also `p`. With
-        `output`, the sites are written as they are found, and nothing is returned.
+        motifs or several models, `name` is theirs and `record` the sequence's. With `output`, the
+        sites are written as they are found, and nothing is returned.
 
     Example:
         >>> ribolex.scan(["UGCAUG"], {"utr": "AAAAUGCAUGAA"}).select("start", "end").rows()
         [(4, 10)]
     """
-    model, sequences = request.model, request.sequences
+    models, sequences = _models_and_sequences(request)
     if (sequences is None) != bool(request.genome and request.annotation):
         raise UsageError("Pass either sequences to scan, or both --genome and --annotation.")
     with running(request), ExitStack() as files:
-        inputs = request.inputs
+        inputs = [*request.inputs, *models.values()]
         stream = files.enter_context(optional_output(request.output, inputs))
         tracks = track_files(Path(request.track), inputs) if request.track else nullcontext()
         track = files.enter_context(tracks)
         scanner: Scan
-        if is_model(model):
-            predictor = trained_model(model, device=request.device)
-            scanner = _model_scan(predictor, request, track)
-            request = request.with_defaults(space=predictor.space)
+        model, *others = models.values()
+        if others:
+            scanner = _panel_scan(
+                open_panels(models, device=request.device, atlas=request.atlas), request
+            )
+        elif is_model(model):
+            opened = open_model(model, device=request.device, atlas=request.atlas)
+            if isinstance(opened, Atlas) and len(opened.names) > 1:
+                scanner = _panel_scan([AtlasPanel(opened)], request)
+            else:
+                predictor = experiment_model(opened, 0) if isinstance(opened, Atlas) else opened
+                scanner = _model_scan(predictor, request, track)
+                request = request.with_defaults(space=predictor.space)
         elif track:
             raise UsageError("--track needs a model. Motifs give sites only.")
         elif motifs := load_motifs(model):
@@ -80,6 +94,25 @@ def scan(request: FindSites) -> pl.DataFrame | None:
             count += len(table)
         log.info(f"Found {count:,} sites with a control_rate of at most {request.control_rate:g}.")
     return None
+
+
+def _models_and_sequences(
+    request: FindSites,
+) -> "tuple[dict[str, MotifInput], SequenceInput | None]":
+    """On the command line the sequences come last among the models."""
+    models, sequences = request.model, request.sequences
+    last = models[-1] if isinstance(models, tuple) and len(models) > 1 else None
+    if sequences is None and isinstance(last, Source) and not is_model(last):
+        models, sequences = cast(tuple[Source, ...], models)[:-1], last
+    return named_models(models) if models else {"motifs": []}, sequences
+
+
+def _panel_scan(panels: list[Panel], settings: ScanSettings) -> PanelScan:
+    if settings.track:
+        raise UsageError("--track takes one model, such as atlas:QKI_K562.")
+    if settings.background:
+        raise UsageError("--background is for one file of motifs, with no model.")
+    return PanelScan(panels, settings.control_rate)
 
 
 def _model_scan(predictor: TrainedModel, settings: ScanSettings, track: Track | None) -> ModelScan:

@@ -13,6 +13,7 @@ from ribolex.core.study import Study
 from ribolex.core.threads import thread_count
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.io.text import Source
+from ribolex.options.atlas import names_atlas
 from ribolex.options.base import flag, option_fields
 from ribolex.options.models import ModelSettings
 from ribolex.options.study import PeakSettings
@@ -79,7 +80,8 @@ def provenance_of(request: Command) -> Provenance:
     on_disk = {role for role, source in request.sources() if source.content is None}
     in_memory = tuple(role for role in roles if options[role] is not None and role not in on_disk)
     options |= dict.fromkeys(in_memory)
-    sources = sorted(request.sources(), key=lambda each: each[0] != subject)
+    files = (each for each in request.sources() if not names_atlas(each[1]))
+    sources = sorted(files, key=lambda each: each[0] != subject)
     return Provenance(
         command=request.command,
         subject=subject,

@@ -1,14 +1,14 @@
 """`variants`: how changes of sequence change models' scores."""
 
-from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from ribolex.api.commands import ModelInput, ScoreVariants
-from ribolex.api.inputs import is_path, trained_model
+from ribolex.api.commands import ScoreVariants
+from ribolex.api.inputs import is_path, named_models, open_panels
 from ribolex.api.running import command, running
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError, UsageError
@@ -17,10 +17,10 @@ from ribolex.core.records import Ledger, Skip
 from ribolex.core.sequences import Sequences
 from ribolex.genome.reference import open_reference
 from ribolex.inference.changes import ChangeScorer
-from ribolex.inference.predictor import TrainedModel
+from ribolex.inference.panel_changes import AtlasScorer, MotifScorer, PanelScorer
+from ribolex.inference.panels import AtlasPanel, ModelPanel, MotifPanel, Panel
 from ribolex.inference.variants import Scorers, pair_effects, variant_effects
 from ribolex.io.output import optional_output
-from ribolex.io.text import Source
 from ribolex.io.tsv import format_tsv
 from ribolex.io.vcf import Variants, read_variants
 from ribolex.study.reading import load_sequences
@@ -39,13 +39,15 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
 
     Returns:
         A row for each variant and model: `delta` is ALT's score less REF's, with its `p`.
+        An atlas or a library of motifs gives only the sites that a variant breaks or makes, the
+        largest changes first, and adds `gene`, `protein` and `ref_score`.
 
     Example:
         >>> pair = "AGGCUAGCUUGCAUGUAGCUAGGAC", "AGGCUAGCUUGAAUGUAGCUAGGAC"
         >>> ribolex.variants([pair], {"fox": model}, null_variants=0)["delta"][0] < 0
         True
     """
-    named = _named(request.models)
+    named = named_models(request.models)
     inputs = [*request.inputs, *named.values()]
     with running(request), ExitStack() as files:
         stream, skipped_stream = (
@@ -55,12 +57,15 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
         given = _load(request.variants, request.columns)
         if isinstance(given, Variants) and not request.genome:
             raise UsageError("Variants by position need --genome, and --annotation for strands.")
-        scorers = {name: _scorer(name, each, request) for name, each in named.items()}
+        panels = open_panels(named, device=request.device, atlas=request.atlas)
+        scorers = [_scorer(panel, request) for panel in panels]
         if isinstance(given, Variants):
             table, ledger = variant_effects(given, open_reference(request), scorers)
         else:
-            table, ledger = _from_pairs(*given, scorers)
+            table, ledger = _from_pairs(*given, scorers, [panel.min_length for panel in panels])
         _list_skipped(ledger)
+        if "protein" in table.columns:
+            log.info("A variant that has no row neither breaks nor makes a site.")
         if stream:
             digits = pl.col("p").round_sig_figs(4).cast(pl.String)
             stream.write(format_tsv(table.with_columns(digits)).encode())
@@ -72,24 +77,16 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
     return table
 
 
-def _named(models: object) -> Mapping[str, ModelInput]:
-    if not isinstance(models, Mapping):
-        is_list = isinstance(models, Iterable) and not isinstance(models, str)
-        listed: Any = models if is_list else [models]
-        models = {
-            f"model{number}" if isinstance(each, TrainedModel) else str(Source.of(each)): each
-            for number, each in enumerate(listed, 1)
-        }
-    if not models:
-        raise UsageError("Pass at least one model with --models.")
-    return models
-
-
-def _scorer(name: str, model: ModelInput, request: ScoreVariants) -> ChangeScorer:
-    predictor = trained_model(model, device=request.device)
-    if predictor.alphabet != RNA:
-        raise InputError(f"{name}: this is a protein model, and variants are scored as RNA.")
-    return ChangeScorer(predictor, draws=request.null_variants, seed=request.seed)
+def _scorer(panel: Panel, request: ScoreVariants) -> ChangeScorer | PanelScorer:
+    """A panel of one protein is shown in full, and a larger one by its gains and losses."""
+    draws, seed = request.null_variants, request.seed
+    every = len({binder.protein for binder in panel.binders}) == 1
+    if isinstance(panel, AtlasPanel):
+        return AtlasScorer(panel, draws=draws, seed=seed, every=every)
+    if isinstance(panel, MotifPanel):
+        return MotifScorer(panel, draws=draws, seed=seed, every=every)
+    assert isinstance(panel, ModelPanel)
+    return ChangeScorer(panel.model, draws=draws, seed=seed, name=panel.binders[0].name)
 
 
 def _load(given: Any, columns: str | None) -> Variants | tuple[Sequences, Sequences]:
@@ -108,11 +105,12 @@ def _load(given: Any, columns: str | None) -> Variants | tuple[Sequences, Sequen
 
 
 def _from_pairs(
-    references: Sequences, mutants: Sequences, scorers: Scorers
+    references: Sequences, mutants: Sequences, scorers: Scorers, min_lengths: list[int]
 ) -> tuple[pl.DataFrame, Ledger]:
     table = pair_effects(references, mutants, scorers)
-    unscored = table["delta"].is_null().to_numpy().reshape(len(references), -1).any(axis=1)
-    if table["delta"].is_null().all():
+    shorter = np.minimum(references.known_lengths, mutants.known_lengths)
+    unscored = shorter < max(min_lengths)
+    if (shorter < min(min_lengths)).all():
         raise InputError(
             "No pair of sequences is long enough to score. A table must hold whole sequences; "
             "give variants by position as a VCF, with --genome."

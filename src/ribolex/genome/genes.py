@@ -1,28 +1,32 @@
 """The sequences of all genes, for scanning."""
 
-from collections.abc import Iterator
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ribolex.core.alphabet import RNA, reverse_complement
-from ribolex.core.arrays import Codes, Texts, offsets_of
+from ribolex.core.arrays import Codes, Texts, offsets_of, texts
 from ribolex.core.axis import chromosome_of
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
 from ribolex.core.loci import Loci
 from ribolex.core.progress import log
 from ribolex.core.sequences import Sequences
-from ribolex.genome.reference import Reference, some_names
+from ribolex.genome.reference import Annotation, Reference, some_names
 
 BATCH_LETTERS = 1 << 22
 
 
-def gene_sequences(reference: Reference) -> Iterator[Sequences]:
+def gene_sequences(reference: Reference, wanted: Sequence[str] = ()) -> Iterator[Sequences]:
     """Batches of genes, in order along each chromosome. No batch spans two chromosomes.
 
     A gene is its whole pre-mRNA, or in spliced space its transcript with the longest coding
-    sequence. Genes that the genome lacks are left out, with a warning.
+    sequence. Genes that the genome lacks are left out, with a warning. With `wanted`, only the
+    genes of these names or identifiers are cut.
     """
     annotation = reference.require_annotation("Scanning a genome")
     transcripts, axis = annotation.transcripts, annotation.transcripts.axis
@@ -32,9 +36,11 @@ def gene_sequences(reference: Reference) -> Iterator[Sequences]:
     loci, numbers = axis.loci(chains), chromosome_of(chains.hulls.starts)
     starts, ends = loci.extents
     order = np.lexsort((starts, numbers))
-    bounds = offsets_of(np.bincount(numbers, minlength=len(axis.names)))
+    order = order[np.isin(order, _named(annotation, wanted))] if wanted else order
+    bounds = offsets_of(np.bincount(numbers[order], minlength=len(axis.names)))
+    chroms = texts(axis.names)[np.unique(numbers[order])]
     lengths, found = loci.lengths, 0
-    for name, codes in reference.chromosomes(axis.names):
+    for name, codes in reference.chromosomes(chroms):
         number = axis.number(name)
         genes = order[bounds[number] : bounds[number + 1]]
         genes = genes[ends[genes] <= len(codes)]
@@ -46,11 +52,25 @@ def gene_sequences(reference: Reference) -> Iterator[Sequences]:
     if not found:
         raise InputError(
             f"{annotation.source}: no gene lies within {reference.genome}. The annotation has "
-            f"{some_names(axis.names)}; the genome has {some_names(reference.lengths)}."
+            f"{some_names(chroms)}; the genome has {some_names(reference.lengths)}."
         )
-    if found < len(loci):
-        lost = f"{len(loci) - found:,} of {len(loci):,} genes"
+    if found < len(order):
+        lost = f"{len(order) - found:,} of {len(order):,} genes"
         log.warning(f"{annotation.source}: skipped {lost}, which lie outside {reference.genome}.")
+
+
+def _named(annotation: Annotation, wanted: Sequence[str]) -> list[int]:
+    """The genes of these names or identifiers, in either case and with or without a version."""
+    transcripts, genes = annotation.transcripts, defaultdict(list)
+    for gene, labels in enumerate(zip(transcripts.gene_names, transcripts.gene_ids, strict=True)):
+        for label in {*labels, re.sub(r"\.\d+$", "", labels[1])}:
+            genes[label.upper()].append(gene)
+    for name in wanted:
+        if name.upper() not in genes:
+            close = difflib.get_close_matches(name.upper(), genes, 3)
+            hint = f" Did you mean {' or '.join(close)}?" if close else ""
+            raise InputError(f"{annotation.source}: there is no gene {name!r}.{hint}")
+    return [gene for name in wanted for gene in genes[name.upper()]]
 
 
 def _cut(chromosome: Codes, loci: Loci, names: Texts) -> Sequences:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
+from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Codes, Floats, Ints, offsets_of
 from ribolex.core.errors import InputError
 from ribolex.core.jit import kernel
@@ -46,6 +48,10 @@ class Changes:
         _compare(before.codes, before.offsets, after.codes, after.offsets, found)
         return cls(before, after, *found)
 
+    def take(self, rows: Ints) -> "Changes":
+        numbers = (each[rows] for each in (self.starts, self.tails, self.mismatches))
+        return Changes(self.before.take(rows), self.after.take(rows), *numbers)
+
     def sides(self, flank: int) -> list[Sequences]:
         """What changes, before and after, with up to `flank` letters on each side."""
         records = np.arange(len(self.starts))
@@ -69,8 +75,8 @@ class ChangeScorer:
     A change's p-value depends on the model, `draws` and `seed`, and never on the other changes.
     """
 
-    def __init__(self, predictor: TrainedModel, *, draws: int, seed: int) -> None:
-        self.predictor, self._draws, self._seed = predictor, draws, seed
+    def __init__(self, predictor: TrainedModel, *, draws: int, seed: int, name: str = "") -> None:
+        self.predictor, self._draws, self._seed, self._name = predictor, draws, seed, name
         self._nulls: dict[tuple[int, int], Floats] = {}
 
     def deltas(self, changes: Changes) -> Floats:
@@ -78,6 +84,13 @@ class ChangeScorer:
         windows = changes.sides(flank_of(self.predictor))
         before, after = (self.predictor.score(side, centred=False) for side in windows)
         return after - before
+
+    def effects(self, changes: Changes) -> pl.DataFrame:
+        """A row for each change: its number as `change`, then `model`, `delta` and `p`."""
+        deltas = self.deltas(changes)
+        table = pl.DataFrame({"change": np.arange(len(deltas))})
+        p = self.p_values(changes.kinds(), deltas)
+        return table.with_columns(model=pl.lit(self._name), delta=deltas, p=p)
 
     def p_values(self, kinds: Ints, deltas: Floats) -> Floats:
         """The share of random changes of each kind that move the score as far, either way."""
@@ -92,23 +105,31 @@ class ChangeScorer:
         return p
 
     def _null(self, removed: int, added: int) -> Floats:
-        rng = np.random.default_rng([self._seed, removed, added])
-        alphabet, flank = self.predictor.alphabet, flank_of(self.predictor)
-        pool = self.predictor.background
-        pool = pool[pool < alphabet.size]
-        if not len(pool) or not removed + added:
+        alphabet, pool = self.predictor.alphabet, self.predictor.background
+        if (pool == alphabet.size).all() or not removed + added:
             return np.zeros(0)
-        starts = rng.integers(len(pool), size=(self._draws, 1))
-        before = pool.take(starts + np.arange(2 * flank + removed), mode="wrap")
-        if removed == added:
-            steps = rng.integers(1, alphabet.size, (self._draws, added))
-            new = (before[:, flank : flank + added] + steps) % alphabet.size
-        else:
-            new = rng.choice(pool, (self._draws, added))
-        after = np.hstack([before[:, :flank], new, before[:, flank + removed :]])
-        offsets = [offsets_of([side.shape[1]] * self._draws) for side in (before, after)]
-        sides = map(Sequences.pack, (before.ravel(), after.ravel()), offsets, [alphabet] * 2)
-        return np.sort(np.abs(self.deltas(Changes.between(*sides))))
+        flank = flank_of(self.predictor)
+        changes = random_changes(pool, alphabet, flank, (removed, added), self._draws, self._seed)
+        return np.sort(np.abs(self.deltas(changes)))
+
+
+def random_changes(
+    pool: Codes, alphabet: Alphabet, flank: int, kind: tuple[int, int], draws: int, seed: int
+) -> Changes:
+    """Changes that remove and add this many letters, in random stretches of `pool`."""
+    (removed, added), rng = kind, np.random.default_rng([seed, *kind])
+    pool = pool[pool < alphabet.size]
+    starts = rng.integers(len(pool), size=(draws, 1))
+    before = pool.take(starts + np.arange(2 * flank + removed), mode="wrap")
+    if removed == added:
+        steps = rng.integers(1, alphabet.size, (draws, added))
+        new = (before[:, flank : flank + added] + steps) % alphabet.size
+    else:
+        new = rng.choice(pool, (draws, added))
+    after = np.hstack([before[:, :flank], new, before[:, flank + removed :]])
+    offsets = [offsets_of([side.shape[1]] * draws) for side in (before, after)]
+    sides = map(Sequences.pack, (before.ravel(), after.ravel()), offsets, [alphabet] * 2)
+    return Changes.between(*sides)
 
 
 def mutagenesis(predictor: TrainedModel, sequence: Sequences) -> Floats:

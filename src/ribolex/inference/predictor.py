@@ -164,9 +164,15 @@ class TrainedModel:
 
     @classmethod
     def load(cls, path: PathLike, *, device: str = "auto") -> Self:
-        arrays, description = read_model(path)
+        return cls.of_file(*read_model(path), path, device=device)
+
+    @classmethod
+    def of_file(
+        cls, arrays: dict[str, Array], description: dict[str, Any], path: PathLike, *, device: str
+    ) -> Self:
+        """From what `read_model` gives."""
         try:
-            if (kind := description["model"]) not in MODELS:
+            if (kind := description["model"]) not in (*MODELS, "experiment"):
                 raise InputError(f"{path}: this ribolex has no model {kind!r}. Upgrade ribolex.")
             model, alphabet = model_class(kind), ALPHABETS[description["alphabet"]]
             parts: dict[str, dict[str, Floats]] = {}

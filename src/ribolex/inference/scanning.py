@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -129,7 +129,18 @@ class MotifScan:
         return table.unique(table.columns[:-1], keep="first", maintain_order=True)
 
 
-Scan: TypeAlias = ModelScan | MotifScan
+class Scan(Protocol):
+    """What `gene_sites` and the command need of a scan."""
+
+    @property
+    def alphabet(self) -> Alphabet: ...
+
+    @property
+    def min_length(self) -> int: ...
+
+    def tables(self, sequences: Sequences, *, blocks: bool) -> Iterator[pl.DataFrame]: ...
+
+    def distinct(self, table: pl.DataFrame) -> pl.DataFrame: ...
 
 
 def gene_sites(scan: Scan, batches: Iterable[Sequences], *, blocks: bool) -> Iterator[pl.DataFrame]:

@@ -1,13 +1,14 @@
 """The effects of variants on models' scores."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from ribolex.core.alphabet import RNA, reverse_complement
-from ribolex.core.arrays import Array, Bools, Codes, Floats, Ints, gather, offsets_of, owners, spans
+from ribolex.core.arrays import Array, Bools, Codes, Ints, gather, offsets_of, owners, spans
+from ribolex.core.axis import lay
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log, track
 from ribolex.core.records import Ledger, Skip
@@ -15,9 +16,10 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks
 from ribolex.genome.reference import Reference, some_names
 from ribolex.inference.changes import MAX_FLANK, Changes, ChangeScorer
+from ribolex.inference.panel_changes import PanelScorer
 from ribolex.io.vcf import MAX_ALLELE, Variants, describe
 
-Scorers: TypeAlias = Mapping[str, ChangeScorer]
+Scorers: TypeAlias = Sequence[ChangeScorer | PanelScorer]
 
 _BATCH = 1 << 13
 _CUT = MAX_FLANK + 2 * MAX_ALLELE
@@ -25,24 +27,21 @@ _CUT = MAX_FLANK + 2 * MAX_ALLELE
 _NO_CHROMOSOME = "chromosome not in the genome"
 _PAST_END = "past the end of the chromosome"
 _OTHER_REF = "REF disagrees with the genome"
-_EFFECTS = {
-    "row": pl.Int64, "model": pl.String, "delta": pl.Float64, "p": pl.Float64, "strand": pl.String,
-    "delta_plus": pl.Float64, "delta_minus": pl.Float64,
-}  # fmt: skip
 
 
 def variant_effects(
     variants: Variants, reference: Reference, scorers: Scorers
 ) -> tuple[pl.DataFrame, Ledger]:
-    """One row for each variant and model, in the input's order, and the variants left out.
+    """The rows of each variant, in the input's order, and the variants left out.
 
     A variant is scored on its gene's strand. Where that is unknown both are scored, and `delta`,
     `p` and `strand` are those of the larger change.
     """
     table = variants.table.with_row_index("row").cast({"row": pl.Int64})
     by_chrom = table.partition_by("chrom", as_dict=True)
-    reasons = np.full(len(table), _NO_CHROMOSOME, object)
-    effects = [pl.DataFrame(schema=_EFFECTS)]
+    reasons, unstranded = np.full(len(table), _NO_CHROMOSOME, object), 0
+    # The first has no rows, and gives the columns even where no variant can be scored.
+    effects = [_effects(table.clear(), np.zeros(0, np.uint8), np.zeros(0, np.int8), scorers)]
     for chrom, codes in reference.chromosomes([str(name) for (name,) in by_chrom]):
         on_chrom = by_chrom[chrom,]
         for chunk in track(chunks(len(on_chrom), _BATCH), f"Scoring variants on {chrom}"):
@@ -51,13 +50,29 @@ def variant_effects(
             batch = batch.filter(faults == "")
             chroms = np.full(len(batch), chrom, object)
             strands = reference.gene_strands(chroms, batch["pos"].to_numpy() - 1)
-            effects += _effects(batch, codes, strands, scorers)
+            effects.append(_effects(batch, codes, strands, scorers))
+            unstranded += int((strands == 0).sum())
     ledger = _account(variants, reasons.tolist(), reference)
     joined = table.join(pl.concat(effects), on="row", maintain_order="left_right")
-    if len(joined) and not (joined["delta_plus"].has_nulls() or joined["delta_minus"].has_nulls()):
+    if 0 < unstranded == (reasons == "").sum():
         log.warning("No variant has a gene's strand from --annotation, so both strands are scored.")
     leading = ("chrom", "pos", "ref", "alt", "model", "delta", "p", "strand")
-    return joined.select(*leading, "delta_plus", "delta_minus", "id"), ledger
+    scored = joined.select(*leading, "delta_plus", "delta_minus", "id")
+    if "protein" in joined.columns:
+        scored = scored.hstack([_genes(joined, reference), joined["protein"], joined["ref_score"]])
+    return scored, ledger
+
+
+def _genes(effects: pl.DataFrame, reference: Reference) -> pl.Series:
+    """The gene that holds each variant on the strand of its effect."""
+    if (annotation := reference.annotation) is None:
+        return pl.repeat(None, len(effects), dtype=pl.String, eager=True).alias("gene")
+    starts, minus = effects["pos"].to_numpy() - 1, (effects["strand"] == "-").to_numpy()
+    chroms = annotation.transcripts.axis.numbers(effects["chrom"].to_numpy())
+    _, genes = annotation.regions.at(lay(chroms, minus, starts, starts + 1).starts)
+    return pl.Series(
+        "gene", np.append(annotation.transcripts.gene_names, None)[genes].tolist(), pl.String
+    )
 
 
 def pair_effects(references: Sequences, mutants: Sequences, scorers: Scorers) -> pl.DataFrame:
@@ -69,11 +84,8 @@ def pair_effects(references: Sequences, mutants: Sequences, scorers: Scorers) ->
         ref, alt = (pl.Series(side.strings(for_file=True)) for side in changes.sides(0))
         names = pl.Series(references.names[rows].tolist(), dtype=pl.String)
         shared = {"row": rows, "name": names, "pos": changes.starts + 1, "ref": ref, "alt": alt}
-        for model, scorer in scorers.items():
-            deltas = scorer.deltas(changes)
-            p = scorer.p_values(changes.kinds(), deltas)
-            parts.append(pl.DataFrame(shared).with_columns(model=pl.lit(model), delta=deltas, p=p))
-    table = pl.concat(parts).sort("row", maintain_order=True).drop("row").fill_nan(None)
+        parts.append(_scored(pl.DataFrame(shared), changes, scorers))
+    table = pl.concat(parts).sort("row", maintain_order=True).drop("row")
     return table.with_columns(pl.col("ref", "alt").replace("", "-"))
 
 
@@ -92,36 +104,31 @@ def _faults(batch: pl.DataFrame, codes: Codes) -> Array:
     return np.select([outside, wrong], [_PAST_END, _OTHER_REF], "")
 
 
-def _effects(
-    batch: pl.DataFrame, codes: Codes, strands: Ints, scorers: Scorers
-) -> list[pl.DataFrame]:
+def _effects(batch: pl.DataFrame, codes: Codes, strands: Ints, scorers: Scorers) -> pl.DataFrame:
     sides = [_windows(batch, codes, allele) for allele in ("ref", "alt")]
     plus, minus = strands >= 0, strands <= 0
     forward = Changes.between(*(side.take(plus) for side in sides))
     backward = Changes.between(*(_opposite(side, minus) for side in sides))
-    kinds = np.zeros((len(batch), 2), np.int64)
-    kinds[minus], kinds[plus] = backward.kinds(), forward.kinds()
-    tables = []
-    for model, scorer in scorers.items():
-        deltas: Floats = np.full((2, len(batch)), np.nan)
-        deltas[0, plus], deltas[1, minus] = scorer.deltas(forward), scorer.deltas(backward)
-        on_minus = ~plus | (np.abs(deltas[1]) > np.abs(deltas[0]))
-        delta = np.where(on_minus, deltas[1], deltas[0])
-        p = scorer.p_values(kinds, delta)
+    rows = batch.select("row", both=pl.Series(plus & minus))
+    table = pl.concat(
+        _scored(rows.filter(chosen), changes, scorers).with_columns(strand=pl.lit(sign))
+        for sign, chosen, changes in (("+", plus, forward), ("-", minus, backward))
+    )
+    p, delta, each = pl.col("p"), pl.col("delta"), ("row", "model")
+    table = table.with_columns(
         # The larger of two changes had two chances to be large.
-        p = np.where(plus & minus, p * (2 - p), p)
-        columns = (
-            batch["row"],
-            [model] * len(batch),
-            delta,
-            p,
-            np.where(on_minus, "-", "+"),
-            *deltas,
-        )
-        tables.append(
-            pl.DataFrame(dict(zip(_EFFECTS, columns, strict=True)), _EFFECTS).fill_nan(None)
-        )
-    return tables
+        p=pl.when("both").then(p * (2 - p)).otherwise(p),
+        delta_plus=pl.when(strand="+").then(delta).max().over(each),
+        delta_minus=pl.when(strand="-").then(delta).max().over(each),
+    )
+    is_larger = delta.abs().fill_null(-1).rank("ordinal", descending=True).over(each) == 1
+    return table.filter(is_larger).drop("both")
+
+
+def _scored(rows: pl.DataFrame, changes: Changes, scorers: Scorers) -> pl.DataFrame:
+    """The effects of the changes, each beside its change's own row of `rows`."""
+    effects = pl.concat([scorer.effects(changes) for scorer in scorers], how="diagonal")
+    return rows[effects["change"]].hstack(effects.drop("change").fill_nan(None))
 
 
 def _windows(batch: pl.DataFrame, codes: Codes, allele: str) -> Sequences:

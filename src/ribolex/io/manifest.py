@@ -1,11 +1,13 @@
-"""The table of experiments that `batch` runs."""
+"""The table of experiments that `batch` and `atlas build` take."""
 
+import os
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 from ribolex.core.errors import InputError
 from ribolex.io.table import read_table
-from ribolex.io.text import PathLike
+from ribolex.io.text import PathLike, Source
 
 MAX_ROWS = 100_000
 _RESERVED = ("index.html", "index.tsv")
@@ -45,6 +47,18 @@ def read_manifest(path: PathLike) -> list[Row]:
 def _option_name(heading: str) -> str:
     """`Min log2FC`, `--min-log2fc` and R's `min.log2fc` are all `min_log2fc`."""
     return re.sub(r"[\s.\-]+", "_", heading.strip("#- ").lower())
+
+
+def cell_paths(cell: str, home: Path) -> list[Path]:
+    """The files of a cell: beside the manifest, or else in the working folder."""
+
+    def find(word: str) -> Path:
+        path = Path(os.path.expanduser(word))  # noqa: PTH111 (Path's raises for an unknown user)
+        is_here = Source(path).files() and not Source(home / path).files()
+        return (path if is_here else home / path).absolute()
+
+    words = [cell] if Source(find(cell)).files() else re.split(r"\s*[,;]\s*", cell)
+    return [find(word) for word in words]
 
 
 def check_name(name: str) -> None:

@@ -21,4 +21,8 @@ def model_class(kind: str) -> type[Model]:
             from ribolex.models.hmm.model import Hmm
 
             return Hmm
+        case "experiment":
+            from ribolex.models.atlas.model import ExperimentModel
+
+            return ExperimentModel
     raise KeyError(kind)

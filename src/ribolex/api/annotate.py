@@ -1,0 +1,91 @@
+"""`annotate`: which proteins bind an RNA, and where."""
+
+from dataclasses import dataclass
+
+from ribolex.api.commands import Annotate
+from ribolex.api.inputs import named_models, open_panels
+from ribolex.api.results import Output, deliver, open_folder, table
+from ribolex.api.running import command, running
+from ribolex.api.studies import provenance_of, start_checksums
+from ribolex.core.alphabet import RNA
+from ribolex.core.errors import InputError
+from ribolex.core.progress import log
+from ribolex.core.records import Ledger, Records
+from ribolex.core.sequences import Sequences
+from ribolex.genome.genes import gene_sequences
+from ribolex.genome.reference import open_reference
+from ribolex.inference.annotation import annotate_sequences
+from ribolex.io.text import Source
+from ribolex.report.annotation import annotation_page
+from ribolex.study.reading import load_sequences
+
+__all__ = ["Annotation", "annotate"]
+
+MOST_RNAS, MOST_NUCLEOTIDES = 2000, 10_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Annotation(Output):
+    """What `annotate` returns. Its sentence is `summary["answer"]`."""
+
+    proteins = table("proteins.tsv", "every protein in every RNA, best first")
+    sites = table("sites.bed", "each protein's sites")
+    skipped = table("skipped.tsv", "each sequence that was not used, and why")
+
+
+@command(Annotate)
+def annotate(request: Annotate) -> Annotation:
+    """Rank proteins by their sites in each RNA, against what chance would give it.
+
+    Returns:
+        The tables and figures, whether or not they were written.
+
+    Example:
+        >>> rna = "UGCAUG".join(each[:60] for each in unbound[:8])
+        >>> ribolex.annotate({"utr": rna}).proteins["protein"][0]
+        'RBFOX2'
+    """
+    folder = open_folder(request, ("proteins.tsv", "sites.bed", "skipped.tsv", "report.html"))
+    with running(request):
+        start_checksums(request.inputs)
+        named = named_models("atlas" if request.models is None else request.models)
+        panels = open_panels(named, device=request.device, atlas=request.atlas)
+        records = _rnas(request, max(panel.min_length for panel in panels))
+        found = annotate_sequences(
+            records.sequences, panels, request.control_rate, seed=request.seed
+        )
+        title = request.name or _title(request, records.sequences)
+        page = annotation_page(title, found, records.ledger, provenance_of(request))
+        result = Annotation(page.part, None if request.no_report else page, request.figure_formats)
+        deliver(result, folder)
+    return result
+
+
+def _rnas(request: Annotate, least: int) -> Records:
+    if request.sequences is None:
+        batches = list(gene_sequences(open_reference(request), request.genes))
+        records = Records(Sequences.concatenate(batches), Ledger("--genes"))
+    else:
+        source = request.sequences if isinstance(request.sequences, Source) else "The input"
+        records = Records(
+            load_sequences(request.sequences, RNA, request.columns), Ledger(str(source))
+        )
+    sequences, source = records.sequences, records.ledger.source
+    if not len(records):
+        raise InputError(f"{source}: there are no sequences.")
+    if len(records) > MOST_RNAS or len(sequences.codes) > MOST_NUCLEOTIDES:
+        raise InputError(
+            f"{source}: over the limit of {MOST_RNAS:,} RNAs or {MOST_NUCLEOTIDES:,} nucleotides. "
+            "Split it, or use `ribolex scan atlas`, which has no limit."
+        )
+    reason = f"fewer than {least} known nucleotides"
+    records = records.skip_unusable(sequences.known_lengths < least, reason)
+    if skipped := records.ledger.skipped:
+        log.warning(f"Skipped {len(skipped):,} of {len(sequences):,} sequences: {reason}.")
+    return records
+
+
+def _title(request: Annotate, sequences: Sequences) -> str:
+    if len(sequences) > 1 and isinstance(request.sequences, Source):
+        return request.sequences.stem
+    return str(sequences.names[0]) if len(sequences) == 1 else f"{len(sequences):,} RNAs"

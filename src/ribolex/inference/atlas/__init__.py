@@ -1,0 +1,1 @@
+"""Building an atlas, and putting it to work."""

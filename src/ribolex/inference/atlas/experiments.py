@@ -1,0 +1,63 @@
+"""Choosing an atlas's experiments by name, and scoring with them."""
+
+import difflib
+
+import numpy as np
+import polars as pl
+
+from ribolex.core.arrays import Floats
+from ribolex.core.errors import UsageError
+from ribolex.core.progress import track
+from ribolex.core.sequences import Sequences
+from ribolex.core.threads import chunks
+from ribolex.inference.predictor import Recipe, TrainedModel
+from ribolex.inference.sites import PEAK_RADIUS, Calibration
+from ribolex.models.atlas.atlas import CONTROL, RATES, Atlas
+from ribolex.models.atlas.model import KIND, MIN_LENGTH, ExperimentModel, middle_windows
+from ribolex.models.atlas.sites import WINDOW
+
+_BATCH = 1 << 12
+
+
+def choose(atlas: Atlas, wanted: str) -> Atlas:
+    """The experiment of this name, or else those of this protein, in either case."""
+    for labels in (atlas.names, atlas.proteins):
+        if columns := [i for i, each in enumerate(labels) if each.casefold() == wanted.casefold()]:
+            return atlas.select(np.array(columns))
+    close = difflib.get_close_matches(wanted.upper(), {*atlas.names, *atlas.proteins}, 3)
+    hint = f" Did you mean {' or '.join(close)}?" if close else ""
+    raise UsageError(
+        f"The atlas has no protein or experiment {wanted!r}.{hint} `ribolex atlas list` shows all."
+    )
+
+
+def calibration_of(atlas: Atlas, column: int) -> Calibration:
+    """Rates that the background was too small to measure are left out."""
+    measured = np.isfinite(atlas.thresholds[column])
+    rates = np.append(1000 / (PEAK_RADIUS + 1), RATES[measured])
+    return Calibration(atlas.thresholds[column, measured], rates)
+
+
+def experiment_model(atlas: Atlas, column: int) -> TrainedModel:
+    own, experiment = atlas.select(np.array([column])), atlas.experiments[column]
+    recipe = Recipe(
+        name=experiment.name,
+        window=WINDOW,
+        anchor=atlas.anchor,
+        control=CONTROL,
+        auroc=experiment.auroc,
+        aupr=experiment.aupr,
+        signal=experiment.signal,
+    )
+    model = ExperimentModel(own.members, own.word_effects)
+    return TrainedModel(KIND, [model], calibration_of(atlas, column), atlas.background, recipe)
+
+
+def score_windows(atlas: Atlas, sequences: Sequences) -> pl.DataFrame:
+    """A column for each experiment: the log-odds that each record's middle is its site."""
+    scores: Floats = np.empty((len(atlas.names), len(sequences)), np.float32)
+    for chunk in track(chunks(len(sequences), _BATCH), "Scoring"):
+        batch = sequences.take(np.arange(chunk.start, chunk.stop))
+        scores[:, chunk] = atlas.members.centred(middle_windows(batch)).T
+    scores[:, sequences.known_lengths < MIN_LENGTH] = np.nan
+    return pl.DataFrame(dict(zip(atlas.names, scores, strict=True)), nan_to_null=True)

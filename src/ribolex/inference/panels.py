@@ -1,0 +1,199 @@
+"""Panels: an atlas's experiments, a library's motifs or one model, each behind one interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ribolex.core.alphabet import RNA, Alphabet
+from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, texts
+from ribolex.core.motif import Pwm
+from ribolex.core.sequences import Sequences
+from ribolex.inference.atlas.experiments import experiment_model
+from ribolex.inference.predictor import TrainedModel
+from ribolex.inference.scanning import ModelScan, cut_pieces
+from ribolex.inference.sites import PEAK_RADIUS, Sites
+from ribolex.models.atlas.atlas import Atlas
+from ribolex.models.atlas.model import MIN_LENGTH
+from ribolex.models.atlas.scanner import REACH
+from ribolex.motif_engine.scan import MotifScanner
+
+EVEN = np.full(RNA.size, 1 / RNA.size)
+"""A motif's control sequence has these frequencies."""
+
+_GOOD_AUROC = 0.75
+_MOTIF_EFFECT = 1.0
+"""The log-odds that an experiment's best word must add for its sites to rest on a motif."""
+_CORE = 1 << 14
+"""Nucleotides scored at once, each with a score for every experiment."""
+
+
+class Trust(StrEnum):
+    """What a binder's sites rest on."""
+
+    MOTIF = "motif"
+    REGION = "region"
+    WEAK = "weak"
+    MODEL = "model"
+    UNTESTED = "untested"
+
+
+class Binder(NamedTuple):
+    """One experiment, motif or model."""
+
+    name: str
+    protein: str
+    word: str | None
+    auroc: float | None
+    trust: Trust
+
+
+class Panel(ABC):
+    """Binders that are scored in one pass. See `Model` for `reach` and `min_length`."""
+
+    binders: Sequence[Binder]
+    reach: int
+    min_length: int
+
+    @abstractmethod
+    def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
+        """The sites, and the binder of each."""
+
+
+class ModelPanel(Panel):
+    def __init__(self, name: str, model: TrainedModel) -> None:
+        self.model, self.reach, self.min_length = model, model.reach, max(model.min_length, 1)
+        recipe = model.recipe
+        trust = _trust(recipe.auroc, recipe.signal, Trust.MODEL)
+        self.binders = [Binder(name, name, None, recipe.auroc, trust)]
+
+    def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
+        sites = self.model.sites(sequences, max_rate)
+        return sites, np.zeros(len(sites), np.int64)
+
+
+class AtlasPanel(Panel):
+    reach, min_length = REACH, MIN_LENGTH
+
+    def __init__(self, atlas: Atlas) -> None:
+        self.atlas = atlas
+        self.binders = [self._binder(column) for column in range(len(atlas.names))]
+
+    def _binder(self, column: int) -> Binder:
+        experiment, (word, effect) = self.atlas.experiments[column], self.atlas.best_word(column)
+        has_motif, auroc = effect >= _MOTIF_EFFECT, experiment.auroc
+        trust = _trust(auroc, experiment.signal, Trust.MOTIF if has_motif else Trust.REGION)
+        return Binder(
+            experiment.name, experiment.protein, word if has_motif else None, auroc, trust
+        )
+
+    @cached_property
+    def models(self) -> list[TrainedModel]:
+        return [experiment_model(self.atlas, column) for column in range(len(self.binders))]
+
+    def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
+        scores = np.ascontiguousarray(self.atlas.scanner.scores(sequences).T)
+        found = [
+            model.sites(sequences, max_rate, scores=own)
+            for model, own in zip(self.models, scores, strict=True)
+        ]
+        return Sites.concatenate(found), np.repeat(np.arange(len(found)), list(map(len, found)))
+
+    def strongest(self, sequences: Sequences) -> TrainedModel:
+        """The experiment whose best site here is the rarest in the background."""
+        best = self.atlas.scanner.scores(sequences).max(axis=0, initial=-np.inf)
+        rates = [each.calibration.rate(best[[i]])[0] for i, each in enumerate(self.models)]
+        return self.models[np.lexsort((-best, rates))[0]]
+
+
+class MotifPanel(Panel):
+    """A motif's protein is its second name where it has one."""
+
+    def __init__(self, motifs: Sequence[Pwm]) -> None:
+        self.motifs, widths = motifs, [motif.width for motif in motifs]
+        self.reach, self.min_length = 2 * max(widths), min(widths)
+        self.binders = [
+            Binder(each.name, each.alias or each.name, each.consensus, None, Trust.UNTESTED)
+            for each in motifs
+        ]
+        self._scanners: dict[float, MotifScanner] = {}
+
+    def scanner(self, max_rate: float) -> MotifScanner:
+        if max_rate not in self._scanners:
+            self._scanners[max_rate] = MotifScanner(self.motifs, EVEN, max_rate / 1000)
+        return self._scanners[max_rate]
+
+    def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
+        """Of a motif's matches that overlap, as in a run of U, only the best is a site."""
+        scanner = self.scanner(max_rate)
+        hits = scanner.scan(sequences)
+        widths = scanner.widths[hits.motifs]
+        ends, middles = hits.starts + widths, hits.starts + widths // 2
+        sites = Sites(hits.records, hits.starts, ends, middles, hits.bits, 1000 * hits.p)
+        order = np.argsort(hits.motifs, kind="stable")
+        lanes = hits.motifs * len(sequences.codes) * 2 + sequences.offsets[hits.records]
+        kept = order[_unbeaten((lanes + hits.starts)[order], widths[order], hits.bits[order])]
+        return sites.take(kept), hits.motifs[kept]
+
+
+def _trust(auroc: float | None, signal: bool | None, at_best: Trust) -> Trust:
+    if auroc is None:
+        return Trust.UNTESTED
+    return at_best if signal and auroc >= _GOOD_AUROC else Trust.WEAK
+
+
+def _unbeaten(starts: Ints, widths: Ints, scores: Floats) -> Bools:
+    """Whether no overlapping match scores higher, or the same and earlier. `starts` ascend."""
+    kept = np.ones(len(starts), bool)
+    for step in range(1, widths.max(initial=0)):
+        overlap = starts[step:] - starts[:-step] < widths[step:]
+        rises = scores[step:] > scores[:-step]
+        kept[:-step] &= ~(overlap & rises)
+        kept[step:] &= ~(overlap & ~rises)
+    return kept
+
+
+@dataclass(frozen=True)
+class PanelScan:
+    """The sites of several panels' binders, in sequences of any length."""
+
+    panels: Sequence[Panel]
+    max_rate: float
+    alphabet: Alphabet = RNA
+
+    @cached_property
+    def binders(self) -> list[Binder]:
+        return [binder for panel in self.panels for binder in panel.binders]
+
+    @property
+    def min_length(self) -> int:
+        return min(panel.min_length for panel in self.panels)
+
+    def sites(self, sequences: Sequences) -> Iterator[tuple[Sequences, Sites, Ints]]:
+        """A few pieces at a time, with their sites in order and the binder of each."""
+        margin = max(panel.reach for panel in self.panels) + PEAK_RADIUS
+        firsts = offsets_of([len(panel.binders) for panel in self.panels])
+        for pieces in cut_pieces(sequences, core=_CORE, margin=margin, letters=2 * _CORE):
+            found = [panel.sites(pieces.sequences, self.max_rate) for panel in self.panels]
+            sites = Sites.concatenate([sites for sites, _ in found])
+            binders = np.concatenate([own + firsts[i] for i, (_, own) in enumerate(found)])
+            order = np.lexsort((binders, sites.starts, sites.records))
+            order = order[pieces.in_core(sites.records, sites.peaks)[order]]
+            yield pieces.sequences, sites.take(order), binders[order]
+
+    def tables(self, sequences: Sequences, *, blocks: bool) -> Iterator[pl.DataFrame]:
+        """BED named by binder, as `ModelScan` gives it, and then `record`."""
+        names = texts(binder.name for binder in self.binders)
+        for pieces, sites, binders in self.sites(sequences):
+            peaks = replace(sites, starts=sites.peaks, ends=sites.peaks + 1).bed(pieces)
+            table = sites.bed(pieces, names=names[binders], blocks=blocks)
+            yield table.with_columns(peak=peaks["start"], record=peaks["name"])
+
+    @staticmethod
+    def distinct(table: pl.DataFrame) -> pl.DataFrame:
+        return pl.concat(map(ModelScan.distinct, table.partition_by("name") or [table]))

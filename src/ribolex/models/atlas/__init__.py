@@ -1,0 +1,1 @@
+"""The atlas: one network for many CLIP experiments. docs/methods/atlas.md describes it."""

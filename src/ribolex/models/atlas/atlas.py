@@ -1,0 +1,155 @@
+"""An atlas as its file holds it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ribolex.core.alphabet import RNA
+from ribolex.core.arrays import Array, Codes, Floats, Ints
+from ribolex.core.errors import InputError
+from ribolex.core.kmers import kmer_text
+from ribolex.io.model_file import damaged, format_model, read_model
+from ribolex.io.text import PathLike
+from ribolex.models.atlas.members import Members, prefixed, under
+from ribolex.models.atlas.model import MIN_LENGTH
+from ribolex.models.atlas.scanner import EFFECT_UNIT, WORD, Scanner
+from ribolex.models.atlas.sites import WINDOW
+from ribolex.options.atlas import NO_ATLAS
+
+PACKAGED = Path(__file__).with_name("encode.safetensors")
+CONTROL = "other proteins' sites"
+RATES = np.geomspace(50, 0.001, 128)
+"""Sites a kilobase of background, at which each experiment's scores are tabulated."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Accuracy is for its sites against other proteins', under members that saw neither."""
+
+    name: str
+    protein: str
+    sites: int
+    auroc: float | None
+    aupr: float | None
+    signal: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Atlas:
+    """One network for many experiments, and what else is known of each."""
+
+    experiments: Sequence[Experiment]
+    members: Members
+    word_effects: Array
+    """See `Scanner`."""
+    thresholds: Floats
+    """Experiment × rate: the site score that the background exceeds at each of `RATES`."""
+    background: Codes
+    """A sample of the sites' windows, end to end."""
+    words: Mapping[str, Array]
+    """Each experiment's word statistics and motifs."""
+    anchor: str | None = None
+    """The point of a peak that the sites were; None where that is not known."""
+    credit: str = ""
+    groups: Sequence[Sequence[str]] = ()
+    """For each member, the chromosomes of the sites that it was trained without."""
+
+    min_length: ClassVar[int] = MIN_LENGTH
+
+    def __repr__(self) -> str:
+        return f"<Atlas: {len(self.names):,} experiments, {len(set(self.proteins)):,} proteins>"
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.experiments)
+
+    @cached_property
+    def proteins(self) -> tuple[str, ...]:
+        """One an experiment."""
+        return tuple(each.protein for each in self.experiments)
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.members.networks[0], self.word_effects)
+
+    def best_word(self, column: int) -> tuple[str, float]:
+        """The word that adds most to an experiment's log-odds, and how much."""
+        effects = self.word_effects[:, column]
+        return kmer_text(int(effects.argmax()), WORD), float(effects.max() * EFFECT_UNIT)
+
+    def select(self, columns: Ints) -> Self:
+        """An atlas that scores only these experiments. It has no word statistics."""
+        return replace(
+            self,
+            experiments=[self.experiments[column] for column in columns],
+            members=self.members.select(columns),
+            word_effects=self.word_effects[:, columns],
+            thresholds=self.thresholds[columns],
+            words={},
+        )
+
+    def to_bytes(self) -> bytes:
+        arrays = {
+            **self.members.to_arrays(),
+            **prefixed("words", self.words),
+            "word_effects": self.word_effects,
+            "thresholds": self.thresholds,
+            "background": self.background,
+        }
+        description = {
+            "model": "atlas",
+            "members": len(self.members.networks),
+            "alphabet": RNA.name,
+            "window": WINDOW,
+            "anchor": self.anchor,
+            "space": "genomic",
+            "credit": self.credit,
+            "groups": self.groups,
+            "outputs": [{**asdict(each), "control": CONTROL} for each in self.experiments],
+        }
+        return format_model(arrays, description)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        return cls.of(*read_model(path), source=path)
+
+    @classmethod
+    def of(
+        cls, arrays: Mapping[str, Array], description: Mapping[str, Any], source: object
+    ) -> Self:
+        """From what `read_model` gives."""
+        if description.get("model") != "atlas":
+            raise InputError(
+                f"{source}: this is a model of one study, not an atlas. "
+                "`ribolex atlas build` writes one."
+            )
+        try:
+            outputs = description["outputs"]
+            return cls(
+                [
+                    Experiment(**{k: v for k, v in each.items() if k != "control"})
+                    for each in outputs
+                ],
+                Members.from_arrays(arrays),
+                *(arrays[name] for name in ("word_effects", "thresholds", "background")),
+                under("words", arrays),
+                *(description[key] for key in ("anchor", "credit", "groups")),
+            )
+        except (LookupError, ValueError, TypeError):
+            raise damaged(source) from None
+
+
+def open_atlas(choice: PathLike | None) -> Atlas | None:
+    """What `--atlas` names: a file, or `none`. By default, the packaged one."""
+    if choice is None:
+        return _packaged()
+    return None if str(choice) == NO_ATLAS else Atlas.load(choice)
+
+
+@cache
+def _packaged() -> Atlas:
+    return Atlas.load(PACKAGED)

@@ -1,0 +1,193 @@
+"""What `annotate` says of each RNA."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from ribolex.core.arrays import texts
+from ribolex.core.records import Ledger
+from ribolex.inference.annotation import LEAST_ENRICHMENT, MOST_FALSE_DISCOVERIES, Annotated
+from ribolex.inference.panels import AtlasPanel, Trust
+from ribolex.io.bed import format_bed
+from ribolex.io.tsv import format_tsv
+from ribolex.plot.annotation import site_map
+from ribolex.plot.figure import Figure
+from ribolex.report.account import Account, Provenance, ledger_part, provenance_part
+from ribolex.report.part import Answer, Item, Page, Part, Section, Table
+
+_TRUST = {
+    Trust.MOTIF: "the model is accurate and has a clear motif, so trust the sites themselves",
+    Trust.REGION: "the model is accurate but has no clear motif, so it marks the kind of region "
+    "more than the site",
+    Trust.WEAK: "the model hardly tells this protein's sites from others, so take it as a hint",
+    Trust.MODEL: "your own model, which was accurate against its own controls",
+    Trust.UNTESTED: "no held-out accuracy is known, as for any motif of a library",
+}
+_COLUMNS = (
+    "name", "rank", "protein", "enriched", "sites", "expected", "control_rate", "p", "q",
+    "model", "motif", "auroc", "trust",
+)  # fmt: skip
+_MOST_SECTIONS, _MOST_DRAWN, _MOST_NAMED = 10, 12, 5
+
+
+def annotation_page(title: str, found: Annotated, ledger: Ledger, provenance: Provenance) -> Page:
+    names = found.sequences.names.tolist()
+    proteins = found.proteins.with_columns(name=pl.Series(names).gather(found.proteins["record"]))
+    each = proteins.partition_by("record")
+    sections = [
+        _rna_section(found, record, own) for record, own in enumerate(each[:_MOST_SECTIONS])
+    ]
+    if len(names) == 1:
+        sentence = _sentence(each[0])
+    else:
+        hits = sum(own["enriched"].any() for own in each)
+        sentence = (
+            f"In {hits:,} of {len(names):,} RNAs, some protein has more predicted sites "
+            "than chance gives."
+        )
+        sections.insert(0, _overview(found, each))
+    summary = {
+        "answer": sentence,
+        "rnas": [
+            {"name": name, "length": length, "enriched": _enriched(own)}
+            for name, length, own in zip(names, found.sequences.lengths, each, strict=True)
+        ],
+    }
+    part = Part.join(
+        [
+            Part([*sections, _reading(found)], summary),
+            _tables(found, proteins.select(_COLUMNS)),
+            ledger_part({"sequence": Account(ledger, len(names))}),
+            provenance_part(provenance),
+        ]
+    )
+    caveat = (
+        "These are predictions from sequence alone. Whether a site is used also depends on the "
+        "cell, and on whether the protein meets the RNA there."
+    )
+    facts = [
+        (f"{len(found.sequences.codes):,}", "nucleotides"),
+        (f"{len(each[0]):,}", "proteins tested"),
+    ]
+    return Page(title, Answer(sentence, [caveat], (), facts), part)
+
+
+def _enriched(proteins: pl.DataFrame) -> list[str]:
+    return proteins.filter("enriched")["protein"].to_list()
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _MOST_NAMED:
+        return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _sentence(proteins: pl.DataFrame) -> str:
+    name = proteins["name"][0]
+    if named := _enriched(proteins):
+        return f"{name} has more predicted sites than chance gives for {_listed(named)}."
+    return (
+        f"No protein has clearly more predicted sites in {name} than chance gives. "
+        "A single site may still be bound."
+    )
+
+
+def _overview(found: Annotated, each: Sequence[pl.DataFrame]) -> Section:
+    rows = [
+        (own["name"][0], int(length), _listed(_enriched(own)) or "none")
+        for own, length in zip(each, found.sequences.lengths, strict=True)
+    ]
+    caption = f"The first {_MOST_SECTIONS} are drawn below. proteins.tsv and sites.bed have all."
+    table = Table(
+        ("RNA", "Nucleotides", "Enriched proteins"), rows, caption * (len(rows) > _MOST_SECTIONS)
+    )
+    return Section("The RNAs", [table])
+
+
+def _rna_section(found: Annotated, record: int, proteins: pl.DataFrame) -> Section:
+    rows = proteins.filter(pl.col("sites") > 0).select(
+        "protein", "sites", "expected", "control_rate", "q", "trust", "auroc", "motif", "model"
+    )
+    columns = (
+        "Protein",
+        "Sites",
+        "Expected",
+        "At control rate",
+        "q",
+        "Trust",
+        "AUROC",
+        "Motif",
+        "Model",
+    )
+    items: list[Item] = [_sentence(proteins)] * (len(found.sequences) > 1)
+    items += _site_maps(found, record, proteins)
+    items += [Table(columns, rows.rows())] * bool(len(rows))
+    return Section(f"Sites in {proteins['name'][0]}", items or ["No protein has a site here."])
+
+
+def _site_maps(found: Annotated, record: int, proteins: pl.DataFrame) -> list[Figure]:
+    """One, if there is a site to draw."""
+    own = found.sites.records == record
+    sites = found.sites.take(own)
+    table = pl.DataFrame(
+        {
+            "binder": found.site_binders[own],
+            "position": sites.peaks,
+            "control_rate": sites.control_rates,
+        }
+    )
+    drawn = proteins.join(table, on="binder", how="semi", maintain_order="left").head(_MOST_DRAWN)
+    if not len(drawn):
+        return []
+    table = drawn.select("binder", "protein", "enriched").join(
+        table, on="binder", maintain_order="left_right"
+    )
+    caption = (
+        "The sites of the highest-ranked proteins. A taller bar is a site that other RNA has more "
+        "seldom. Proteins in blue are enriched; those in grey are within chance."
+    )
+    length, labels = int(found.sequences.lengths[record]), drawn["protein"].to_list()
+    return [site_map(f"sites_{record + 1}", table.drop("binder"), labels, length, caption=caption)]
+
+
+def _reading(found: Annotated) -> Section:
+    present = set(found.proteins["trust"])
+    items: list[Item] = [
+        "Each protein's sites are counted at the strength that stands out most, and set against "
+        "two kinds of chance: other RNA of the same length, and shuffles of this RNA that keep its "
+        "dinucleotides. Expected is the larger of the two. A protein is enriched where q is at "
+        f"most {MOST_FALSE_DISCOVERIES} and it has at least {LEAST_ENRICHMENT} times the expected "
+        "sites. Proteins with like motifs rise together, and the sequence cannot tell which of "
+        "them binds.",
+        Table(
+            ("Trust", "Meaning"),
+            [
+                (trust.value, f"{words[0].upper()}{words[1:]}.")
+                for trust, words in _TRUST.items()
+                if trust in present
+            ],
+        ),
+    ]
+    credits = (panel.atlas.credit for panel in found.panels if isinstance(panel, AtlasPanel))
+    items += [f"The atlas was learnt from: {credit}" for credit in dict.fromkeys(credits) if credit]
+    return Section("How to read this", items)
+
+
+def _tables(found: Annotated, proteins: pl.DataFrame) -> Part:
+    binders = [binder for panel in found.panels for binder in panel.binders]
+    models = texts(binder.name for binder in binders)[found.site_binders]
+    labels = texts(binder.protein for binder in binders)[found.site_binders]
+    spliced = bool((found.sequences.loci.block_counts > 1).any())
+    bed = found.sites.bed(found.sequences, names=labels, blocks=spliced).with_columns(
+        model=pl.Series(models.tolist(), dtype=pl.String),
+        record=pl.Series(found.sequences.names[found.sites.records].tolist(), dtype=pl.String),
+    )
+    bed = bed.with_columns(pl.col("model", "record").str.replace_all(r"\s", "_"))
+    digits = pl.col("^(control_rate|p|q)$").round_sig_figs(4).cast(pl.String)
+    return Part(
+        files={
+            "proteins.tsv": format_tsv(proteins.with_columns(digits)),
+            "sites.bed": format_bed(bed.with_columns(digits)),
+        },
+        tables={"proteins.tsv": proteins, "sites.bed": bed},
+    )
