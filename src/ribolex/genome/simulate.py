@@ -78,11 +78,10 @@ def _gene(rng: Generator) -> _Gene:
     codes[coding] = rng.choice(_SENSE_CODONS, len(coding) // 3).ravel()
     codes[coding[:3]], codes[coding[-3:]] = RNA.encode("AUG"), RNA.encode("UAA")
 
-    slots = np.append(edges[1:-1:2], coding[-1])[:, None] + np.arange(60, 500, _SPACING)
+    firsts = np.append(edges[1:-1:2], coding[-1]) + 40 + rng.integers(_SPACING, size=count)
+    slots = firsts[:, None] + _SPACING * np.arange(3)
     wanted = min(rng.poisson(_PEAKS_PER_GENE), slots.size)
-    sites = np.sort(rng.choice(slots.ravel(), wanted, replace=False)) + rng.integers(
-        60, size=wanted
-    )
+    sites = np.sort(rng.choice(slots.ravel(), wanted, replace=False))
     for site in sites[rng.random(wanted) < _WITH_MOTIF]:
         start, end = site - len(MOTIF) // 2, site + len(MOTIF) // 2
         codes[start - _FLANK : end + _FLANK] = rng.choice(

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Floats, Ints
+from ribolex.core.arrays import Floats, Ints, label_codes
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.genome.location import Location, Piles, find_piles
@@ -128,4 +128,5 @@ def _middles(spans: Spans, sequences: Sequences, selection: Selection) -> Ints:
 def _own_words(side: Side) -> Words:
     sequences = Sequences.concatenate([side.sequences, side.background])
     order = np.arange(len(sequences))
-    return count_words(sequences, order < len(side.sequences), order)
+    groups = label_codes(gene or number for number, gene in enumerate(sequences.genes))
+    return count_words(sequences, order < len(side.sequences), groups)

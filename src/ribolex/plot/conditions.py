@@ -12,27 +12,27 @@ if TYPE_CHECKING:
 
 SIDE_COLOURS = (PALETTE[0], PALETTE[2])
 
-_LABELLED = 4
 _LABEL_GAP = 0.055
 
 
 def word_scatter(name: str, table: pl.DataFrame, names: tuple[str, str], *, caption: str) -> Figure:
-    """`table` has each `word` with its log2 enrichment in the `first` and `second` condition."""
+    """`table` has each `word`, its log2 enrichment in the `first` and `second` condition, and the
+    side (1 or 2) that it is `labelled` for.
+    """
 
     def draw(table: pl.DataFrame, ax: "Axes") -> None:
         values = table["first", "second"].to_numpy()
         low, high = values.min() - 0.2, values.max() + 0.2
-        high += 0.22 * (high - low)  # Room for the labels.
+        high += 0.18 * (high - low)  # Room for the labels.
         ax.axline((0, 0), slope=1, color=MUTED, linewidth=0.6)
         ax.plot(*values.T, ".", color=PALETTE[1], markersize=3, markeredgewidth=0)
-        for own, colour in enumerate(SIDE_COLOURS):
-            lead = values[:, own] - values[:, 1 - own].clip(0)
-            best = np.argsort(-lead, kind="stable")[:_LABELLED]
+        for side, colour in enumerate(SIDE_COLOURS, 1):
+            best = np.flatnonzero(table["labelled"].to_numpy() == side)
             best = best[np.argsort(values[best, 1], kind="stable")]
             ax.plot(*values[best].T, ".", color=colour, markersize=6, markeredgewidth=0)
             steps = _LABEL_GAP * (high - low) * np.arange(len(best))
             heights = np.maximum.accumulate(values[best, 1] - steps) + steps
-            left = values[best, 0].max() + 0.05 * (high - low)
+            left = values[best, 0].max(initial=low) + 0.05 * (high - low)
             for row, height in zip(best.tolist(), heights, strict=True):
                 ax.plot((values[row, 0], left), (values[row, 1], height), color=colour, lw=0.4)
                 ax.text(left, height, f" {table['word'][row]}", color=colour, size=8, va="center")

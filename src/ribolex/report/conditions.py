@@ -15,6 +15,9 @@ from ribolex.plot.figure import Figure
 from ribolex.report.part import Item, Part, Section, Table
 from ribolex.study.controls.overlap import Overlap, Side
 
+_LABELLED, _LEAST_LEAD = 4, 4.0
+"""The most words to name on each side, and by how much their z must lead the other side's."""
+
 
 def conditions_part(overlap: Overlap | None, words: Sequence[Words]) -> Part:
     """`words` are those of each side against its own background."""
@@ -87,9 +90,15 @@ def _word_figure(words: Sequence[Words], names: tuple[str, str]) -> Figure:
     table = first.select(
         "word", first=first["enrichment"].log(2), second=second["enrichment"].log(2)
     )
+    labelled = np.zeros(len(table), np.int64)
+    for side, (own, other) in enumerate([(first, second), (second, first)], 1):
+        lead = (own["z"] - other["z"].clip(0)).to_numpy()
+        best = np.argsort(-lead, kind="stable")[:_LABELLED]
+        labelled[best[lead[best] >= _LEAST_LEAD]] = side
+    table = table.with_columns(labelled=labelled)
     caption = (
         f"Each {K}-mer's enrichment in all the loci of each, over unbound sequence like them. "
-        "What both prefer lies on the line."
+        "What both prefer lies on the line, and what only one clearly prefers is named."
     )
     return word_scatter("condition_words", table, names, caption=caption)
 

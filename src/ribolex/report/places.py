@@ -16,6 +16,7 @@ from ribolex.study.controls.overlap import Overlap
 
 _LEAST_IN_MRNA = 30
 """With fewer peaks in mRNAs, their profile along it is not drawn."""
+_DRAWN_MOTIFS = 2
 _DECIMALS = 6
 
 
@@ -26,8 +27,7 @@ def describe_location(location: Location) -> str:
         where = f"from {-first} nt upstream to {last} nt downstream of"
     else:
         near, far = sorted((abs(first), abs(last)))
-        reach = f"{near} to {far}" if near else f"within {far}"
-        where = f"{reach} nt {'upstream' if first < 0 else 'downstream'} of"
+        where = f"{near} to {far} nt {'upstream' if first < 0 else 'downstream'} of"
     return f"{where} {location.landmark.label}s ({location.share:.0%} of peaks)"
 
 
@@ -55,7 +55,7 @@ def places_part(profiles: Profiles | None, study: Study) -> Part:
         items.append(metagene_figure("metagene", in_mrna, caption=caption))
     tables = _tables(profiles)
     return Part(
-        [Section("Where the peaks lie in their genes", items)],
+        [Section("Distance from the landmarks of genes", items)],
         {"location": _summary(profiles.piles.location)},
         {name: format_tsv(table, decimals=_DECIMALS) for name, table in tables.items()},
         tables,
@@ -86,7 +86,7 @@ def _tracks(profiles: Profiles, study: Study) -> dict[str, Profile]:
     if (overlap := study.detail(Overlap)) and profiles.other:
         first, second = overlap
         return {first.name: profiles.peaks, second.name: profiles.other}
-    leading = list(profiles.motifs.items())[:1]
+    leading = list(profiles.motifs.items())[:_DRAWN_MOTIFS]
     motifs = {f"{name.partition('-')[2]} in peaks": each for name, each in leading}
     return {"peaks": profiles.peaks, **motifs}
 

@@ -17,6 +17,7 @@ from ribolex.genome.placement import Windows
 from ribolex.genome.selection import Selection
 from ribolex.study.controls.slots import Slots
 
+_BACKGROUNDS = 2
 _TIMES, _MOST_MOVES = (10, 100), 500_000
 
 
@@ -43,8 +44,8 @@ class Overlap(NamedTuple):
 
 
 def draw_background(side: Selection, *, rng: Generator) -> Windows:
-    """An unbound window for each locus that has room for one."""
-    return Slots(side, rng=rng).candidates(np.arange(len(side)), 1).windows
+    """A few unbound windows for each locus that has room for them."""
+    return Slots(side, rng=rng).candidates(np.arange(len(side)), _BACKGROUNDS).windows
 
 
 def measure_overlap(
