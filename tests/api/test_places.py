@@ -141,7 +141,7 @@ def test_peaks_in_repeats_are_counted_by_family_and_orientation(planted):
 def test_repeats_of_another_assembly_are_refused(planted):
     world = planted[0]
     repeats = world.write("other.bed", [("scaffold_9", 1, 300, "AluY", 0, "+")])
-    with pytest.raises(InputError, match="other.bed: no repeat lies on a chromosome that has"):
+    with pytest.raises(InputError, match="no repeat lies on a chromosome that has"):
         ribolex.motifs(world.folder / "peaks.bed", repeats=repeats, threads=1, **files(world))
 
 

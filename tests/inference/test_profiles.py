@@ -16,7 +16,17 @@ from ribolex.inference.profiles import profile
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("world"), np.random.default_rng(1)
-    return make_world(folder, rng, genes=24, chroms=("chr1", "chr2"), isoforms=False)
+    world = make_world(folder, rng, genes=24, chroms=("chr1", "chr2"), isoforms=False)
+    for each in world.transcripts:  # Or the ends of the mRNA would move with its codons.
+        (start, end), last = each.exons[0], each.exons[-1]
+        each.exons[0] = start + int(rng.integers(-150, 100)), end
+        each.exons[-1] = last[0], last[1] + int(rng.integers(-150, 150))
+        first = int(rng.integers(60, 300))
+        each.coding = (
+            first,
+            first + (len(each.positions) - first - int(rng.integers(80, 400))) // 3 * 3,
+        )
+    return world.save()
 
 
 @pytest.fixture(scope="module")
@@ -144,13 +154,10 @@ def planted(world, rng, landmark, offset, jitter=4):
 )
 def test_a_planted_pile_is_the_location(world, annotation, rng, landmark, offset):
     points = planted(world, rng, landmark, offset)
-    # This world's first and last exons are of one length, so their landmarks move together.
-    piles = find_piles(annotation, places_of(annotation, points))
-    found = next(each for each in piles.locations if each.landmark == landmark)
-    assert found.sharp
+    (found,) = find_piles(annotation, places_of(annotation, points)).locations
+    assert (found.landmark, found.sharp) == (landmark, True)
     assert abs(found.offset - offset) <= 3
     assert 0.5 <= found.share < 0.6
-    assert piles.location.share - piles.location.expected >= found.share - found.expected
 
 
 def test_random_peaks_have_no_location(world, annotation, rng):

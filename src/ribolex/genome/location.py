@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ribolex.core.arrays import Floats, Ints
+from ribolex.core.arrays import Bools, Floats, Ints
 from ribolex.core.metrics import ALPHA, log10_tail
 from ribolex.genome.landmarks import REACH, Landmark
 from ribolex.genome.reference import Annotation
@@ -51,7 +51,7 @@ class Piles:
     """Where peaks are clearly commoner than their genes and region types would make them."""
 
     locations: tuple[Location, ...] = ()
-    """At most one a landmark, the largest excess first."""
+    """At most one a landmark: sharp ones first, and then by their excess."""
     cut_share: float = 0.0
     """The share of the peaks that lie at the very start of an internal exon."""
 
@@ -69,12 +69,25 @@ class Piles:
 def find_piles(annotation: Annotation, places: Ints) -> Piles:
     """The piles among the anchors of peaks."""
     found = filter(None, (_best_pile(annotation, each, places) for each in _LEAST_RATIOS))
+    locations, explained = [], np.zeros(len(places), bool)
+    for location, members in sorted(found, key=lambda pile: _rank(pile[0])):
+        # Across short introns, one pile lies at a fixed distance from both splice sites.
+        if (members & ~explained).mean() >= _LEAST_EXCESS:
+            locations.append(location)
+            explained |= members
     offsets = annotation.landmarks.rulers[Landmark.SPLICE_SITE3].measure(places)[2]
     cut_share = np.isin(offsets, _CUTS[Landmark.SPLICE_SITE3]).sum() / len(places)
-    return Piles(tuple(sorted(found, key=lambda each: each.expected - each.share)), cut_share)
+    return Piles(tuple(locations), float(cut_share))
 
 
-def _best_pile(annotation: Annotation, landmark: Landmark, places: Ints) -> Location | None:
+def _rank(location: Location) -> tuple[bool, float]:
+    return not location.sharp, location.expected - location.share
+
+
+def _best_pile(
+    annotation: Annotation, landmark: Landmark, places: Ints
+) -> tuple[Location, Bools] | None:
+    """The window with the largest excess, if that is clear; and which places lie in it."""
     ruler = annotation.landmarks.rulers[landmark]
     near, stretches, offsets = ruler.measure(places)
     uncut = ~np.isin(ruler.offsets, _CUTS.get(landmark, ()))
@@ -102,13 +115,14 @@ def _best_pile(annotation: Annotation, landmark: Landmark, places: Ints) -> Loca
     marks = annotation.landmarks.marks[landmark]
     piled = np.abs(places - offset - marks.places[marks.nearest(places - offset)]) <= RADIUS
     piled[near] |= np.abs(offsets - offset) <= RADIUS
-    return Location(
+    location = Location(
         landmark=landmark,
         offset=offset,
         share=float(piled.mean()),
         expected=float(_window_sums(even)[offset + REACH] / len(places)),
         sharp=bool(counts[best] >= _FLANK_RATIO * level) and _exceeds(len(occupied), level),
     )
+    return location, piled
 
 
 def _window_sums(values: Floats | Ints) -> Floats:

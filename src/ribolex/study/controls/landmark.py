@@ -14,12 +14,12 @@ from ribolex.core.arrays import Bools, Ints
 from ribolex.core.axis import both_strands, chromosome_of
 from ribolex.core.intervals import Intervals
 from ribolex.genome.landmarks import Landmark, Marks
-from ribolex.genome.location import Piles
+from ribolex.genome.location import RADIUS, Piles
 from ribolex.genome.placement import Placer, Windows
 
 _WITHIN, _WITHIN_AT_TSS = 100, 500
 """Peaks this near to a pile are matched, since the landmark's own sequence reaches so far."""
-_TRIES = 8
+_TRIES, _LAST_ROUNDS = 8, 3
 
 
 class Matches(NamedTuple):
@@ -74,9 +74,10 @@ class LandmarkDraw:
         distances = np.abs(
             [m.places[own] for m, own in zip(kinds, owns, strict=True)] - np.array(aims)
         )
+        nearest = distances.clip(min=RADIUS).argmin(axis=0)  # Within two piles, the first.
         for number, landmark in enumerate(piled):
             within = _WITHIN_AT_TSS if landmark == Landmark.TSS else _WITHIN
-            near = (distances.argmin(axis=0) == number) & (distances[number] <= within)
+            near = (nearest == number) & (distances[number] <= within)
             yield kinds[number], np.flatnonzero(near), owns[number][near]
 
     def _draw(self, marks: Marks, peaks: Windows, asking: Ints, own: Ints) -> Iterator[Matches]:
@@ -92,8 +93,10 @@ class LandmarkDraw:
             (marks.genes, marks.genes[own], True),
             (np.where(bound, chromosomes, -1), chromosomes[own], True),
             (chromosomes, chromosomes[own], True),
-            (chromosomes, chromosomes[own], False),
+            *[(chromosomes, chromosomes[own], False)] * _LAST_ROUNDS,
         ):
+            if not waiting.any():
+                break
             rows = np.flatnonzero(waiting).repeat(_TRIES)
             strata = 2 * offered + marks.principal, (2 * wanted + marks.principal[own])[rows]
             drawn = self._one_of_each(*strata)
