@@ -13,10 +13,11 @@ def strings(rng, count, length=61):
     return ["".join(rng.choice(list("ACGU"), length)) for _ in range(count)]
 
 
-def words_of(bound, unbound, groups=None):
+def words_of(bound, unbound, groups=None, weights=None):
     order = np.arange(len(bound) + len(unbound))
     sequences = Sequences.from_strings([*bound, *unbound])
-    return count_words(sequences, order < len(bound), order if groups is None else groups)
+    groups = order if groups is None else groups
+    return count_words(sequences, order < len(bound), groups, weights)
 
 
 def test_rates_equal_a_plain_count(rng):
@@ -36,6 +37,18 @@ def test_a_planted_word_leads_at_its_offset(rng):
     best = words_of(bound, strings(rng, 200)).table.row(0, named=True)
     assert (best["word"], best["offset"]) == ("GCAUG", -12)
     assert best["enrichment"] > 5
+
+
+def test_weights_even_out_a_difference_in_the_mix_of_regions(rng):
+    def mix(rich, plain):
+        return [s[:30] + "UAUUU" + s[35:] for s in strings(rng, rich)] + strings(rng, plain)
+
+    bound, unbound = mix(400, 100), mix(100, 400)
+    assert words_of(bound, unbound).table["word"][0] == "UAUUU"
+    weights = np.repeat([0.2, 0.8, 0.8, 0.2], [400, 100, 100, 400])
+    table = words_of(bound, unbound, weights=weights).table
+    assert table.filter(word="UAUUU")["enrichment"].item() == pytest.approx(1, abs=0.1)
+    assert table["z"].max() < 4.3
 
 
 def test_without_a_difference_z_is_standard_though_groups_repeat_themselves(rng):

@@ -83,7 +83,7 @@ def find_places(
     sides, shown = study.detail(Overlap) or (), study.take(study.listed)
     words, targets, profiles = None, None, None
     if study.sequences.alphabet == RNA:
-        words = count_words(shown.sequences, shown.labels, shown.groups)
+        words = count_words(shown.sequences, shown.labels, shown.groups, shown.weights)
     if peaks := study.detail(PeakWindows):
         selection = peaks.selection
         windows = selection.windows[peaks.rows_of(study)[study.bound]]

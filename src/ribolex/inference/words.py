@@ -33,12 +33,17 @@ class Words:
     """Row of `table` × offset: the enrichment there."""
 
 
-def count_words(sequences: Sequences, labels: Bools, groups: Ints) -> Words:
+def count_words(
+    sequences: Sequences, labels: Bools, groups: Ints, weights: Floats | None = None
+) -> Words:
     """Compare the sequences that `labels` marks with the others. Only `groups` are independent."""
-    words = kmer_codes(sequences, K)
+    words, sides = kmer_codes(sequences, K), labels.astype(np.int64)
+    weights = np.ones(len(labels)) if weights is None else weights
+    # Scaled to each side's effective number, weighted counts vary about as plain ones do.
+    weights = weights * np.bincount(sides, weights)[sides] / np.bincount(sides, weights**2)[sides]
     reach = min(REACH, max(int(np.median(sequences.lengths[labels]) - K) // 2, 0))
     placed = np.zeros((2, WORDS + 1, 2 * reach + 2))
-    _place_words(words, sequences.offsets, labels, reach, placed)
+    _place_words(words, sequences.offsets, sides, weights, reach, placed)
     counts, placed = placed[:, :WORDS].sum(axis=2), placed[:, :WORDS, :-1]
     totals = counts.sum(axis=1, keepdims=True).clip(1)
     controls, positives = counts / totals
@@ -51,7 +56,7 @@ def count_words(sequences: Sequences, labels: Bools, groups: Ints) -> Words:
             "positives": 1000 * positives,
             "controls": 1000 * controls,
             "enrichment": (positives + prior) / (controls + prior),
-            "z": _z_scores(words, sequences, labels, groups, counts),
+            "z": _z_scores(words, sequences, labels, groups, weights, counts),
             "offset": by_offset.argmax(axis=1) - reach,
             "offset_enrichment": by_offset.max(axis=1),
         }
@@ -72,7 +77,7 @@ def _enrichment_by_offset(placed: Floats, mean_rates: Floats) -> Floats:
 
 
 def _z_scores(
-    words: Ints, sequences: Sequences, labels: Bools, groups: Ints, counts: Floats
+    words: Ints, sequences: Sequences, labels: Bools, groups: Ints, weights: Floats, counts: Floats
 ) -> Floats:
     """The score test of equal rates, with a variance that is summed over groups.
 
@@ -81,21 +86,25 @@ def _z_scores(
     total = max(counts.sum(), 1)
     share, rates = counts[1].sum() / total, np.append(counts.sum(axis=0) / total, 0)
     order, variances = np.argsort(groups, kind="stable"), np.zeros(WORDS + 1)
-    _sum_squares(words, sequences.offsets, order, groups, labels - share, rates, variances)
+    _sum_squares(
+        words, sequences.offsets, order, groups, weights * (labels - share), rates, variances
+    )
     poisson = counts.sum(axis=0) * share * (1 - share)
     spread = np.sqrt(np.maximum(variances[:WORDS], poisson).clip(1e-9))
     return np.asarray((counts[1] - share * counts.sum(axis=0)) / spread)
 
 
 @vector_kernel
-def _place_words(words: Ints, offsets: Ints, labels: Bools, reach: int, placed: Floats) -> None:
-    """Count into label × word × offset. The last offset takes all that lie further out."""
-    for record in range(len(labels)):
+def _place_words(
+    words: Ints, offsets: Ints, sides: Ints, weights: Floats, reach: int, placed: Floats
+) -> None:
+    """Count into side × word × offset. The last offset takes all that lie further out."""
+    for record in range(len(sides)):
         start, end = offsets[record], offsets[record + 1]
-        side, first = int(labels[record]), start + (end - start) // 2 - K // 2 - reach
+        first = start + (end - start) // 2 - K // 2 - reach
         for position in range(start, end):
             column = position - first if 0 <= position - first <= 2 * reach else 2 * reach + 1
-            placed[side, words[position], column] += 1
+            placed[sides[record], words[position], column] += weights[record]
 
 
 @vector_kernel

@@ -186,7 +186,5 @@ def _conditions_part(conditions: Conditions, *, weighted: bool) -> Part:
             " All the others were used. They are compared within each region type, so a difference "
             "in the mix of regions does not pass for a motif."
         )
-    rows = [(side.files, side.shared, side.own) for side in sides.values()]
-    table = Table(("Peaks", "Loci in both", "Loci of its own"), rows)
     counts = {key: {"shared": s.shared, "own": s.own, "used": s.own} for key, s in sides.items()}
-    return _part([text, table], conditions=counts)
+    return _part([text], conditions=counts)

@@ -63,11 +63,13 @@ def places_part(profiles: Profiles | None, study: Study) -> Part:
 
 
 def _paragraph(piles: Piles, anchor: str, study: Study) -> str:
+    overlap = study.detail(Overlap)
+    peaks = f"The peaks of {overlap.first.name}" if overlap else "The peaks"
     sentences = [
-        f"{'They also' if rank else 'The peaks'} pile up {describe_location(each)}, where an even "
+        f"{'They also' if rank else peaks} pile up {describe_location(each)}, where an even "
         f"spread over the same regions of the same genes would put {each.expected:.1%}."
         for rank, each in enumerate(each for each in piles.locations if each.sharp)
-    ] or ["The peaks make no sharp pile at any distance from a landmark."]
+    ] or [f"{peaks} make no sharp pile at any distance from a landmark."]
     sentences.append(f"Each peak is counted at its {anchor}.")
     if piles.cut:
         sentences.append(

@@ -28,15 +28,19 @@ def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
     lead = {"format": SUMMARY_FORMAT, "answer": headline.sentence, "signal": analysis.signal}
     places = analysis.places
     assert places
+    overlap, profiles = study.detail(Overlap), places_part(places.profiles, study)
+    regions = peaks_part(study.detail(PeakWindows))
+    place_leads = places.location is not None and overlap is None
     parts = [
         Part(summary=lead),
+        profiles if place_leads else Part(),
         motif_part(analysis.found, study),
         structure_part(analysis.found.motifs) if analysis.folded else Part(),
         _reverse_part(analysis.reverse) if analysis.reverse else Part(),
-        conditions_part(study.detail(Overlap), places.words_by_condition),
+        conditions_part(overlap, places.words_by_condition),
         words_part(places.words, study),
-        peaks_part(study.detail(PeakWindows)),
-        places_part(places.profiles, study),
+        replace(regions, sections=()) if overlap else regions,
+        Part() if place_leads else profiles,
         targets_part(places),
         *([sites_part(fitted), heldout_part(fitted)] if fitted else []),
         account_part(study),

@@ -51,7 +51,8 @@ def _gene_items(genes: pl.DataFrame, peaks: int) -> list[Item]:
         f"gene{'s' * (len(genes) > 1)}. Long and highly expressed genes collect more peaks. "
         "genes.tsv and peaks.tsv list them all, and motif_sites.bed opens in a genome browser."
     )
-    return [text, Table(shown.columns, shown.head(_SHOWN_GENES).rows())]
+    rows = shown.head(_MOST_GENES).rows()
+    return [text, Table(shown.columns, rows, shown=_SHOWN_GENES, searchable=True)]
 
 
 def _repeat_items(repeats: pl.DataFrame, peaks: int) -> list[Item]:
@@ -65,4 +66,4 @@ def _repeat_items(repeats: pl.DataFrame, peaks: int) -> list[Item]:
     if held.is_empty():
         return [text]
     columns = ("Repeat", "Orientation in the RNA", "Peaks", "Expected by chance")
-    return [text, Table(columns, held.head(_SHOWN_REPEATS).rows())]
+    return [text, Table(columns, held.rows(), shown=_SHOWN_REPEATS)]

@@ -8,6 +8,7 @@ from ribolex.core.study import Study
 from ribolex.inference.words import WORDS, K, Words
 from ribolex.plot.charts import heat_map
 from ribolex.report.part import Part, Section
+from ribolex.study.controls.overlap import Overlap
 
 _DRAWN, _NAMED = 15, 3
 
@@ -18,6 +19,9 @@ def words_part(words: Words | None, study: Study) -> Part:
     subjects, origin = (
         ("peaks", "the peak's anchor") if study.anchors else ("positives", "the sequence's middle")
     )
+    overlap, controls = study.detail(Overlap), study.control.description
+    if overlap:
+        subjects, controls = f"peaks of {overlap.first.name}", f"those of {overlap.second.name}"
     leading = words.table.head(_DRAWN)
     logs = np.log2(words.by_offset[:_DRAWN]).round(3)
     figure = heat_map(
@@ -31,7 +35,7 @@ def words_part(words: Words | None, study: Study) -> Part:
         "chosen and counted in the same sequences, so some red is to be expected by chance.",
         diverging=True,
     )
-    text = _sentence(leading, subjects, study.control.description)
+    text = _sentence(leading, subjects, controls)
     return Part([Section(f"{K}-mers", [text, figure])], tables={"words.tsv": words.table})
 
 
@@ -45,6 +49,6 @@ def _sentence(leading: pl.DataFrame, subjects: str, controls: str) -> str:
     if not clear:
         return f"No {K}-mer is clearly {compared}. words.tsv lists all {WORDS:,}."
     return (
-        f"The {K}-mers that are most clearly {compared} are led by {', '.join(clear)}. A "
+        f"Of the {K}-mers that are {compared}, the list is led by {', '.join(clear)}. A "
         f"difference in composition alone can enrich a {K}-mer. words.tsv lists all {WORDS:,}."
     )
