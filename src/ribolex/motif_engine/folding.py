@@ -1,5 +1,6 @@
 """How likely each nucleotide is to be paired, or in a hairpin loop, by ViennaRNA."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from ribolex.core.arrays import Codes, Floats
 LONGEST_LOOP = 14
 """Nucleotides. A longer loop is hardly different from any other unpaired stretch."""
 
-_LEAST_PAIR = 0.002
+_LEAST_PAIR = 0.005
 """Base pairs that are less probable are left out."""
 _LOCAL_WINDOW, _LOCAL_SPAN = 80, 40
 """The settings with which RNAplfold is commonly run on messenger RNA."""
@@ -25,23 +26,35 @@ class Pairing(NamedTuple):
 
 def fold_windows(windows: Codes) -> Pairing:
     """Fold each row on its own. The cost grows with the cube of its length, so keep rows short."""
+    known = windows < RNA.size
+    pairs = [
+        (row, first + i, first + j, chance, closes)
+        for row, first in enumerate(known.argmax(axis=1).tolist())
+        for i, j, chance, closes in _base_pairs(RNA.decode(windows[row, first:]).rstrip("N"))
+    ]
+    *places, chances, closing = np.array(pairs).reshape(-1, 5).T
+    rows, lefts, rights = np.array(places, np.int64)
+    paired, steps = np.zeros((2, *windows.shape))
+    for ends, loop_edges, sign in ((lefts, lefts + 1, 1), (rights, rights, -1)):
+        np.add.at(paired, (rows, ends), chances)
+        np.add.at(steps, (rows, loop_edges), sign * closing)
+    looped = steps.cumsum(axis=1).clip(0)
+    return Pairing(np.where(known, paired, np.nan), np.where(known, looped, np.nan))
+
+
+def _base_pairs(text: str) -> Iterator[tuple[int, int, float, float]]:
+    """Each pair's positions from 0, its probability, and that of its closing a hairpin loop."""
     import RNA as vienna
 
-    paired, looped = np.zeros((2, *windows.shape))
-    known = windows < RNA.size
-    for row, first in enumerate(known.argmax(axis=1).tolist()):
-        fold = vienna.fold_compound(RNA.decode(windows[row, first:]).rstrip("N"))
-        fold.pf()
-        closed, index = fold.exp_matrices.qb, fold.iindx
-        for pair in fold.plist_from_probs(_LEAST_PAIR):
-            i, j, chance = pair.i, pair.j, pair.p
-            paired[row, first + i - 1] += chance
-            paired[row, first + j - 1] += chance
-            if j - i - 1 <= LONGEST_LOOP:
-                # Of all that the pair can enclose, the share in which it encloses only a loop.
-                share = fold.exp_E_hp_loop(i, j) / closed[index[i] - j]
-                looped[row, first + i : first + j - 1] += chance * share
-    return Pairing(np.where(known, paired, np.nan), np.where(known, looped, np.nan))
+    fold = vienna.fold_compound(text, None, vienna.OPTION_PF)
+    fold.pf()
+    enclosed, index = fold.exp_matrices.qb, fold.iindx
+    for pair in fold.plist_from_probs(_LEAST_PAIR):
+        i, j, chance = pair.i, pair.j, pair.p
+        # Of all that the pair can enclose, the share in which it encloses only a loop.
+        is_short = j - i - 1 <= LONGEST_LOOP
+        share = fold.exp_E_hp_loop(i, j) / enclosed[index[i] - j] if is_short else 0
+        yield i - 1, j - 1, chance, chance * share
 
 
 def local_pairing(codes: Codes) -> Floats:

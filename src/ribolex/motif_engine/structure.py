@@ -28,8 +28,10 @@ FLANK = 15
 _FEWEST_SITES = 20
 _FIRM_BITS = 0.75
 """Vaguer positions at a motif's ends count as flank. They are often the first pairs of a stem."""
-_LOOKS = (48, 96, 240)
-"""Sites folded by each look. A look can end the search, but only the last can make a claim."""
+_MOST_SITES = 240
+_LOOKS = {48: 0.05, 96: 0.03, _MOST_SITES: 0.0}
+"""Sites folded by each look, and by how much their figures may fall short for folding to go on.
+A look can end the search, but only the last can make a claim."""
 _LEAST_GAIN = 0.1
 """A smaller gain in probability can be real, but is not worth a claim."""
 
@@ -109,16 +111,16 @@ def structure_of(
         _Pile(_with_cores(unbound, cores), evidence.groups[unbound_sites], weights),
         _Pile(_with_shuffled_flanks(bound, rng), groups, weights),
     ]
-    for count in _LOOKS:
+    for count, slack in _LOOKS.items():
         sites, *others = (pile.fold(count) for pile in piles)
-        if not any(_gain(sites, others, shape) >= _LEAST_GAIN / 2 for shape in Shape):
+        if not any(_is_large(sites, others, shape, slack) for shape in Shape):
             return Structure(core, sites, others[0], others[1], None)
     shape = next((shape for shape in Shape if _stands_out(sites, others, shape)), None)
     if shape in (Shape.UNPAIRED, Shape.PAIRED):
         # A run of U beside the motif is enough for these two, and shuffling a flank spreads it out.
         # Dealing each position's nucleotides among the sites keeps the run.
         dealt = _Pile(_with_cores(rng.permuted(bound, axis=0), cores), groups, weights)
-        shape = shape if _stands_out(sites, [dealt.fold(_LOOKS[-1])], shape) else None
+        shape = shape if _stands_out(sites, [dealt.fold(_MOST_SITES)], shape) else None
     return Structure(core, sites, others[0], others[1], shape)
 
 
@@ -141,7 +143,7 @@ def _sample(evidence: Evidence, rng: Generator) -> tuple[Ints, Ints]:
     Where the controls hold too few sites, their closest matches make up the number.
     """
     order = rng.permutation(len(evidence.records))
-    bound = order[(evidence.labels & evidence.hits)[order]][: _LOOKS[-1]]
+    bound = order[(evidence.labels & evidence.hits)[order]][:_MOST_SITES]
     matches = order[(~evidence.labels & (evidence.margins > NO_SITE / 4))[order]]
     closest = np.argsort(-np.minimum(evidence.margins[matches], 0), kind="stable")
     return bound, matches[closest[: len(bound)]]
@@ -161,14 +163,11 @@ def _with_shuffled_flanks(windows: Codes, rng: Generator) -> Codes:
     return shuffled
 
 
-def _gain(sites: Folded, others: Sequence[Folded], shape: Shape) -> float:
-    return sites.chance(shape) - max(other.chance(shape) for other in others)
+def _is_large(sites: Folded, others: Sequence[Folded], shape: Shape, slack: float = 0) -> bool:
+    least = max(_LEAST_CHANCE[shape], *(other.chance(shape) + _LEAST_GAIN for other in others))
+    return sites.chance(shape) >= least - slack
 
 
 def _stands_out(sites: Folded, others: Sequence[Folded], shape: Shape) -> bool:
     z = min(sites.z(other, shape) for other in others)
-    return (
-        sites.chance(shape) >= _LEAST_CHANCE[shape]
-        and _gain(sites, others, shape) >= _LEAST_GAIN
-        and log10_tail(z) <= math.log10(ALPHA / len(Shape))
-    )
+    return _is_large(sites, others, shape) and log10_tail(z) <= math.log10(ALPHA / len(Shape))
