@@ -16,11 +16,10 @@ from ribolex.core.alphabet import IUPAC
 from ribolex.core.sequences import Sequences
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.io.text import Source
-from ribolex.motif_engine.discovery import find_motifs
+from ribolex.motif_engine.findings import find_motifs
 from ribolex.options.motifs import MotifSettings
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.study.controls.genomic import genomic_study
-from ribolex.study.splits.folds import make_split
 from ribolex.study.splits.groups import group
 
 # These files have no summits, so `summit` is `midpoint`.
@@ -43,7 +42,7 @@ class Outcome(NamedTuple):
 def measure(protein: str, anchor: str, reference: Reference) -> Outcome:
     rng, peaks = np.random.default_rng(0), data_folder() / f"grch37/peaks/{protein}_HepG2.bed"
     study = group(genomic_study([Source(peaks)], reference, PeakSettings(anchor=anchor), rng=rng))
-    found = find_motifs(study, make_split(study, FOLDS, rng=rng), MotifSettings(), rng=rng).motifs
+    found = find_motifs(study, MotifSettings(), rng=rng).motifs
     words = ("".join(f"[{IUPAC[letter]}]" for letter in word) for word in KNOWN[protein].split())
     pattern = re.compile("|".join(words))
     known = [each for each in found if pattern.search(each.motif.best_word)]

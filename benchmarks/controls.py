@@ -89,7 +89,7 @@ def contrast_row(exons: Sequences, rng: Generator, runs: int = 10) -> tuple[obje
         contrast = neutral_contrast(Study.of(*sides, GIVEN), settings, rng=rng)
         for i, study in enumerate(map(group, (plain, contrast))):
             split = make_split(study, 5, rng=rng)
-            found[i] += bool(discover_motifs(study, split, MotifSettings(), rng=rng))
+            found[i] += bool(discover_motifs(study, [split], MotifSettings(), rng=rng))
     return runs, *found.tolist()
 
 

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from harness import Cost, data_folder, print_table, run
-from numpy.random import Generator
 
 from ribolex.api.discover import discover, motifs
 from ribolex.core.alphabet import IUPAC, RNA
@@ -24,11 +23,10 @@ from ribolex.core.study import Control, Study
 from ribolex.io.fasta import format_fasta, read_fasta
 from ribolex.io.motifs import read_motifs
 from ribolex.motif_engine.context import REACH
-from ribolex.motif_engine.discovery import FoundMotifs, find_motifs
+from ribolex.motif_engine.findings import FoundMotifs, find_motifs
 from ribolex.motif_engine.found import FoundMotif
 from ribolex.options.motifs import MotifSettings
 from ribolex.report.motifs import describe_motif, describe_pair
-from ribolex.study.splits.folds import Split, make_split
 from ribolex.study.splits.groups import group
 
 HOMER_WIDTHS = (5, 6, 7, 8, 10, 12)
@@ -86,15 +84,14 @@ def null(command: Callable[..., object], runs: int, sizes: tuple[int, ...]) -> N
     print_table(["Windows a locus", "Runs", "Runs with a motif"], rows)
 
 
-def split_study(positives: Sequences, controls: Sequences, rng: Generator) -> tuple[Study, Split]:
+def study_of(positives: Sequences, controls: Sequences) -> Study:
     given = Control("given", "the controls", made_up=False)
-    study = group(Study.of(Records(positives), Records(controls), given))
-    return study, make_split(study, 4, rng=rng)
+    return group(Study.of(Records(positives), Records(controls), given))
 
 
 def report_of(positives: Sequences, controls: Sequences, seed: int = 0) -> FoundMotifs:
     rng = np.random.default_rng(seed)
-    return find_motifs(*split_study(positives, controls, rng), MotifSettings(), rng=rng)
+    return find_motifs(study_of(positives, controls), MotifSettings(), rng=rng)
 
 
 def planted(runs: int = 20) -> None:

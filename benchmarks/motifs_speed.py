@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 from harness import RIBOLEX, Cost, call, data_folder, print_machine, print_table, run
-from motifs import HOMER_WIDTHS, run_homer, split_study
+from motifs import HOMER_WIDTHS, run_homer, study_of
 
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import format_fasta, read_fasta
-from ribolex.motif_engine.discovery import find_motifs
+from ribolex.motif_engine.findings import find_motifs
 from ribolex.options.motifs import MotifSettings
 
 
@@ -43,8 +43,8 @@ def whole_process(positives: Path, controls: Path) -> Cost:
 def engine(sides: list[Sequences]) -> Cost:
     """The search, its statistics, tables and figures."""
     rng = np.random.default_rng(0)
-    study, split = split_study(*sides, rng)
-    return call(lambda: find_motifs(study, split, MotifSettings(), rng=rng), repeats=2)
+    study = study_of(*sides)
+    return call(lambda: find_motifs(study, MotifSettings(), rng=rng), repeats=2)
 
 
 def main(count: int, scratch: Path) -> None:

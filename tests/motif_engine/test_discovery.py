@@ -15,12 +15,13 @@ from ribolex.core.alphabet import PROTEIN
 from ribolex.core.arrays import texts
 from ribolex.core.loci import Region
 from ribolex.core.threads import limit_threads
-from ribolex.motif_engine.discovery import find_motifs
+from ribolex.motif_engine.discovery import discover_motifs
+from ribolex.motif_engine.findings import find_motifs
 from ribolex.motif_engine.flags import Flag
 from ribolex.options.motifs import MotifSettings
 from ribolex.report.motifs import describe_motif, describe_pair, motif_part
 from ribolex.report.part import figures_in
-from ribolex.study.splits.folds import Split, make_split
+from ribolex.study.splits.folds import Split
 from ribolex.study.splits.groups import group
 
 
@@ -28,9 +29,12 @@ def split_of(study):
     return Split(study.groups % 4, np.ones(len(study), bool), "groups")
 
 
-def report(study, split=None, **options):
-    rng = np.random.default_rng(1)
-    return find_motifs(study, split or split_of(study), MotifSettings(**options), rng=rng)
+def report(study, **options):
+    return find_motifs(study, MotifSettings(**options), rng=np.random.default_rng(1))
+
+
+def in_split(study, split):
+    return discover_motifs(study, [split], MotifSettings(), rng=np.random.default_rng(1))
 
 
 def words(found):
@@ -220,13 +224,13 @@ def test_a_word_of_the_genes_with_most_peaks_is_no_motif(rng):
 def test_only_counted_records_are_evidence(rng):
     study = planted_study(rng, count=400, share=0.5)
     split = replace(split_of(study), counted=np.arange(800) >= 200)
-    assert report(study, split).motifs == []
+    assert in_split(study, split) == []
 
 
 def test_a_motif_of_one_fold_alone_is_not_confirmed(rng):
     study = planted_study(rng, count=800, share=0.25)
     split = replace(split_of(study), folds=np.arange(1600) % 800 // 200)
-    assert report(study, split).motifs == []
+    assert in_split(study, split) == []
 
 
 def test_auxiliary_records_are_tested_but_not_listed(rng):
@@ -257,7 +261,7 @@ def test_proteins_and_short_records(rng):
 )
 def test_odd_studies_give_no_motif(rng, positives, controls):
     study = group(study_of(positives, controls))
-    found = report(study, make_split(study, 4, rng=rng))
+    found = report(study)
     assert found.motifs == []
     assert table(found, study, "motifs.tsv").is_empty()
     assert "MOTIF" not in motif_part(found, study).files["motifs.meme"]

@@ -12,7 +12,6 @@ from ribolex.core.kmers import letters_around
 from ribolex.core.sequences import Sequences
 from ribolex.motif_engine.composition import letter_counts, overlap_weights, shares_of
 from ribolex.motif_engine.sample import NO_SITE, Sample, enrichment_z, level_lengths
-from ribolex.motif_engine.search import count_words
 from ribolex.options.motifs import MotifSettings
 
 STRINGS = st.lists(st.text("ACGTX", max_size=30), min_size=2, max_size=8)
@@ -21,7 +20,9 @@ ALPHABETS = st.sampled_from([RNA, PROTEIN])
 
 def sample_of(strings, alphabet=RNA):
     sequences, order = Sequences.from_strings(strings, alphabet), np.arange(len(strings))
-    return sequences, Sample(sequences, order % 2 == 1, order, letter_counts(sequences))
+    return sequences, Sample(
+        sequences, order % 2 == 1, order, letter_counts(sequences), order * 0 + 1.0
+    )
 
 
 def slow_scores(codes, log_odds):
@@ -68,13 +69,13 @@ def test_a_word_counts_once_a_record(strings, kind):
         for word in {tuple(codes[i : i + 3]) for i in range(len(codes) - 2)}:
             if max(word) < alphabet.size:
                 expected[record % 2, np.ravel_multi_index(word, (1 << bits,) * 3)] += 1
-    assert np.allclose(count_words(sample, 3, bits), expected)
+    assert np.allclose(sample.count_words(3), expected)
 
 
 def test_copies_of_one_locus_weigh_as_one():
     sequences = Sequences.from_strings(["ACGU"] * 20)
     order = np.arange(20)
-    sample = Sample(sequences, order < 10, order // 5, letter_counts(sequences))
+    sample = Sample(sequences, order < 10, order // 5, letter_counts(sequences), order * 0 + 1.0)
     assert sample.totals == pytest.approx([2, 2])
 
 

@@ -12,8 +12,8 @@ import ribolex
 from ribolex.core.alphabet import RNA
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
+from ribolex.motif_engine.evidence import Evidence
 from ribolex.motif_engine.folding import LONGEST_LOOP, fold_windows, local_pairing
-from ribolex.motif_engine.pooling import Evidence
 from ribolex.motif_engine.structure import FLANK, Shape, structure_of
 
 WORD = "GCAUG"
@@ -69,7 +69,13 @@ def structure(rng, flanks, *, count=150, control_flanks=None):
     records = np.arange(2 * count)
     margins = np.where((records < count) | bool(control_flanks), 1.0, -1.0)
     evidence = Evidence(
-        records, records < count, records, records % 5, margins, records * 0 + START
+        records,
+        records < count,
+        records,
+        records * 0 + 1.0,
+        records % 5,
+        margins,
+        records * 0 + START,
     )
     motif = Pwm("1", np.eye(4)[RNA.encode(WORD)] * 0.96 + 0.01)
     return structure_of(motif, evidence, Sequences.from_strings(bound + unbound), rng=rng)

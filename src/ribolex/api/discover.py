@@ -24,7 +24,6 @@ from ribolex.io.output import blaming
 from ribolex.io.text import MODEL_NAME
 from ribolex.report.part import Page, Part
 from ribolex.report.study import dataset_part, study_page
-from ribolex.study.splits.folds import make_split
 from ribolex.study.splits.groups import group
 
 __all__ = ["dataset", "demo", "discover", "motifs"]
@@ -42,7 +41,6 @@ _MOTIF_FILES = (
     "words.tsv",
 )
 _MODEL_FILES = ("sites.bed", "scores.tsv", MODEL_NAME)
-_MOTIF_FOLDS = 4
 
 
 @command(Discover)
@@ -77,7 +75,7 @@ def run_discovery(
             fit.folds(), signal=bool(model.recipe.signal), rng=rng
         )
         fitted = Fitted(fit, model, accuracy, fit.sites(), explanation)
-        analysis = analyse(study, fit.split, request, fitted, repeats=request.repeats, rng=rng)
+        analysis = _analyse(request, study, fitted)
         result = Discovery(*_contents(request, analysis, index), model=Predictor.of(model))
         deliver(result, folder)
     return result
@@ -96,9 +94,7 @@ def motifs(request: Motifs) -> Result:
     """
     folder = _start(request, _MOTIF_FILES)
     with running(request) as rng:
-        study = group(make_study(request, rng=rng))
-        split = make_split(study, _MOTIF_FOLDS, rng=rng)
-        analysis = analyse(study, split, request, repeats=request.repeats, rng=rng)
+        analysis = _analyse(request, group(make_study(request, rng=rng)))
         result = Result(*_contents(request, analysis))
         deliver(result, folder)
     return result
@@ -154,6 +150,12 @@ def _start(request: Motifs, names: tuple[str, ...]) -> ResultFolder | None:
     if request.known:
         read_motifs(request.known)
     return folder
+
+
+def _analyse(request: Motifs, study: Study, fitted: Fitted | None = None) -> Analysis:
+    """With a generator of its own, so that the motifs are the same whatever model was fitted."""
+    rng = np.random.default_rng(request.seed)
+    return analyse(study, request, fitted, repeats=request.repeats, rng=rng)
 
 
 def _contents(

@@ -38,6 +38,13 @@ class Control:
 
 
 @dataclass(frozen=True, eq=False)
+class Spares:
+    """A detail of a study: further controls, made as its own were, for the motif search alone."""
+
+    sequences: Sequences
+
+
+@dataclass(frozen=True, eq=False)
 class Study:
     """Labelled sequences. Each array has one value a record."""
 
@@ -106,6 +113,11 @@ class Study:
     @property
     def controls(self) -> Sequences:
         return self.sequences.take(self.unbound)
+
+    @property
+    def importance(self) -> Floats:
+        """`weights`, or 1 for each record."""
+        return np.ones(len(self)) if self.weights is None else self.weights
 
     def detail(self, kind: type[Detail]) -> Detail | None:
         return next((each for each in self.details if isinstance(each, kind)), None)

@@ -11,11 +11,11 @@ from ribolex.inference.places import Places, find_places
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.sites import Sites
 from ribolex.io.text import PathLike
-from ribolex.motif_engine.discovery import FoundMotifs, find_motifs
+from ribolex.motif_engine.findings import FoundMotifs, find_motifs
+from ribolex.motif_engine.other_proteins import WordAtlas
 from ribolex.motif_engine.structure import structure_of
 from ribolex.options.motifs import MotifSettings
 from ribolex.study.controls.conditions import Conditions
-from ribolex.study.splits.folds import Split
 
 _MOST_FOLDED = 3
 
@@ -55,18 +55,18 @@ class Analysis:
 
 def analyse(
     study: Study,
-    split: Split,
     settings: MotifSettings,
     fitted: Fitted | None = None,
     *,
+    atlas: WordAtlas | None = None,
     repeats: PathLike | None = None,
     rng: Generator,
 ) -> Analysis:
-    found, reverse = find_motifs(study, split, settings, rng=rng), None
+    found, reverse = find_motifs(study, settings, atlas, rng=rng), None
     if conditions := study.detail(Conditions):
         control = replace(study.control, description=f"the peaks of {conditions.positive.files}")
         flipped = replace(study, labels=~study.labels, control=control, anchors={})
-        reverse = Analysis(flipped, find_motifs(flipped, split, settings, rng=rng))
+        reverse = Analysis(flipped, find_motifs(flipped, settings, atlas, rng=rng))
     scores, sites = (fitted.fit.scores, fitted.sites) if fitted else (None, None)
     places = find_places(study, found.motifs, repeats, scores=scores, sites=sites, rng=rng)
     return Analysis(study, found, fitted, reverse, places=places)

@@ -38,9 +38,8 @@ _NO_SPANS = Spans(_NONE, _NONE, _NONE, np.zeros(0))
 
 def motif_spans(found: FoundMotif, study: Study) -> Spans:
     """Every occurrence of the motif in the positives."""
-    held = found.evidence.take(found.evidence.hits & found.evidence.labels)
-    ends = (held.starts + found.motif.width).clip(max=study.sequences.lengths[held.records])
-    return Spans(held.records, held.starts.clip(0), ends, held.margins)
+    records, starts, scores = found.occurrences(study.positives)
+    return Spans(np.flatnonzero(study.bound)[records], starts, starts + found.motif.width, scores)
 
 
 def motif_site_table(sequences: Sequences, motifs: dict[str, Spans]) -> pl.DataFrame:

@@ -24,7 +24,7 @@ _OFFSET_SLOTS = 256
 """A score and its offset share one integer, so that a single maximum finds both."""
 _QUERIES_PER_CHUNK = 32
 _MOST_MATCHES = 3
-_GREATEST_P = 0.01
+_GREATEST_Q, _LEAST_LIKENESS = 0.05, 0.7
 
 
 class Alignments(NamedTuple):
@@ -100,13 +100,17 @@ def align(motifs: Sequence[Floats], cores: Sequence[slice] | None = None) -> Ali
 
 
 def closest_matches(motifs: Sequence[Pwm], library: Sequence[Pwm]) -> list[list[Match]]:
-    """Each motif's closest matches in the library, best first; none where nothing is close."""
+    """Each motif's closest matches in the library, best first; none where nothing is close.
+
+    A match must be more than chance gives in a library of this size, and alike as a whole.
+    """
     matches: list[list[Match]] = [[] for _ in motifs]
     if motifs and library:
         for row in compare_motifs(motifs, library, matches=_MOST_MATCHES).iter_rows(named=True):
-            if row["p"] <= _GREATEST_P:
-                match = Match(library[row["target_index"]], row["offset"], row["p"], row["q"])
-                matches[row["query_index"]].append(match)
+            query, target = motifs[row["query_index"]], library[row["target_index"]]
+            departures = [each.matrix - 1 / each.alphabet.size for each in (query, target)]
+            if row["q"] <= _GREATEST_Q and align(departures).likeness[0, 1] >= _LEAST_LIKENESS:
+                matches[row["query_index"]].append(Match(target, row["offset"], row["p"], row["q"]))
     return matches
 
 

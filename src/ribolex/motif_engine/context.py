@@ -11,7 +11,7 @@ from ribolex.core.arrays import Codes, Floats
 from ribolex.core.kmers import letters_around, number_words
 from ribolex.core.metrics import ALPHA, grouped_z, log10_tail
 from ribolex.core.sequences import Sequences
-from ribolex.motif_engine.pooling import Evidence
+from ribolex.motif_engine.evidence import Evidence
 from ribolex.motif_engine.sample import NO_SITE
 
 REACH = 25
@@ -21,7 +21,7 @@ SIDES = {"upstream": slice(0, REACH), "downstream": slice(REACH, None), "both": 
 _LEAST_UNBOUND = 60
 """Where the controls hold fewer sites, their closest matches make up the number."""
 _WORDS_A_SIDE = 5
-_LEAST_RATIO = 1.1
+LEAST_RATIO = 1.1
 """A smaller preference for a letter is real in a large study, but not worth a headline."""
 
 
@@ -66,7 +66,7 @@ class Context:
 
     def _rich(self, side: str) -> str:
         """The letter that gains most, and one more that gains nearly as much."""
-        clear = [p for p in self._letters(side) if p.significant and p.ratio >= _LEAST_RATIO]
+        clear = [p for p in self._letters(side) if p.significant and p.ratio >= LEAST_RATIO]
         gains = {each.word: each.bound - each.unbound for each in clear}
         ranked = sorted(gains, key=lambda letter: -gains[letter])[:2]
         return "".join(letter for letter in ranked if gains[letter] >= 0.7 * gains[ranked[0]])

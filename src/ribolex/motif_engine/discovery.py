@@ -1,18 +1,19 @@
 """Motifs that tell positives from controls, with held-out evidence for each."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Floats, Ints
-from ribolex.core.metrics import ALPHA, log10_cross_fitted_p
+from ribolex.core.arrays import Floats
+from ribolex.core.metrics import log10_cross_fitted_p
 from ribolex.core.motif import Pwm, information
-from ribolex.core.progress import task
 from ribolex.core.study import Study
-from ribolex.io.motifs import read_motifs
-from ribolex.motif_engine.compare import Match, closest_matches
 from ribolex.motif_engine.composition import (
     is_mere_composition,
     letter_counts,
@@ -21,116 +22,184 @@ from ribolex.motif_engine.composition import (
     quantile_strata,
     shares_of,
 )
-from ribolex.motif_engine.context import context_of
-from ribolex.motif_engine.flags import Flag, is_locked, is_repeat_family, is_splice_site
-from ribolex.motif_engine.found import FoundMotif
-from ribolex.motif_engine.pairs import Pair, find_pairs
-from ribolex.motif_engine.pooling import Evidence, align_profiles, pool
+from ribolex.motif_engine.context import LEAST_RATIO, Context, context_of
+from ribolex.motif_engine.evidence import FEW_POSITIVES, STRONG_ODDS, Evidence, needed_z
+from ribolex.motif_engine.flags import Flag, raise_flags
+from ribolex.motif_engine.found import Commonness, FoundMotif
+from ribolex.motif_engine.other_proteins import OtherProteins
+from ribolex.motif_engine.pooling import Pooled, align_profiles, pool
 from ribolex.motif_engine.refine import SPECIFIC_BITS, Profile
-from ribolex.motif_engine.sample import level_lengths
-from ribolex.motif_engine.search import run_trials
+from ribolex.motif_engine.sample import Scanner, level_lengths
+from ribolex.motif_engine.search import (
+    SECOND_LOOKS,
+    Search,
+    run_trials,
+    search_enriched,
+    search_particular,
+)
+from ribolex.motif_engine.spelling import holders, spell
 from ribolex.options.motifs import MotifSettings
 from ribolex.study.splits.folds import Split
 from ribolex.study.splits.groups import units_and_strata
 
-_MOST_FOLDS = 5
 _DUPLICATE = 0.85
 """The likeness, by `align`, at which a motif only repeats a better one."""
+_MOST_COUNTED = 2_000
+"""Positives enough to tell a share by."""
+_PREFERENCES = frozenset({Flag.COMPOSITION, Flag.COMMON})
+"""Flags on what a protein may yet prefer."""
 
 
-@dataclass(frozen=True)
-class FoundMotifs:
-    """What the search of one study gave."""
+class _Confirmed(NamedTuple):
+    """A pooled motif that passed its test."""
 
-    motifs: list[FoundMotif]
-    """Best first."""
-    pairs: list[Pair]
-    background: Floats
-    """Each letter's share of the controls."""
-    tested: bool
-    """Whether any record could be held out."""
+    pooled: Pooled
+    z: float
+    stratified_z: float
+    tries: int
+    flags: tuple[Flag, ...]
+    second_look: bool
 
+    @property
+    def rank_key(self) -> tuple[bool, bool, float]:
+        """Unflagged motifs lead and artefacts come last.
 
-def find_motifs(
-    study: Study, split: Split, settings: MotifSettings, *, rng: Generator
-) -> FoundMotifs:
-    """Discover motifs and their pairs, and name them from `settings.known`."""
-    with task("Finding motifs"):
-        motifs = discover_motifs(study, split, settings, rng=rng)
-    library = read_motifs(settings.known) if settings.known else []
-    matches = closest_matches([found.motif for found in motifs], library)
-    motifs = list(map(_with_matches, motifs, matches))
-    background = shares_of(letter_counts(study.sequences)[~study.labels].sum(axis=0))
-    return FoundMotifs(motifs, find_pairs(motifs), background, bool(split.counted.any()))
-
-
-def _with_matches(found: FoundMotif, matches: list[Match]) -> FoundMotif:
-    alias = matches[0].target.alias or matches[0].name if matches else ""
-    return replace(found, motif=replace(found.motif, alias=alias), matches=matches)
+        Within each kind, a motif should be both enriched, and enriched beyond composition.
+        """
+        strength = self.z * max(self.stratified_z, self.z / 10)
+        return not _PREFERENCES.issuperset(self.flags), bool(self.flags), -strength
 
 
 def discover_motifs(
-    study: Study, split: Split, settings: MotifSettings, *, rng: Generator
+    study: Study,
+    splits: Sequence[Split],
+    settings: MotifSettings,
+    *,
+    rng: Generator,
+    others: OtherProteins | None = None,
 ) -> list[FoundMotif]:
-    """The motifs that are significant at a family-wise `ALPHA`, best first."""
+    """The motifs that are significant by `needed_z`, best first."""
     if study.labels.all() or not study.labels.any():
         return []
-    units, strata = units_and_strata(study)
-    study = replace(study, sequences=level_lengths(study.sequences, study.labels), groups=units)
-    counts = letter_counts(study.sequences)
-    background = shares_of(counts[~study.labels].sum(axis=0))
-    trials = run_trials(study, counts, split.folds % _MOST_FOLDS, split.counted, settings, rng=rng)
-    tries = min(split.count, _MOST_FOLDS) * settings.max_motifs
-    like_composition = quantile_strata(propensities(counts, study.labels))
-    found = []
-    for profile, evidence, levelled in pool(study, trials, background, settings):
-        if log10_cross_fitted_p(z := evidence.z(strata)) <= math.log10(ALPHA / tries):
-            # Strata by match keep more records comparable. They fail for the vague matrices that
-            # a levelled search can fit to noise, which say little of the words that pass.
-            vague = levelled and information(profile.matrix).sum() < SPECIFIC_BITS
-            alike = like_composition if vague else match_strata(profile.matrix, counts)
-            found.append(_describe(study, profile, evidence, z, alike, tries))
-    found.sort(key=lambda each: each.rank_key)
-    return _named(_distinct(found, background)[: settings.max_motifs])
+    tester = _Tester(study, splits, settings, others)
+    search = partial(search_enriched, settings=settings)
+    confirmed = list(tester.confirm(search, splits[0].count * settings.max_motifs, rng))
+    if others and confirmed and not any(map(_ends_search, confirmed)):
+        # Only a study with a signal gets here, so this search has an error rate of its own.
+        search = partial(search_particular, settings=settings, others=others)
+        beneath = tester.confirm(search, SECOND_LOOKS, rng)
+        confirmed += [each._replace(second_look=True) for each in beneath if not each.flags]
+    confirmed.sort(key=lambda each: each.rank_key)
+    kept = _distinct(confirmed, tester.background)[: settings.max_motifs]
+    return [tester.describe(each, rank) for rank, each in enumerate(kept, 1)]
 
 
-def _describe(
-    study: Study, profile: Profile, evidence: Evidence, z: float, alike: Ints, tries: int
-) -> FoundMotif:
-    sequences, matrix = study.sequences, profile.matrix
-    stratified_z = max(evidence.z(alike), evidence.z(alike, graded=True))
-    raised = {Flag.COMPOSITION: is_mere_composition(z, stratified_z)}
-    if sequences.alphabet == RNA:
-        raised[Flag.FAMILY] = is_repeat_family(sequences, evidence, len(matrix))
-        raised[Flag.SPLICE_SITE] = not raised[Flag.FAMILY] and is_splice_site(profile)
-        raised[Flag.CROSSLINK] = is_locked(evidence, sequences.lengths, len(matrix))
-    listed = evidence.take(study.listed[evidence.records])
-    count, log10_pvalue = int((listed.hits & listed.labels).sum()), log10_cross_fitted_p(z)
-    log10_evalue = log10_pvalue + math.log10(tries)
-    return FoundMotif(
-        motif=Pwm("", matrix, sequences.alphabet, sites=count, log10_evalue=log10_evalue),
-        z=z,
-        stratified_z=stratified_z,
-        log10_pvalue=log10_pvalue,
-        flags=tuple(flag for flag, holds in raised.items() if holds),
-        profile=profile,
-        context=context_of(sequences, evidence, len(matrix)),
-        evidence=listed,
-    )
+def _ends_search(confirmed: _Confirmed) -> bool:
+    """Whether it answers the question, or is of a repeat, whose pieces would fill a second look."""
+    strong = confirmed.pooled.evidence.effect.odds_ratio_interval[0] >= STRONG_ODDS
+    return Flag.FAMILY in confirmed.flags or (strong and not confirmed.flags)
 
 
-def _distinct(found: list[FoundMotif], background: Floats) -> list[FoundMotif]:
+class _Tester:
+    """Runs searches on one study, and tests and describes what they find."""
+
+    def __init__(
+        self,
+        study: Study,
+        splits: Sequence[Split],
+        settings: MotifSettings,
+        others: OtherProteins | None,
+    ) -> None:
+        self._splits, self._settings, self._others = splits, settings, others
+        self._whole_groups = study.groups
+        units, self._strata = units_and_strata(study)
+        sequences = level_lengths(study.sequences, study.labels)
+        self._study = replace(study, sequences=sequences, groups=units)
+        self._counts = letter_counts(sequences)
+        self._like_composition = quantile_strata(propensities(self._counts, study.labels))
+        self.background = shares_of(self._counts[~study.labels].sum(axis=0))
+
+    def confirm(self, search: Search, tries: int, rng: Generator) -> Iterator[_Confirmed]:
+        study, folds = self._study, self._splits[0].folds
+        trials = run_trials(study, self._counts, self._splits, search, rng=rng)
+        for pooled in pool(study, folds, trials, self.background, self._settings):
+            z = self._z(pooled.evidence)
+            if z >= needed_z(tries):
+                stratified_z = self._stratified_z(pooled)
+                raised = {Flag.COMPOSITION: is_mere_composition(z, stratified_z)}
+                if study.sequences.alphabet == RNA:
+                    raised |= raise_flags(study, pooled.profile, pooled.evidence, self._others)
+                flags = tuple(flag for flag, holds in raised.items() if holds)
+                yield _Confirmed(pooled, z, stratified_z, tries, flags, second_look=False)
+
+    def _z(self, evidence: Evidence) -> float:
+        z = evidence.z(self._strata)
+        if self._study.labels.sum() < FEW_POSITIVES:
+            return max(z, evidence.counted_z(self._whole_groups))
+        return z
+
+    def _stratified_z(self, pooled: Pooled) -> float:
+        # Strata by match keep more records comparable. They fail for the vague matrices that a
+        # levelled search can fit to noise, which say little of the words that pass.
+        matrix = pooled.profile.matrix
+        vague = pooled.levelled and information(matrix).sum() < SPECIFIC_BITS
+        alike = self._like_composition if vague else match_strata(matrix, self._counts)
+        if (strata := self._study.strata) is not None:
+            alike = alike * (strata.max() + 1) + strata
+        return max(pooled.evidence.z(alike), pooled.evidence.z(alike, graded=True))
+
+    def describe(self, confirmed: _Confirmed, rank: int) -> FoundMotif:
+        sequences, (profile, evidence, _) = self._study.sequences, confirmed.pooled
+        listed = evidence.take(self._study.listed[evidence.records])
+        log10_pvalue, effect = log10_cross_fitted_p(confirmed.z), listed.effect
+        motif = Pwm(
+            "",
+            profile.matrix,
+            sequences.alphabet,
+            sites=int((listed.hits & listed.labels).sum()),
+            log10_evalue=log10_pvalue + math.log10(confirmed.tries),
+        )
+        word, log_odds = spell(motif, sequences, evidence), np.log2(motif.matrix / self.background)
+        positives = listed.records[listed.labels]
+        counted = sequences.take(positives[:: len(positives) // _MOST_COUNTED + 1])
+        context = context_of(sequences, evidence, motif.width)
+        return FoundMotif(
+            motif=replace(motif, name=f"{rank}-{word}"),
+            word=word,
+            word_share=float(holders(word, counted).mean()) if len(counted) else 0.0,
+            z=confirmed.z,
+            stratified_z=confirmed.stratified_z,
+            log10_pvalue=log10_pvalue,
+            effect=effect,
+            flags=confirmed.flags,
+            context=context,
+            evidence=listed,
+            log_odds=log_odds,
+            threshold=_threshold(Scanner(counted).scan(log_odds).scores, effect.share),
+            commonness=self._others and _commonness(profile, context, self._others),
+            second_look=confirmed.second_look,
+        )
+
+
+def _threshold(best_scores: Floats, share: float) -> float:
+    """The score that most nearly `share` of the records reach."""
+    scores, counts = np.unique(best_scores.round(3), return_counts=True)
+    reaching = np.cumsum(counts[::-1])[::-1] / len(best_scores)
+    return float(scores[np.abs(reaching - share).argmin()]) - 1e-3 if scores.size else math.inf
+
+
+def _commonness(profile: Profile, context: Context, others: OtherProteins) -> Commonness:
+    sides = {
+        side: others.rich_share(letters, LEAST_RATIO) for side, letters in context.rich.items()
+    }
+    return Commonness(others.enriched_share(profile), sides, others.departure(profile))
+
+
+def _distinct(confirmed: list[_Confirmed], background: Floats) -> list[_Confirmed]:
     """Leave out what erasing left of a motif that is already listed."""
-    likeness = align_profiles([each.profile for each in found], background).likeness
+    likeness = align_profiles([each.pooled.profile for each in confirmed], background).likeness
     kept: list[int] = []
-    for index in range(len(found)):
+    for index in range(len(confirmed)):
         if (likeness[kept, index] < _DUPLICATE).all():
             kept.append(index)
-    return [found[index] for index in kept]
-
-
-def _named(found: list[FoundMotif]) -> list[FoundMotif]:
-    return [
-        replace(each, motif=replace(each.motif, name=f"{rank}-{each.word}"))
-        for rank, each in enumerate(found, 1)
-    ]
+    return [confirmed[index] for index in kept]

@@ -4,55 +4,113 @@ import math
 from enum import StrEnum
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ribolex.core.alphabet import IUPAC, RNA
 from ribolex.core.arrays import Bools, Codes, Ints
+from ribolex.core.kmers import letters_around, number_words
 from ribolex.core.sequences import Sequences
-from ribolex.motif_engine.context import REACH, flanks_of
-from ribolex.motif_engine.pooling import Evidence
+from ribolex.core.study import Study
+from ribolex.motif_engine.evidence import Evidence
+from ribolex.motif_engine.other_proteins import OtherProteins
 from ribolex.motif_engine.refine import Profile
 
 
 class Flag(StrEnum):
     COMPOSITION = "composition"
+    COMMON = "common"
+    MICROSATELLITE = "microsatellite"
     FAMILY = "repeat_family"
     SPLICE_SITE = "splice_site"
+    POLYA_SIGNAL = "polya_signal"
     CROSSLINK = "crosslink"
 
 
 # Each consensus, and where in it the intron's invariant GU or AG stands.
 _SPLICE_SITES = (("MAGGURAGU", 3), ("YYYYYYYYNYAGR", 10))
+_POLYA_SIGNAL = "AAUAAA"
+_COMMON_SHARE, _SHARE_PER_DEPARTURE = 0.1, 0.075
+"""A motif is common where this share of experiments have it; or more, the further it departs."""
+_FAMILY_REACH, _MOST_SITES = 50, 1_000
+_TANDEM_LENGTH, _TANDEM_PERIODS, _MINORITY = 14, (2, 3, 4), 0.25
 
 
-def is_repeat_family(sequences: Sequences, evidence: Evidence, width: int) -> bool:
+def raise_flags(
+    study: Study, profile: Profile, evidence: Evidence, others: OtherProteins | None
+) -> dict[Flag, bool]:
+    """The flags that are for RNA alone."""
+    sequences, width = study.sequences, len(profile.matrix)
+    # Controls that are crosslinks too share the bias, but for how far a run of U strengthens it.
+    biased = study.control.method != "crosslinks" or profile.matrix[:, -1].mean() > 0.5
+    microsatellite = _is_microsatellite(sequences, evidence, width)
+    family = not microsatellite and _is_repeat_family(sequences, evidence, width)
+    return {
+        Flag.COMMON: others is not None and _is_common(profile, others),
+        Flag.MICROSATELLITE: microsatellite,
+        Flag.FAMILY: family,
+        Flag.SPLICE_SITE: not family and _is_splice_site(profile),
+        Flag.POLYA_SIGNAL: _is_polya_signal(profile),
+        Flag.CROSSLINK: biased and _is_locked(evidence, sequences.lengths, width),
+    }
+
+
+def _is_common(profile: Profile, others: OtherProteins) -> bool:
+    least = max(_COMMON_SHARE, _SHARE_PER_DEPARTURE * others.departure(profile))
+    return others.enriched_share(profile) >= least
+
+
+def _is_microsatellite(sequences: Sequences, evidence: Evidence, width: int) -> bool:
+    """Whether it explains few of the positives, and most of those by sites in tandem repeats."""
+    shifts = np.arange(-_TANDEM_LENGTH, _TANDEM_LENGTH) + width // 2
+    sites = evidence.take(evidence.hits)
+    letters = letters_around(sequences, sites.records, sites.starts, shifts)
+
+    def repeats(period: int) -> Bools:
+        same = (letters[:, period:] == letters[:, :-period]) & (letters[:, period:] < RNA.size)
+        return np.asarray(
+            sliding_window_view(same, _TANDEM_LENGTH, 1).sum(axis=2).max(axis=1)
+            >= _TANDEM_LENGTH - 2
+        )
+
+    tandem = np.any([repeats(period) for period in _TANDEM_PERIODS], axis=0) & ~repeats(1)
+    return evidence.effect.explained < _MINORITY and _rests_on(evidence, tandem)
+
+
+def _rests_on(evidence: Evidence, sites: Bools) -> bool:
+    """Whether the positives' surplus of sites halves without the records of these sites."""
+    kept = np.ones(len(evidence.hits), bool)
+    kept[evidence.hits] = ~sites
+    return evidence.take(kept).surplus < evidence.surplus / 2
+
+
+def _is_repeat_family(sequences: Sequences, evidence: Evidence, width: int) -> bool:
     """Whether most of the enrichment goes with the sites whose flanks recur in other groups.
 
     A real motif that also abounds in a repeat, as runs of U do in Alu, stays enriched elsewhere.
     """
-    flanks = flanks_of(sequences, evidence.take(evidence.hits), width)
-    # So long a word is shared by chance for one site in 256.
-    length = math.ceil(math.log(len(flanks), RNA.size)) + 4
-    groups, related = evidence.groups[evidence.hits], np.zeros(len(flanks), bool)
-    for start in np.linspace(0, REACH - length, 4).astype(int):
-        for side in (start, REACH + start):
-            related |= _recurring(flanks[:, side : side + length], groups)
-    kept = np.ones(len(evidence.hits), bool)
-    kept[evidence.hits] = ~related
-    return evidence.take(kept).surplus < evidence.surplus / 2
+    evidence = evidence.take(evidence.records % (evidence.hits.sum() // _MOST_SITES + 1) == 0)
+    sites, shifts = evidence.take(evidence.hits), np.arange(_FAMILY_REACH)
+    shifts = np.append(shifts - _FAMILY_REACH, shifts + width)
+    flanks = letters_around(sequences, sites.records, sites.starts, shifts)
+    # So long a word recurs by chance for about one site in twenty.
+    length = math.ceil(math.log(flanks.size + 1, RNA.size)) + 3
+    recurring = _recurring(flanks.reshape(-1, _FAMILY_REACH), np.repeat(sites.groups, 2), length)
+    return _rests_on(evidence, recurring.reshape(-1, 2).any(axis=1))
 
 
-def _recurring(letters: Codes, groups: Ints) -> Bools:
-    """Whether each row is also a row of two other groups, and no mere run or simple repeat."""
-    present = np.bitwise_or.reduce(1 << letters, axis=1)
-    varied = (np.bitwise_count(present) > 2) & (present < 1 << RNA.size)
-    words = letters @ (RNA.size + 1) ** np.arange(letters.shape[1])
-    kinds, stride = np.unique(words, return_inverse=True)[1], groups.max() + 1
-    holders = np.bincount(np.unique(kinds * stride + groups) // stride)
-    recurring: Bools = varied & (holders[kinds] > 2)
-    return recurring
+def _recurring(flanks: Codes, groups: Ints, length: int) -> Bools:
+    """Whether each flank shares a word with two other groups. Simple repeats do not count."""
+    passed = np.pad(flanks == np.arange(RNA.size + 1)[:, None, None], ((0, 0), (0, 0), (1, 0)))
+    passed = passed.cumsum(axis=2, dtype=np.int8)
+    tallies = passed[:, :, length:] - passed[:, :, :-length]
+    varied = (tallies[-1] == 0) & ((tallies > 1).sum(axis=0) > 2)
+    words = number_words(flanks, length, base=RNA.size + 1, dtype=np.int64)
+    kinds, stride = np.unique(words, return_inverse=True)[1], groups.max(initial=0) + 1
+    holders = np.bincount(np.unique(kinds * stride + groups[:, None]) // stride)
+    return np.asarray((varied & (holders[kinds] > 2)).any(axis=1))
 
 
-def is_splice_site(profile: Profile) -> bool:
+def _is_splice_site(profile: Profile) -> bool:
     """Whether core and flanks spell a donor or an acceptor with its GU or AG at the core."""
     frequencies = profile.frequencies
     for consensus, invariant in _SPLICE_SITES:
@@ -69,7 +127,16 @@ def is_splice_site(profile: Profile) -> bool:
     return False
 
 
-def is_locked(evidence: Evidence, lengths: Ints, width: int) -> bool:
+def _is_polya_signal(profile: Profile) -> bool:
+    """Whether AAUAAA, in the columns of core and flanks, holds most of the core's sites."""
+    frequencies, signal = profile.frequencies, RNA.encode(_POLYA_SIGNAL)
+    starts = range(max(profile.core.start - 2, 0), profile.core.stop - 3)
+    columns = (frequencies[start : start + len(signal)] for start in starts)
+    matches = (each[np.arange(len(each)), signal[: len(each)]] for each in columns)
+    return any(each.min() >= 0.5 and each.mean() >= 0.8 for each in matches)
+
+
+def _is_locked(evidence: Evidence, lengths: Ints, width: int) -> bool:
     """Whether most of the positives' surplus of sites has one central place, give or take one."""
     doubled = 2 * evidence.starts + width - lengths[evidence.records]
     weights = np.where(evidence.labels, 1 / evidence.labels.sum(), -1 / (~evidence.labels).sum())

@@ -2,24 +2,44 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Floats
+from ribolex.core.arrays import Floats, Ints
 from ribolex.core.loci import Region
 from ribolex.core.motif import Pwm
+from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.motif_engine.compare import Match
 from ribolex.motif_engine.context import Context
+from ribolex.motif_engine.evidence import MODERATE_ODDS, STRONG_ODDS, Effect, Evidence
 from ribolex.motif_engine.flags import Flag
-from ribolex.motif_engine.pooling import Evidence
-from ribolex.motif_engine.refine import Profile
+from ribolex.motif_engine.sample import Scanner
 from ribolex.motif_engine.structure import Structure
-from ribolex.options.motifs import NARROWEST
 
 CENTRE = "centre"
 NEAR = 15
+
+_FIRM_Z, _PARTICULAR = 6.5, 2.5
+
+
+class Occurrences(NamedTuple):
+    """Sites of a motif, by record and then start, with their scores in bits."""
+
+    records: Ints
+    starts: Ints
+    scores: Floats
+
+
+class Commonness(NamedTuple):
+    """The shares of unrelated experiments that are enriched in a motif, and in its context."""
+
+    motif: float
+    context: dict[str, float]
+    """For each side of `Context.rich`."""
+    departure: float
+    """How much more of the motif the positives have than other experiments predict."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,28 +47,29 @@ class FoundMotif:
     """A significant motif. Each figure is from records that had no part in finding it."""
 
     motif: Pwm
+    word: str
+    """The IUPAC word whose holders are most nearly the records with a site."""
+    word_share: float
+    """The share of the positives that hold that word itself."""
     z: float
     stratified_z: float
     """`z` among records of like composition."""
     log10_pvalue: float
+    effect: Effect
     flags: tuple[Flag, ...]
-    profile: Profile
     context: Context
     evidence: Evidence
     """Of the listed records only."""
+    log_odds: Floats
+    threshold: float
+    """The score under `log_odds` that the same share of positives reaches."""
+    commonness: Commonness | None = None
+    second_look: bool = False
+    """Whether it was found beneath what other proteins share."""
     matches: Sequence[Match] = ()
-    """The closest motifs of the `--known` library."""
+    """The closest motifs of the `--known` library, or else of the atlas."""
     structure: Structure | None = None
     """None unless its sites were folded."""
-
-    @property
-    def rank_key(self) -> tuple[bool, bool, float]:
-        """Unflagged motifs lead, then mere composition, which a protein may yet prefer.
-
-        Within each kind, a motif should be both enriched, and enriched beyond composition.
-        """
-        artefact = any(flag != Flag.COMPOSITION for flag in self.flags)
-        return artefact, bool(self.flags), -self.z * max(self.stratified_z, self.z / 10)
 
     @property
     def tested(self) -> int:
@@ -57,29 +78,34 @@ class FoundMotif:
 
     @property
     def share(self) -> float:
-        """The share of the positives that hold a site."""
-        return self.evidence.share(True)
+        return self.effect.share
 
     @property
     def control_share(self) -> float:
-        return self.evidence.share(False)
+        return self.effect.control_share
 
     @property
     def enrichment(self) -> float:
-        """`share` over `control_share`, as if half a control held a site where none does."""
-        return self.share / max(self.control_share, 0.5 / max((~self.evidence.labels).sum(), 1))
+        return self.effect.enrichment
 
     @property
     def explained(self) -> float:
-        """The share of the positives that hold a site for a reason other than chance."""
-        return max(self.evidence.surplus, 0) / max(1 - self.control_share, 1e-9)
+        return self.effect.explained
 
     @property
-    def word(self) -> str:
-        """The consensus, less end letters that allow three or four nucleotides."""
-        consensus = self.motif.consensus
-        firm = consensus.strip("BDHVN") if self.motif.alphabet == RNA else consensus
-        return firm if len(firm) >= NARROWEST else consensus
+    def convincing(self) -> bool:
+        """Whether its effect is strong, or moderate but well established and particular."""
+        odds = self.effect.odds_ratio_interval[0]
+        particular = self.commonness is not None and self.commonness.departure >= _PARTICULAR
+        return odds >= STRONG_ODDS or (odds >= MODERATE_ODDS and self.z >= _FIRM_Z and particular)
+
+    def occurrences(self, sequences: Sequences) -> Occurrences:
+        """Every site, overlapping ones included."""
+        scanner = Scanner(sequences)
+        scanner.scan(self.log_odds)
+        flat = np.flatnonzero(scanner.scores >= self.threshold)
+        records = np.searchsorted(sequences.offsets, flat, side="right") - 1
+        return Occurrences(records, flat - sequences.offsets[records], scanner.scores[flat])
 
     def offsets(self, study: Study, *, label: bool = True) -> dict[str, Floats]:
         """From the record's centre, and from each anchor of a peak, to the middle of each site."""

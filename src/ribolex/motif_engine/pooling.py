@@ -1,61 +1,20 @@
 """Joining the folds' versions of one motif, and their held-out evidence for it."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ribolex.core.arrays import Bools, Floats, Ints
-from ribolex.core.metrics import grouped_z
+from ribolex.core.arrays import Floats, Ints
 from ribolex.core.study import Study
 from ribolex.motif_engine.compare import Alignments, align
+from ribolex.motif_engine.evidence import Evidence
 from ribolex.motif_engine.refine import MARGIN, Profile, with_core
 from ribolex.motif_engine.search import Trial
 from ribolex.options.motifs import MotifSettings
 
 _LEAST_LIKENESS = 0.7
 """By `align`, for two folds' versions to be one motif."""
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """Whether each tested record holds a motif, by the version of it that never saw the record."""
-
-    records: Ints
-    labels: Bools
-    groups: Ints
-    folds: Ints
-    margins: Floats
-    """By how much the record's best match exceeds the score that makes a site."""
-    starts: Ints
-    """Of that match."""
-
-    @property
-    def hits(self) -> Bools:
-        return self.margins >= 0
-
-    def take(self, chosen: Bools) -> Self:
-        return type(self)(**{name: column[chosen] for name, column in vars(self).items()})
-
-    def z(self, strata: Ints, *, graded: bool = False) -> float:
-        """How much more often positives hold it than controls of the same fold and stratum.
-
-        `strata` has a number for each record of the study. With `graded`, the test is of the rank
-        of each record's best match, which says more where most records hold a site.
-        """
-        cells = strata[self.records] * (self.folds.max() + 1) + self.folds
-        values = np.searchsorted(np.sort(self.margins), self.margins) if graded else self.hits
-        return grouped_z(values.astype(float), self.labels, self.groups, cells)
-
-    def share(self, label: bool) -> float:
-        """The share of the positives, or of the controls, that hold it."""
-        side = self.labels == label
-        return float(self.hits[side].sum() / max(side.sum(), 1))
-
-    @property
-    def surplus(self) -> float:
-        """The positives' share less the controls'."""
-        return self.share(True) - self.share(False)
 
 
 class Pooled(NamedTuple):
@@ -67,7 +26,7 @@ class Pooled(NamedTuple):
 
 
 def pool(
-    study: Study, trials: list[Trial], background: Floats, settings: MotifSettings
+    study: Study, folds: Ints, trials: list[Trial], background: Floats, settings: MotifSettings
 ) -> list[Pooled]:
     """The strongest trial takes its like from each other fold; then the strongest of the rest."""
     trials = sorted(trials, key=lambda trial: -trial.candidate.z)
@@ -82,7 +41,7 @@ def pool(
         waiting = [other for other in waiting if other not in of_fold.values()]
         members = [(trials[i], int(shifts[first, i]) * (i != first)) for i in of_fold.values()]
         profile = with_core(_summed(members), background, settings)
-        evidence = _evidence(study, members, profile.core.start)
+        evidence = _evidence(study, folds, members, profile.core.start)
         pooled.append(Pooled(profile, evidence, trials[first].levelled))
     return pooled
 
@@ -106,13 +65,22 @@ def _summed(members: list[tuple[Trial, int]]) -> Profile:
     return replace(first, excess=excess / len(members), noise=noise / len(members))
 
 
-def _evidence(study: Study, members: list[tuple[Trial, int]], core_start: int) -> Evidence:
+def _evidence(
+    study: Study, folds: Ints, members: list[tuple[Trial, int]], core_start: int
+) -> Evidence:
+    """Where several splits test a record, the middle one of its versions speaks for it."""
     records = np.concatenate([trial.records for trial, _ in members])
+    margins = np.concatenate([trial.margins for trial, _ in members])
+    starts = np.concatenate([t.starts - shift + core_start - MARGIN for t, shift in members])
+    order = np.lexsort((margins, records))
+    tested, firsts, votes = np.unique(records[order], return_index=True, return_counts=True)
+    middle = order[firsts + votes // 2]
     return Evidence(
-        records=records,
-        labels=study.labels[records],
-        groups=study.groups[records],
-        folds=np.concatenate([np.full(len(trial.records), trial.fold) for trial, _ in members]),
-        margins=np.concatenate([trial.margins for trial, _ in members]),
-        starts=np.concatenate([t.starts - shift + core_start - MARGIN for t, shift in members]),
+        tested,
+        study.labels[tested],
+        study.groups[tested],
+        study.importance[tested],
+        folds[tested],
+        margins[middle],
+        starts[middle],
     )

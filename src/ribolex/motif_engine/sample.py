@@ -1,14 +1,15 @@
 """Labelled records laid out for many quick scans, from which found sites can be erased."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, spans
+from ribolex.core.arrays import Bools, Codes, Floats, Ints, offsets_of, spans
 from ribolex.core.jit import kernel
 from ribolex.core.kmers import number_words
 from ribolex.core.sequences import Sequences
+from ribolex.core.study import Study
 from ribolex.motif_engine.composition import shares_of
 from ribolex.study.lengths import matched_lengths
 
@@ -26,31 +27,16 @@ class BestSites(NamedTuple):
     starts: Ints
 
 
-class Sample:
-    """Records whose letters can be erased, with a weight each. `counts` is record × letter."""
+class Scanner:
+    """Records laid out for many quick scans, whose letters can be erased."""
 
-    def __init__(self, sequences: Sequences, labels: Bools, groups: Ints, counts: Floats) -> None:
+    def __init__(self, sequences: Sequences) -> None:
         self.alphabet, self.offsets = sequences.alphabet, sequences.offsets
-        self.labels, self.groups, self.counts = labels, groups, counts
         self.codes = sequences.codes.copy()
         self._step = int(np.log(_TABLE_SIZE) / np.log(self.alphabet.size + 1))
-        self._scores = np.empty(len(self.codes), np.float32)
+        self.scores = np.empty(len(self.codes), np.float32)
+        """Of the site that starts at each letter, in the last `scan`."""
         self._pack()
-        self.weigh(np.ones(len(labels)))
-
-    def weigh(self, importance: Floats) -> None:
-        """Weigh a group of n records as √n, and each class as its effective number of groups.
-
-        Weighted counts can then be tested as if they were plain ones.
-        """
-        kinds = self.labels.astype(np.int64)
-        members = 2 * self.groups + kinds
-        weights = importance / np.sqrt(np.bincount(members)[members])
-        squares = np.bincount(kinds, weights * np.bincount(members, weights)[members])
-        self.weights = weights * (np.bincount(kinds, weights) / squares)[kinds]
-        self.totals: Floats = np.bincount(kinds, self.weights).astype(float)
-        """The weight of the controls, and of the positives."""
-        self.background = shares_of((importance * ~self.labels) @ self.counts)
 
     def _pack(self) -> None:
         """Number the word that starts at each letter, so that a scan reads several at a time."""
@@ -65,17 +51,54 @@ class Sample:
         tables = np.zeros((pieces, 1), np.float32)
         for shift in range(self._step):
             tables = (tables[:, :, None] + padded[shift :: self._step, None]).reshape(pieces, -1)
-        count = len(self.labels)
+        count = len(self.offsets) - 1
         best = BestSites(np.empty(count, np.float32), np.empty(count, np.int64))
-        _scan(self._words, self.offsets, tables, self._step, len(log_odds), self._scores, *best)
+        _scan(self._words, self.offsets, tables, self._step, len(log_odds), self.scores, *best)
         return best
 
     def erase(self, threshold: float, width: int) -> None:
         """Make unknown every site that reached `threshold` in the last `scan`."""
-        starts = np.flatnonzero(self._scores >= threshold)
+        starts = np.flatnonzero(self.scores >= threshold)
         for shift in range(width):
             self.codes[starts + shift] = self.alphabet.size
         self._pack()
+
+
+class Sample(Scanner):
+    """Positives and controls, with a weight each. `counts` is record × letter."""
+
+    def __init__(
+        self, sequences: Sequences, labels: Bools, groups: Ints, counts: Floats, importance: Floats
+    ) -> None:
+        super().__init__(sequences)
+        self.labels, self.groups, self.counts = labels, groups, counts
+        self.importance = importance
+        self.weigh(np.ones(len(labels)))
+
+    @classmethod
+    def of(cls, study: Study, counts: Floats, records: Ints) -> Self:
+        columns = (study.labels, study.groups, counts, study.importance)
+        return cls(study.sequences.take(records), *(each[records] for each in columns))
+
+    def weigh(self, factors: Floats) -> None:
+        """Count each record as its own importance times its factor."""
+        importance = self.importance * factors
+        self.weights = effective_weights(self.labels, self.groups, importance)
+        self.totals: Floats = np.bincount(self.labels, self.weights).astype(float)
+        """The weight of the controls, and of the positives."""
+        self.background = shares_of((importance * ~self.labels) @ self.counts)
+
+    def count_words(self, length: int) -> Floats:
+        """The weight of the controls, and of the positives, that hold each word."""
+        counts = np.zeros((2, 1 << self.letter_bits * length))
+        last = np.full(counts.shape[1], -1, np.int32)
+        records = (self.codes, self.offsets, self.labels, self.weights)
+        _count_words(*records, self.alphabet.size, length, self.letter_bits, last, counts)
+        return counts
+
+    @property
+    def letter_bits(self) -> int:
+        return (self.alphabet.size - 1).bit_length()
 
 
 @kernel
@@ -107,6 +130,43 @@ def _scan(
                 if row[start] > best or draw > lot:
                     best, where, lot = row[start], start, draw
         best_scores[record], best_starts[record] = best, where
+
+
+@kernel
+def _count_words(
+    codes: Codes,
+    offsets: Ints,
+    labels: Bools,
+    weights: Floats,
+    size: int,
+    length: int,
+    bits: int,
+    last: Ints,
+    counts: Floats,
+) -> None:
+    mask = len(last) - 1
+    for record in range(len(labels)):
+        row, weight = counts[1 if labels[record] else 0], weights[record]
+        letters = codes[offsets[record] : offsets[record + 1]]
+        word = known = 0
+        for position in range(len(letters)):
+            known = known + 1 if letters[position] < size else 0
+            word = (word << bits | letters[position] & (1 << bits) - 1) & mask
+            if known >= length:
+                row[word] += weight * (last[word] != record)
+                last[word] = record
+
+
+def effective_weights(labels: Bools, groups: Ints, importance: Floats) -> Floats:
+    """Weigh a group of n records as √n, and each class as its effective number of groups.
+
+    Weighted counts can then be tested as if they were plain ones.
+    """
+    kinds = labels.astype(np.int64)
+    members = 2 * groups + kinds
+    weights = importance / np.sqrt(np.bincount(members)[members])
+    squares = np.bincount(kinds, weights * np.bincount(members, weights)[members])
+    return np.asarray(weights * (np.bincount(kinds, weights) / squares)[kinds])
 
 
 def level_lengths(sequences: Sequences, labels: Bools) -> Sequences:

@@ -18,8 +18,8 @@ from ribolex.core.kmers import letters_around
 from ribolex.core.metrics import ALPHA, grouped_z, log10_tail
 from ribolex.core.motif import Pwm, information
 from ribolex.core.sequences import Sequences
+from ribolex.motif_engine.evidence import Evidence
 from ribolex.motif_engine.folding import Pairing, fold_windows
-from ribolex.motif_engine.pooling import Evidence
 from ribolex.motif_engine.sample import NO_SITE
 
 FLANK = 15

@@ -9,7 +9,7 @@ import polars as pl
 from ribolex.core.study import Study
 from ribolex.io.motifs import format_meme
 from ribolex.io.tsv import format_log10, format_tsv
-from ribolex.motif_engine.discovery import FoundMotifs
+from ribolex.motif_engine.findings import FoundMotifs
 from ribolex.motif_engine.found import CENTRE, FoundMotif, near_share
 from ribolex.motif_engine.pairs import Pair
 from ribolex.report.part import Part

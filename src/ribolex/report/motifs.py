@@ -7,7 +7,7 @@ from ribolex.core.metrics import ALPHA
 from ribolex.core.study import Study
 from ribolex.io.tsv import format_log10
 from ribolex.motif_engine.context import REACH
-from ribolex.motif_engine.discovery import FoundMotifs
+from ribolex.motif_engine.findings import FoundMotifs
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.found import NEAR, FoundMotif, near_share
 from ribolex.motif_engine.pairs import Pair
@@ -21,6 +21,9 @@ __all__ = ["FLAG_MEANINGS", "describe_motif", "describe_pair", "motif_part"]
 
 FLAG_MEANINGS = {
     Flag.COMPOSITION: "is not clearly more frequent than the sequences' composition would make it",
+    Flag.COMMON: "is enriched in the sites of many unrelated proteins, so may come from the assay",
+    Flag.MICROSATELLITE: "is a tandem repeat that only a small minority of the sequences hold",
+    Flag.POLYA_SIGNAL: "is the polyadenylation signal, which may only lie beside the peaks",
     Flag.FAMILY: "is a piece of a family of near-identical sequences, such as Alu repeats",
     Flag.SPLICE_SITE: "is a splice site, which may only lie beside the peaks",
     Flag.CROSSLINK: "is locked to one place in the window, as a crosslinking preference is",

@@ -195,7 +195,7 @@ def test_the_contrast_has_the_same_proteins_in_both_classes(rng):
 @pytest.mark.parametrize("word", [None, "CCUACUAACCGG"])
 def test_the_contrast_finds_a_synonymous_motif_and_no_other(rng, word):
     study = group(neutral_contrast(coding_study(rng, word), ControlSettings(), rng=rng))
-    found = discover_motifs(study, make_split(study, 4, rng=rng), MotifSettings(), rng=rng)
+    found = discover_motifs(study, [make_split(study, 4, rng=rng)], MotifSettings(), rng=rng)
     if word:
         assert "ACUAAC" in found[0].motif.consensus
     else:

@@ -60,7 +60,7 @@ def explain_folds(
     study, motifs = _contrast(heldout), None
     if signal and study.labels.any():
         split = make_split(study, _MOTIF_FOLDS, rng=rng)
-        motifs = discover_motifs(study, split, MotifSettings(), rng=rng)
+        motifs = discover_motifs(study, [split], MotifSettings(), rng=rng)
     counts = np.bincount(study.controls.codes, minlength=RNA.size)[: RNA.size] + 1
     return ContextsExplanation(
         settings=settings,

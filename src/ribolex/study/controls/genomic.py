@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Codes, Ints
+from ribolex.core.arrays import Bools, Codes, Ints
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
 from ribolex.core.records import Ledger, Records, Skip
-from ribolex.core.study import Control, Study
+from ribolex.core.study import Control, Spares, Study
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.location import Piles
 from ribolex.genome.placement import Windows
@@ -34,10 +34,12 @@ from ribolex.study.splits.redundancy import merge_redundant
 # Candidates are drawn before any letter is known, so that one pass over the genome serves. A
 # second pass, with more of them, is made only where too many peaks are left without a control.
 _FIRST_CANDIDATES, _SECOND_CANDIDATES = 2, 8
-_TOLERATED_SHORTFALL = 0.01
+_TOLERATED_SHORTFALL, _TOLERATED_SPARE_SHORTFALL = 0.01, 0.03
 # The promoters in use are richer in GC than others at the same offset, so where peaks pile up at
 # transcription starts, each control is the nearest in GC content of this many.
 _GC_CANDIDATES = 8
+# With few peaks, one draw of controls would decide the motifs. So n peaks get √(this / n) each.
+_AMPLE_PEAKS, _MOST_CONTROLS = 10_000, 8
 
 
 @dataclass(frozen=True)
@@ -66,14 +68,16 @@ def genomic_study(
     with reference.reading() as genome:
         selection = Selection(sources, reference, settings, coding=coding)
         slots = Slots(selection, rng=rng)
-        count = _GC_CANDIDATES if needs_gc(slots.piles) else _FIRST_CANDIDATES
+        by_gc = needs_gc(slots.piles)
+        spares = 0 if coding or by_gc else _spares_wanted(len(selection))
+        count = _GC_CANDIDATES if by_gc else _FIRST_CANDIDATES + spares
         candidates = slots.candidates(np.arange(len(selection)), count)
         chains = Chains.concatenate([selection.windows.chains, candidates.windows.chains])
         codes = reference.cut(genome, selection.axis, chains).reshape(-1, settings.window)
     bound, codes = np.split(codes, [len(selection)])
     bound = skip_unreadable(selection, bound)
     bound = merge_redundant(selection, bound, rng=rng) if nonredundant else bound
-    picks = _pick(selection, bound, candidates, codes, slots.piles)
+    picks = _pick(selection, bound, candidates, codes, by_gc=by_gc)
     if (picks < 0).mean() > _TOLERATED_SHORTFALL:
         slots.confine(reference.lengths_on(selection.axis))
         more = slots.candidates(np.flatnonzero(picks < 0), _SECOND_CANDIDATES)
@@ -85,12 +89,49 @@ def genomic_study(
             np.append(candidates.rows, more.rows),
             np.append(candidates.origins, more.origins),
         )
-        picks = _pick(selection, bound, candidates, codes, slots.piles)
-    return _assemble(selection, bound, candidates, codes, picks, slots.piles)
+        picks = _pick(selection, bound, candidates, codes, by_gc=by_gc)
+    study = _assemble(selection, bound, candidates, codes, picks, slots.piles)
+    # Spares do not take the Ns of their peaks, so there are none where many peaks have Ns.
+    spares *= (unknown_counts(bound) > 0).mean() <= _TOLERATED_SPARE_SHORTFALL
+    further = _pick_spares(selection, bound, candidates, codes, picks, spares)
+    if not further.size:
+        return study
+    windows, annotation = candidates.windows[further], reference.annotation
+    return study.with_details(Spares(windows.sequences(codes[further], selection.axis, annotation)))
+
+
+def _spares_wanted(peaks: int) -> int:
+    return int(np.clip(round((_AMPLE_PEAKS / peaks) ** 0.5), 1, _MOST_CONTROLS)) - 1
+
+
+def _pick_spares(
+    selection: Selection,
+    bound: Codes,
+    candidates: Candidates,
+    codes: Codes,
+    picks: Ints,
+    count: int,
+) -> Ints:
+    """Up to `count` more for each peak, as long as nearly every peak can have one of its region."""
+    free = candidates.origins != list(ORIGINS).index("other_region")
+    taken = [picks[picks >= 0]]
+    for _ in range(count):
+        free[taken[-1]] = False
+        picks = _pick(selection, bound, candidates, codes, free=free)
+        if (picks < 0).mean() > _TOLERATED_SPARE_SHORTFALL:
+            break
+        taken.append(picks[picks >= 0])
+    return np.concatenate(taken)[len(taken[0]) :]
 
 
 def _pick(
-    selection: Selection, bound: Codes, candidates: Candidates, codes: Codes, piles: Piles
+    selection: Selection,
+    bound: Codes,
+    candidates: Candidates,
+    codes: Codes,
+    *,
+    by_gc: bool = False,
+    free: Bools | bool = True,
 ) -> Ints:
     """Each peak's first usable candidate among those nearest to it in Ns; -1 without any."""
     peak_of_row = np.full(len(selection.peaks), -1)
@@ -100,9 +141,9 @@ def _pick(
     usable = (peaks >= 0) & ~runs_off(candidates.windows.chains, lengths) & ~mostly_unknown(codes)
     # A copy of a bound window elsewhere is unbound only because reads cannot be placed on both.
     copies = np.isin(_fingerprints(codes), _fingerprints(bound))
-    measures = [_gc_counts, unknown_counts] if needs_gc(piles) else [unknown_counts]
+    measures = [_gc_counts, unknown_counts] if by_gc else [unknown_counts]
     order = np.lexsort((*(np.abs(each(codes) - each(bound)[peaks]) for each in measures), copies))
-    order = order[usable[order]][::-1]
+    order = order[(usable & free)[order]][::-1]
     picks = np.full(len(selection), -1)
     picks[peaks[order]] = order
     return picks
