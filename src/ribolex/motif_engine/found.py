@@ -11,6 +11,7 @@ from ribolex.core.loci import Region
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
+from ribolex.genome.windows import PeakWindows
 from ribolex.motif_engine.compare import Match
 from ribolex.motif_engine.context import Context
 from ribolex.motif_engine.evidence import MODERATE_ODDS, STRONG_ODDS, Effect, Evidence
@@ -117,14 +118,24 @@ class FoundMotif:
         return {name: each for name, each in offsets.items() if each.size}
 
     def region_shares(self, study: Study) -> dict[Region, tuple[float, float]]:
-        """Each region's share of the positives with a site, and of all; commonest first."""
+        """Each region's share of the sites in positives, and of all positives; commonest first."""
         positives = self.evidence.take(self.evidence.labels)
-        regions = study.sequences.regions[positives.records]
+        regions, sites = study.sequences.regions[positives.records], positives.take(positives.hits)
+        of_sites = regions[positives.hits]
+        if study.anchors and (peaks := study.detail(PeakWindows)):
+            middles = (sites.starts + self.motif.width // 2).clip(
+                0, study.sequences.lengths[sites.records] - 1
+            )
+            of_sites = peaks.regions_at(study.sequences, sites.records, middles)
         with_site, every = (
             np.bincount(each[each >= 0], minlength=len(Region)) / max((each >= 0).sum(), 1)
-            for each in (regions[positives.hits], regions)
+            for each in (of_sites, regions)
         )
-        ranked = [Region(int(r)) for r in np.argsort(-with_site, kind="stable") if every[r]]
+        ranked = [
+            Region(int(r))
+            for r in np.argsort(-with_site, kind="stable")
+            if every[r] or with_site[r]
+        ]
         return {region: (float(with_site[region]), float(every[region])) for region in ranked}
 
 

@@ -123,9 +123,11 @@ def region_figures(name: str, found: FoundMotif, study: Study) -> list[Figure]:
         for region, (with_site, every) in found.region_shares(study).items()
         if max(with_site, every) >= 0.01
     ]
-    table = pl.DataFrame(rows, ["region", "with the motif", "all"], orient="row")
-    caption = "The parts of genes in which the peaks with this motif lie."
-    return [bar_chart(name, table, value_label="% of peaks", caption=caption)] if rows else []
+    table = pl.DataFrame(rows, ["region", "the motif's sites", "all peaks"], orient="row")
+    caption = "The parts of genes in which the motif's sites lie."
+    return (
+        [bar_chart(name, table, value_label="% of sites or peaks", caption=caption)] if rows else []
+    )
 
 
 def pair_figure(name: str, pair: Pair, *, caption: str) -> Figure:

@@ -20,7 +20,8 @@ _MOTIF_COLUMNS = {
     "share": float, "control_share": float, "enrichment": float, "explained": float, "z": float,
     "stratified_z": float, "p": str, "evalue": str, "flags": str, "context": str,
     "median_position": float, "near_centre": float, "regions": str, "known": str, "known_p": str,
-    "known_q": str,
+    "known_q": str, "word": str, "word_share": float, "enrichment_low": float,
+    "enrichment_high": float, "common_share": float, "context_common_share": float,
 }  # fmt: skip
 _CONTEXT_COLUMNS = {
     "motif": str, "side": str, "word": str, "bound": float, "unbound": float, "ratio": float,
@@ -32,7 +33,10 @@ _PAIR_COLUMNS = {
 }  # fmt: skip
 _TINY = pl.col("^(p|evalue|known_p|known_q)$")
 """Files hold these as text, since they can be smaller than any float."""
-_SUMMARIZED = ("consensus", "sites", "share", "control_share", "enrichment", "explained", "known")
+_SUMMARIZED = (
+    "consensus", "word", "word_share", "sites", "share", "control_share", "enrichment", "explained",
+    "common_share", "known",
+)  # fmt: skip
 
 
 def describe_motif(found: FoundMotif) -> str:
@@ -61,7 +65,11 @@ def motif_tables(found: FoundMotifs, study: Study, prefix: str) -> Part:
     meme = format_meme([each.motif for each in motifs], study.sequences.alphabet, found.background)
     cells = tables[f"{prefix}motifs.tsv"].to_dicts()
     return Part(
-        summary={f"{prefix}motifs": list(map(_summary, motifs, cells))},
+        summary={
+            f"{prefix}motifs": list(map(_summary, motifs, cells)),
+            f"{prefix}least_detectable_share": found.least_share,
+            f"{prefix}similar_experiments": [each._asdict() for each in found.similar],
+        },
         files={f"{prefix}motifs.meme": meme, **{n: format_tsv(t) for n, t in tables.items()}},
         tables={name: table.with_columns(_TINY.cast(float)) for name, table in tables.items()},
     )
@@ -75,7 +83,7 @@ def _motif_row(rank: int, found: FoundMotif, study: Study) -> list[object]:
     motif, offsets = found.motif, found.offsets(study).get(CENTRE)
     shares = found.region_shares(study).items()
     regions = [f"{region.key}:{share:.2f}" for region, (share, _) in shares if share >= 0.01]
-    best = found.matches[0] if found.matches else None
+    best, common = found.matches[0] if found.matches else None, found.commonness
     return [
         *(rank, motif.name, motif.consensus, motif.width, found.tested, motif.sites),
         *(found.share, found.control_share, found.enrichment, found.explained),
@@ -86,6 +94,8 @@ def _motif_row(rank: int, found: FoundMotif, study: Study) -> list[object]:
         *((None, None) if offsets is None else (np.median(offsets), near_share(offsets))),
         ",".join(regions) or None,
         *((best.name, f"{best.p:.1e}", f"{best.q:.1e}") if best else (None, None, None)),
+        *(found.word, found.word_share, *found.effect.enrichment_interval),
+        *((common.motif, max(common.context.values(), default=None)) if common else (None, None)),
     ]
 
 
@@ -94,6 +104,7 @@ def _summary(found: FoundMotif, cells: Mapping[str, Any]) -> dict[str, Any]:
         "name": found.motif.name,
         "description": describe_motif(found),
         **{column: cells[column] for column in _SUMMARIZED},
+        "enrichment_interval": found.effect.enrichment_interval,
         "log10_evalue": found.motif.log10_evalue,
         "structure": found.structure.shape if found.structure else None,
         "flags": [flag.value for flag in found.flags],

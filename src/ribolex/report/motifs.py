@@ -1,15 +1,17 @@
 """What a result says of motifs."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
+from ribolex.core.alphabet import RNA
 from ribolex.core.metrics import ALPHA
 from ribolex.core.study import Study
 from ribolex.io.tsv import format_log10
 from ribolex.motif_engine.context import REACH
+from ribolex.motif_engine.evidence import TYPICAL_WIDTH
 from ribolex.motif_engine.findings import FoundMotifs
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.found import NEAR, FoundMotif, near_share
+from ribolex.motif_engine.other_proteins import ENRICHED, WORD
 from ribolex.motif_engine.pairs import Pair
 from ribolex.plot import motifs as figures
 from ribolex.plot.figure import Figure
@@ -17,7 +19,7 @@ from ribolex.plot.logos import logo
 from ribolex.report.motif_tables import describe_context, describe_motif, motif_tables
 from ribolex.report.part import Item, Part, Section, Table
 
-__all__ = ["FLAG_MEANINGS", "describe_motif", "describe_pair", "motif_part"]
+__all__ = ["FLAG_MEANINGS", "describe_motif", "describe_pair", "describe_power", "motif_part"]
 
 FLAG_MEANINGS = {
     Flag.COMPOSITION: "is not clearly more frequent than the sequences' composition would make it",
@@ -46,6 +48,8 @@ def motif_part(found: FoundMotifs, study: Study, *, prefix: str = "") -> Part:
             caption = f"{describe_pair(pair)}."
             items.append(figures.pair_figure(f"{prefix}pair_{rank}", pair, caption=caption))
         sections.append(Section("Pairs of motifs", items))
+    if found.similar:
+        sections.append(_atlas_section(found, study))
     return replace(motif_tables(found, study, prefix), sections=sections)
 
 
@@ -57,6 +61,18 @@ def describe_pair(pair: Pair) -> str:
     return f"{pair.first.word}, {between} {pair.second.word}"
 
 
+def describe_power(found: FoundMotifs, study: Study) -> str:
+    """A sentence on the weakest motif that the search could have found."""
+    subjects = _subjects(study)
+    if found.least_share is None:
+        return f"The {subjects} are too few, too long or too alike to show any short motif."
+    unit = "nucleotides" if study.sequences.alphabet == RNA else "residues"
+    return (
+        f"A motif of {TYPICAL_WIDTH} {unit} would probably have been found if it were in "
+        f"{max(found.least_share, 0.01):.0%} of the {subjects} or more."
+    )
+
+
 def _motif_items(found: FoundMotifs, study: Study, prefix: str) -> list[Item]:
     subjects, controls = _subjects(study), study.control.description
     if not found.tested:
@@ -64,24 +80,29 @@ def _motif_items(found: FoundMotifs, study: Study, prefix: str) -> list[Item]:
     if not found.motifs:
         return [
             f"No motif is more frequent in held-out {subjects} than in {controls}, at a "
-            f"family-wise error rate of {ALPHA}."
+            f"family-wise error rate of {ALPHA}. {describe_power(found, study)}"
         ]
     introduction = (
         f"These motifs are more frequent in the {subjects} than in {controls}. Each was counted "
         "and tested only in sequences that had no part in finding it, and its E-value allows for "
         "the search. Flagged motifs come last."
     )
-    details = [_details(rank, each, study, prefix) for rank, each in enumerate(found.motifs, 1)]
-    return [introduction, _overview(found.motifs, subjects, prefix), *details]
+    if found.controls > study.unbound.sum():
+        introduction += (
+            f" To steady them, the search drew further controls, {found.controls:,} in all."
+        )
+    details = [_details(rank, found, study, prefix) for rank in range(1, len(found.motifs) + 1)]
+    return [introduction, _overview(found, subjects, prefix), *details]
 
 
-def _overview(motifs: Sequence[FoundMotif], subjects: str, prefix: str) -> Table:
+def _overview(results: FoundMotifs, subjects: str, prefix: str) -> Table:
     columns = ["", "Motif", subjects.capitalize(), "Controls", "Enrichment", "E‑value", "Notes"]
     rows: list[list[str | int | float | Figure]] = []
-    for rank, found in enumerate(motifs, 1):
+    for rank, found in enumerate(results.motifs, 1):
         motif = found.motif
         notes = [f"flagged: {flag.replace('_', ' ')}" for flag in found.flags]
         notes += [describe_context(found), *(f"resembles {m.name}" for m in found.matches[:1])]
+        notes += ["resembles no known motif"] * (results.library == "known" and not found.matches)
         rows.append(
             [
                 *(rank, logo(f"{prefix}motif_{rank}", motif.matrix, motif.alphabet, small=True)),
@@ -92,24 +113,83 @@ def _overview(motifs: Sequence[FoundMotif], subjects: str, prefix: str) -> Table
     return Table(columns, rows)
 
 
-def _details(rank: int, found: FoundMotif, study: Study, prefix: str) -> Section:
-    name, subjects = f"{prefix}motif_{rank}", _subjects(study)
+def _details(rank: int, results: FoundMotifs, study: Study, prefix: str) -> Section:
+    found, name = results.motifs[rank - 1], f"{prefix}motif_{rank}"
     sentences = [
-        f"It is in {found.share:.0%} of the {subjects} and {found.control_share:.0%} of the "
-        f"controls, so beyond chance it explains about {found.explained:.0%} of the {subjects}.",
+        _effect_sentences(found, _subjects(study)),
+        "It was found by a second look, at the words that other proteins' sites least predict."
+        * found.second_look,
+        _commonness_sentence(found),
         *(f"Take care: it {FLAG_MEANINGS[flag]}." for flag in found.flags),
     ]
     drawn: list[Item] = []
     if rank == 1 or not found.flags:
         sentences += [_position_sentence(found, study), _context_sentence(found)]
+        sentences.append(_match_sentence(found, results.library))
         if rank == 1 or (rank <= _MOST_DRAWN and found.explained >= _LEAST_DRAWN_SHARE):
             if found.context.preferences and (rank == 1 or found.context.rich):
                 drawn.append(figures.context_figure(f"{name}_context", found))
             drawn.append(figures.position_figure(f"{name}_position", found, study))
             drawn += figures.region_figures(f"{name}_regions", found, study)
-        if found.matches:
+        if found.matches and (rank == 1 or results.library == "known"):
             drawn.append(figures.match_figure(f"{name}_known", found.motif, found.matches))
     return Section(f"{rank}. {describe_motif(found)}", [" ".join(filter(None, sentences)), *drawn])
+
+
+def _effect_sentences(found: FoundMotif, subjects: str) -> str:
+    low, high = found.effect.enrichment_interval
+    return (
+        f"A match to this motif is in {found.share:.0%} of the {subjects} and "
+        f"{found.control_share:.0%} of the controls, which is {found.enrichment:.1f} times as "
+        f"often (95% interval {low:.1f} to {high:.1f}). The word {found.word} itself is in "
+        f"{found.word_share:.0%} of the {subjects}. Beyond chance, the motif explains about "
+        f"{found.explained:.0%} of them."
+    )
+
+
+def _commonness_sentence(found: FoundMotif) -> str:
+    if (common := found.commonness) is None:
+        return ""
+    contexts = {found.context.rich[side]: share for side, share in common.context.items()}
+    return "".join(
+        [
+            f"The motif is also enriched in {common.motif:.0%} of the atlas's unrelated experiments",
+            *(f", and {'/'.join(rich)}-rich sequence in {n:.0%}" for rich, n in contexts.items()),
+            ".",
+        ]
+    )
+
+
+def _match_sentence(found: FoundMotif, library: str | None) -> str:
+    if library is None:
+        return ""
+    source = "the atlas" if library == "atlas" else "the library of known motifs"
+    if not found.matches:
+        return f"No motif of {source} matches it better than chance would."
+    return f"In {source}, it resembles {', '.join(match.name for match in found.matches)}."
+
+
+def _atlas_section(found: FoundMotifs, study: Study) -> Section:
+    method = (
+        f"Motifs were set beside {found.unrelated:,} experiments, without the proteins of the most "
+        "similar ones, which may be your own. An experiment counts as enriched in a motif where its "
+        f"sites have the motif's words at least {ENRICHED} times as often as your controls."
+        if found.unrelated
+        else "The atlas has too few unrelated experiments to say which motifs are common."
+    )
+    protocol = (
+        "The packaged atlas is human eCLIP, whose sites are often G-rich whatever the protein. "
+        "Other protocols have other biases, such as U at the crosslink in PAR-CLIP and iCLIP, or "
+        "the nuclease's cuts in HITS-CLIP, and in vitro assays lack eCLIP's. For those, or another "
+        "species, a motif may be flagged as common wrongly or not at all. Build an atlas of your "
+        "own with `ribolex atlas build`, or pass `--atlas none`."
+    )
+    caption = (
+        f"The experiments most like the {_subjects(study)}, by the correlation of the frequencies "
+        f"of words of {WORD} nucleotides. Proteins that bind the same regions look alike too."
+    )
+    table = Table(("Experiment", "Correlation"), found.similar, caption)
+    return Section("Beside other proteins", [table, method, protocol])
 
 
 def _position_sentence(found: FoundMotif, study: Study) -> str:
