@@ -153,7 +153,7 @@ def _commonness_sentence(found: FoundMotif) -> str:
     contexts = {found.context.rich[side]: share for side, share in common.context.items()}
     return "".join(
         [
-            f"The motif is also enriched in {common.motif:.0%} of the atlas's unrelated experiments",
+            f"The motif is also enriched in {common.motif:.0%} of unrelated atlas experiments",
             *(f", and {'/'.join(rich)}-rich sequence in {n:.0%}" for rich, n in contexts.items()),
             ".",
         ]
@@ -172,7 +172,7 @@ def _match_sentence(found: FoundMotif, library: str | None) -> str:
 def _atlas_section(found: FoundMotifs, study: Study) -> Section:
     method = (
         f"Motifs were set beside {found.unrelated:,} experiments, without the proteins of the most "
-        "similar ones, which may be your own. An experiment counts as enriched in a motif where its "
+        "similar ones, which may be your own. Another is enriched in a motif where its "
         f"sites have the motif's words at least {ENRICHED} times as often as your controls."
         if found.unrelated
         else "The atlas has too few unrelated experiments to say which motifs are common."
