@@ -38,9 +38,12 @@ class LabelledBags:
 
     bags: Bags
     bound: Bools
+    weights: Floats | None = None
+    """As `Study.weights`: how often each bag is drawn, relative to others of its class."""
 
     def take(self, indices: Ints | Bools) -> Self:
-        return type(self)(self.bags.take(indices), self.bound[indices])
+        weights = None if self.weights is None else self.weights[indices]
+        return type(self)(self.bags.take(indices), self.bound[indices], weights)
 
     def inherited(self) -> Bools:
         """Each context's label where it takes its bag's."""
@@ -66,7 +69,7 @@ def fit_baseline(network: Network, training: LabelledBags, *, rng: Generator) ->
     """Train NN-BoW on the word counts of whole sequences."""
     _descend(
         network,
-        _draw_bags(training.bound, network.design.epochs, rng),
+        _draw_bags(training, network.design.epochs, rng),
         training.bound,
         lambda chosen: word_count_sums(network, training.bags, chosen),
         BASELINE_SCHEDULE,
@@ -79,7 +82,7 @@ def fit_contexts(
 ) -> None:
     """Train on a sample of the contexts: neighbours share most letters, so a few stand for all."""
     bags = training.bags
-    drawn = _draw_bags(training.bound, network.design.epochs * epoch_contexts, rng)
+    drawn = _draw_bags(training, network.design.epochs * epoch_contexts, rng)
     _descend(
         network,
         bags.offsets[drawn] + rng.integers(bags.counts[drawn]),
@@ -90,14 +93,19 @@ def fit_contexts(
     )
 
 
-def _draw_bags(bound: Bools, passes: int, rng: Generator) -> Ints:
+def _draw_bags(training: LabelledBags, passes: int, rng: Generator) -> Ints:
     """Bound and unbound bags in turn, each class in shuffled passes over its members.
 
     The threshold of relabeling presumes balanced classes. A pass has the harmonic mean of the two
     counts from each, so it repeats no member of the rarer class more than twice.
     """
+    bound, weights = training.bound, training.weights
     harmonic = 2 * int(bound.sum()) * int((~bound).sum()) // len(bound)
-    return draw_by_class(bound, passes * max(harmonic, FEWEST_SEQUENCES // 2), rng).T.ravel()
+    count = passes * max(harmonic, FEWEST_SEQUENCES // 2)
+    if weights is None:
+        return draw_by_class(bound, count, rng).T.ravel()
+    chances = (weights * side / weights[side].sum() for side in (bound, ~bound))
+    return np.column_stack([rng.choice(len(bound), count, p=each) for each in chances]).ravel()
 
 
 def _descend(

@@ -74,7 +74,7 @@ class Contexts(Model):
     @classmethod
     def fit(cls, study: Study, settings: ContextsSettings, *, rng: Generator, device: str) -> Self:
         syntax = Syntax.of(settings)
-        labelled = LabelledBags(decompose(study.sequences, syntax), study.labels)
+        labelled = LabelledBags(decompose(study.sequences, syntax), study.labels, study.weights)
         if settings.list_contexts == "all" and labelled.bags.context_count > MOST_LISTED:
             raise UsageError(
                 f"--list-contexts all would write over {MOST_LISTED:,} contexts. "

@@ -83,6 +83,8 @@ class SizeTrial:
 
 
 def learn(study: Study, settings: HmmSettings, rng: Generator) -> FittedHmm:
+    if study.weights is not None:
+        study = _thinned(study, study.weights, rng)
     background = Background.fit(study.sequences.take(~study.labels))
     if settings.topology == "full":
         growing = _Classes.of(study, background, settings, _SEARCH_LETTERS, rng)
@@ -134,6 +136,12 @@ def _trials(growing: _Classes, selection: Study, rng: Generator) -> Iterator[Siz
     yield SizeTrial.of(plain, selection, baseline)
     for fit in grow(growing.positives, rng):
         yield SizeTrial.of(growing.contrast(fit.topology), selection, baseline)
+
+
+def _thinned(study: Study, weights: Floats, rng: Generator) -> Study:
+    """Records drawn by their weights, since Baum-Welch counts each record once."""
+    heaviest = np.where(study.labels, weights[study.labels].max(), weights[~study.labels].max())
+    return study.take(rng.random(len(study)) < weights / heaviest)
 
 
 def _divide(study: Study, rng: Generator) -> tuple[Study, Study]:

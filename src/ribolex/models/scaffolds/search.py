@@ -63,7 +63,7 @@ class Search:
         self._seeds = proposals.Seeds(self._basis)
         self._starts = [proposals.random_scaffold(rng) for _ in range(_STARTS)]
         dispersion = _dispersion(self._basis.values(self._starts), study)
-        self._machine = RelevanceMachine(study.labels, _class_weights(study.labels) / dispersion)
+        self._machine = RelevanceMachine(study.labels, _counts(study) / dispersion)
         self._empty_evidence = self._machine.evidence
         self._prior_odds = float(self._machine.weights[0])
         self._used: list[Scaffold] = []
@@ -194,10 +194,18 @@ def _standardize(values: Floats, labels: Bools) -> Floats:
     return np.array([means, deviations], np.float64)
 
 
-def _class_weights(labels: Bools) -> Floats:
-    """Lighten the commoner class, since the machine's bound is loose far from even odds."""
-    sizes = np.maximum(np.bincount(labels, minlength=2), 1)
-    return np.asarray(np.minimum(_MOST_IMBALANCE * sizes.min() / sizes, 1)[labels.astype(int)])
+def _counts(study: Study) -> Floats:
+    """How many observations each record counts as. A weighted class has its effective size.
+
+    The commoner class is lightened, since the machine's bound is loose far from even odds.
+    """
+    sides = study.labels.astype(int)
+    weights = np.ones(len(study)) if study.weights is None else study.weights
+    totals, squares = (np.bincount(sides, each, 2) for each in (weights, weights**2))
+    scales = totals / np.maximum(squares, 1e-12)
+    sizes = np.maximum(scales * totals, 1)
+    lightened = scales * np.minimum(_MOST_IMBALANCE * sizes.min() / sizes, 1)
+    return np.asarray(weights * lightened[sides])
 
 
 def _dispersion(values: Floats, study: Study) -> float:
