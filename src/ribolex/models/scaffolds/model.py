@@ -156,7 +156,7 @@ class Scaffolds(Model):
             for name, chosen in subsets.items()
             if labels[chosen].any() and not labels[chosen].all()
         }
-        enrichments = _enrichments(weighted.scaffolds, tested[0].heldout)
+        enrichments = _enrichments(weighted.scaffolds, tested[0].listed().heldout)
         return ScaffoldsExplanation(weighted, enrichments, middle, rankings)
 
 
