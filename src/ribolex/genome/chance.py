@@ -1,6 +1,6 @@
 """Where places would lie by chance: anywhere in the same kind of region of the same gene."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -29,20 +29,24 @@ class Compartments:
     stretches: Intervals
     genes: Ints
     kinds: Ints
+    _parts: dict[Ruler, tuple[Ruler, Ints]] = field(default_factory=dict, init=False)
+    """Each ruler that has been used, cut at the stretches' ends, with each part's compartment."""
 
     @classmethod
     def of(cls, regions: RegionMap) -> Self:
         """The kinds are the region types, with all introns as one, and the gene's flanks."""
-        starts, ends = regions.stretches.sides
+        stretches, covered = regions.stretches, regions.stretches.union()
+        starts, ends = covered.sides
         gaps = starts[1:] - ends[:-1]
         before = np.append(FLANK, np.minimum(gaps // 2, FLANK))
         after = np.append(np.minimum((gaps + 1) // 2, FLANK), FLANK)
-        edges = np.column_stack([starts - before, starts, ends, ends + after])
-        flanks = np.full(len(starts), Region.INTERGENIC)
-        kinds = np.column_stack([flanks, _KINDS[regions.regions], flanks]).ravel()
-        stretches = Intervals(edges[:, :-1].ravel(), edges[:, 1:].ravel())
-        filled = stretches.lengths > 0
-        return cls(stretches[filled], np.repeat(regions.genes, 3)[filled], kinds[filled])
+        flanks = Intervals(np.append(starts - before, ends), np.append(starts, ends + after))
+        hosts = regions.genes[stretches.find(np.append(starts, ends - 1))]
+        every = Intervals.concatenate([stretches, flanks])
+        order = np.argsort(every.starts, kind="stable")
+        order = order[every.lengths[order] > 0]
+        kinds = np.append(_KINDS[regions.regions], np.full(len(flanks), Region.INTERGENIC))
+        return cls(every[order], np.append(regions.genes, hosts)[order], kinds[order])
 
     @cached_property
     def whole_exons(self) -> Self:
@@ -69,10 +73,13 @@ class Compartments:
         """
         found = self.stretches.find(places)
         found, weights = found[found >= 0], weights[found >= 0]
-        held = np.flatnonzero(np.isin(self.genes, self.genes[found]))
+        if ruler not in self._parts:
+            parts = ruler.within(self.stretches)
+            self._parts[ruler] = parts, self._numbers[self.stretches.find(parts.stretches.starts)]
+        parts, numbers = self._parts[ruler]
         totals = np.bincount(self._numbers[found], weights, len(self._sizes))
-        parts, holders = ruler.within(self.stretches[held])
-        numbers = self._numbers[held[holders]]
+        held = np.isin(numbers // len(Region), self.genes[found], kind="table")
+        parts, numbers = parts[held], numbers[held]
         densities = totals[numbers] / self._sizes[numbers]
         return parts.cover(densities), parts.cover(np.ones(len(numbers)))
 

@@ -67,20 +67,18 @@ class Ruler:
         passed = (places[near] - self.stretches.starts[held] + 0.5) * self.steps[held]
         return near, held, np.floor(self.firsts[held] + passed).astype(np.int64)
 
-    def within(self, others: Intervals) -> tuple[Self, Ints]:
-        """The parts of the stretches in the set `others`, and which of those holds each."""
-        pieces = others.clip(self.stretches)
-        whole, passed = pieces.owners, pieces.blocks.starts - self.stretches.starts[pieces.owners]
-        parts = replace(
-            self,
-            stretches=pieces.blocks,
-            firsts=self.firsts[whole] + passed * self.steps[whole],
-            steps=self.steps[whole],
-            genes=self.genes[whole],
-        )
-        return parts, others.find(pieces.blocks.starts)
+    def __getitem__(self, chosen: Ints | Bools) -> Self:
+        firsts, steps, genes = self.firsts[chosen], self.steps[chosen], self.genes[chosen]
+        return type(self)(self.stretches[chosen], firsts, steps, genes, self.offsets)
 
-    def cover(self, densities: Floats | Bools) -> Floats:
+    def within(self, others: Intervals) -> Self:
+        """The parts of the stretches that lie in the set `others`."""
+        pieces = others.clip(self.stretches)
+        whole = self[pieces.owners]
+        passed = pieces.blocks.starts - whole.stretches.starts
+        return replace(whole, stretches=pieces.blocks, firsts=whole.firsts + passed * whole.steps)
+
+    def cover(self, densities: Floats) -> Floats:
         """The total at each offset, if every nucleotide of a stretch carries its density."""
         size, heights = len(self.offsets), densities / self.steps
         begins = self.firsts - self.offsets.start
@@ -123,11 +121,11 @@ def find_landmarks(transcripts: Transcripts) -> Landmarks:
     inner = np.flatnonzero(np.diff(exons.owners) == 0)
     introns, outside = starts[inner + 1] - ends[inner], np.full(len(genes), REACH + 1)
     hosts, in_first = genes[exons.owners[inner]], np.isin(exons.owners[inner], first)
-    splice_sites = np.union1d(ends[inner], starts[inner + 1])
+    splice_sites = _distinct(np.append(ends[inner], starts[inner + 1]))
 
     def at_ends(places: Ints, before: Ints, after: Ints) -> tuple[Marks, Ruler]:
         every = Marks(places, genes, np.abs(places - places[first][genes]) <= REACH)
-        return _straight(every, before, after, np.unique(places))
+        return _straight(every, before, after, _distinct(places))
 
     def at_junctions(places: Ints, before: Ints, after: Ints) -> tuple[Marks, Ruler]:
         return _straight(Marks(places, hosts, in_first), before, after, splice_sites)
@@ -145,6 +143,12 @@ def find_landmarks(transcripts: Transcripts) -> Landmarks:
     rulers = {landmark: ruler for landmark, (_, ruler) in found.items()}
     rulers[Landmark.METAGENE] = _scaled_mrnas(transcripts, coding)
     return Landmarks({landmark: marks for landmark, (marks, _) in found.items()}, rulers)
+
+
+def _distinct(places: Ints) -> Ints:
+    """As `np.unique`, whose hashing takes ten times as long on a million places."""
+    ordered = np.sort(places)
+    return ordered[np.diff(ordered, prepend=-1) > 0]
 
 
 def _straight(every: Marks, before: Ints, after: Ints, rivals: Ints) -> tuple[Marks, Ruler]:

@@ -91,9 +91,11 @@ def _best_pile(
     ruler = annotation.landmarks.rulers[landmark]
     near, stretches, offsets = ruler.measure(places)
     uncut = ~np.isin(ruler.offsets, _CUTS.get(landmark, ()))
+    counts = _window_sums(np.bincount(offsets + REACH, minlength=len(uncut)) * uncut)
+    if counts.max() < _LEAST_EXCESS * len(places):  # The expectation is what takes time.
+        return None
     even, room = annotation.compartments.expect(ruler, places, np.ones(len(places)))
-    counts = np.bincount(offsets + REACH, minlength=len(uncut))
-    counts, expected, room = (_window_sums(each * uncut) for each in (counts, even, room))
+    expected, room = _window_sums(even * uncut), _window_sums(room * uncut)
 
     excess = np.where(np.abs(ruler.offsets) <= FURTHEST, counts - expected, -np.inf)
     best = int(excess.argmax())
