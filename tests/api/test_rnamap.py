@@ -71,6 +71,16 @@ def test_a_planted_effect_is_found(rng, write, kind, signal):
     assert result.summary["marks"][0]["first"] <= offset + 10 <= result.summary["marks"][0]["last"]
 
 
+def test_a_model_scores_only_as_many_unchanged_events_as_it_needs(rng, write, monkeypatch):
+    monkeypatch.setattr("ribolex.inference.event_classes._AMPLE", 50)
+    made = Simulation.of(rng, changed=15)
+    genome = write("genome.fa", made.genome((e, 1400, "TACTAACGG") for e in made.members("down")))
+    result = ribolex.rnamap(made.table(), model=word_predictor(), genome=genome, **QUICK)
+    assert result.summary["classes"] == {"up": 15, "down": 15, "unchanged": 60}
+    assert len(result.skipped) == 60
+    assert leading(result) == ("down", "5ss", "intron")
+
+
 def test_crosslinks_are_mapped_to_the_nucleotide(rng, write):
     made = Simulation.of(rng)
     rows = [(event, 1180, 7) for event in made.members("up")]
@@ -209,6 +219,16 @@ def test_peaks_of_another_assembly_are_noticed_without_a_genome(rng, write):
     ribolex.rnamap(write("right.txt", table), peaks=peaks, **QUICK)
     with pytest.raises(InputError, match="another assembly"):
         ribolex.rnamap(write("wrong.txt", shifted(table, 1_370_000)), peaks=peaks, **QUICK)
+
+
+def test_the_peaks_have_a_columns_option_of_their_own(rng, write):
+    made = Simulation.of(rng)
+    events = write("events.txt", made.table())
+    peaks = write("peaks.tsv", "chrom\tlo\thi\tid\tn\tstrand\n" + downstream_of_skipped(rng, made))
+    with pytest.raises(InputError, match="--peak-columns"):
+        ribolex.rnamap(events, peaks=peaks, **QUICK)
+    result = ribolex.rnamap(events, peaks=peaks, peak_columns="start=lo,end=hi", **QUICK)
+    assert leading(result) == ("down", "5ss", "intron")
 
 
 def test_exactly_one_thing_is_mapped(rng, write):

@@ -9,15 +9,15 @@ from ribolex.api.running import command, running
 from ribolex.api.studies import provenance_of, start_checksums
 from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.axis import Axis
-from ribolex.core.errors import InputError
+from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log, task
 from ribolex.core.splicing import Events
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.genome.selection import Selection
 from ribolex.genome.splice_sites import read_around, require_nearby, with_neighbours
 from ribolex.inference import map_signals
-from ribolex.inference.event_classes import EventClass, classify
-from ribolex.inference.map_signals import Signal
+from ribolex.inference.event_classes import EventClass, classify, thin
+from ribolex.inference.map_signals import Signal, SignalKind
 from ribolex.inference.rnamap import make_map
 from ribolex.io.crosslinks import read_crosslinks
 from ribolex.io.frames import as_source
@@ -70,6 +70,8 @@ def rnamap(request: MapEvents) -> MapResult:
         else:
             events, signal = _predicted(request, events, reference)
         classed = classify(events, request)
+        if signal.kind == SignalKind.MODEL:
+            classed = thin(classed, rng=rng)
         log.info("%s events.", ", ".join(f"{classed.count(k):,} {k.key}" for k in EventClass))
         for reason, count in classed.events.ledger.reasons():
             log.info("  %s skipped: %s", f"{count:,}", reason)
@@ -95,9 +97,12 @@ def _measured(
         return events, map_signals.crosslink_signal(library.counts), {}
     filters = {name: getattr(request, name) for name in option_fields(PeakFilters)}
     # A map uses whole peaks, and choosing their anchor could need a genome.
-    settings = PeakSettings(**filters, anchor="midpoint")
+    settings = PeakSettings(**filters, columns=request.peak_columns, anchor="midpoint")
     files = [each for role, each in request.sources() if role == "peaks"]
-    peaks = Selection(files, reference, settings, axis=events.axis)
+    try:
+        peaks = Selection(files, reference, settings, axis=events.axis)
+    except (InputError, UsageError) as error:  # Here, --columns is for the events.
+        raise type(error)(str(error).replace("--columns", "--peak-columns")) from None
     events = replace(events, axis=peaks.axis)
     require_nearby(events, peaks.called, peaks.source)
     accounts = {"peak": Account(peaks.ledger(), len(peaks))}

@@ -60,8 +60,7 @@ def read_around(events: Events, reference: Reference, margin: int) -> tuple[Even
     """The events that the genome holds, and the sequence around their splice sites."""
     windows = Intervals.concatenate([events.windows(site) for site in events.sites])
     places = windows.widen(margin, margin).union()
-    with reference.reading() as genome:
-        excerpt = Excerpt(places, reference.cut(genome, events.axis, Chains.single(places)))
+    excerpt = Excerpt(places, reference.letters(events.axis, places))
     lengths, source = reference.lengths_on(events.axis), events.ledger.source
     lacking = lengths[chromosome_of(events.stretches.starts)] < 0
     if _in_most(lacking):

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.random import Generator
 
 from ribolex.core.arrays import Bools, Floats, Ints
 from ribolex.core.errors import InputError
@@ -14,6 +15,8 @@ from ribolex.options.rnamap import MapSettings
 
 _STEADY = 0.05
 """An unchanged event changes by less than this, however low `--min-change` is."""
+_AMPLE, _AMPLE_EACH = 2000, 2
+"""So many unchanged events are ample, or so many for each changed one if that is more."""
 _MOST_SPLITS = 6
 _LOOSE_INCLUSION, _LOOSE_READS = 0.15, 1.5
 _FEWEST_UNCHANGED, _MOST_CHANGED_EACH = 25, 4
@@ -41,8 +44,13 @@ class ClassedEvents:
     classes: Ints
     strata: Ints
     """A number shared by events of like inclusion and coverage."""
-    weights: Floats
-    """1 for a changed event. The unchanged are weighted to fill the strata as the changed do."""
+
+    @cached_property
+    def weights(self) -> Floats:
+        """1 for a changed event. The unchanged fill each stratum as the changed do."""
+        changed, strata = self.classes != EventClass.UNCHANGED, self.strata
+        wanted, supply = (np.bincount(strata, side)[strata] for side in (changed, ~changed))
+        return np.where(changed, 1, wanted / supply)
 
     def count(self, kind: EventClass) -> int:
         return int(np.count_nonzero(self.weights[self.classes == kind]))
@@ -87,8 +95,21 @@ def classify(events: Events, settings: MapSettings) -> ClassedEvents:
     changed = classes != EventClass.UNCHANGED
     figures = events.table.select(pl.col("inclusion", "reads").fill_null(strategy="mean"))
     strata = match_strata(figures.fill_null(0).cast(pl.Float64).to_numpy(), changed)
-    wanted, supply = (np.bincount(strata, side)[strata] for side in (changed, ~changed))
-    return ClassedEvents(events, classes, strata, np.where(changed, 1, wanted / supply))
+    return ClassedEvents(events, classes, strata)
+
+
+def thin(classed: ClassedEvents, *, rng: Generator) -> ClassedEvents:
+    """Keep only as many unchanged events as each stratum can use, where each is costly."""
+    changed, strata = classed.classes != EventClass.UNCHANGED, classed.strata
+    if np.count_nonzero(~changed) <= _AMPLE:
+        return classed
+    rows = rng.permutation(np.flatnonzero(~changed))
+    turns = pl.DataFrame({"stratum": strata[rows]}).select(pl.int_range(pl.len()).over("stratum"))
+    allowed = np.bincount(strata, changed)[strata[rows]] * max(_AMPLE_EACH, _AMPLE / changed.sum())
+    spare = np.zeros(len(changed), bool)
+    spare[rows] = turns.to_series().to_numpy() >= allowed
+    events = classed.events.skip(spare, "unchanged, and enough like it are used")
+    return ClassedEvents(events, classed.classes[~spare], strata[~spare])
 
 
 def match_strata(figures: Floats, changed: Bools) -> Ints:

@@ -26,6 +26,7 @@ class MapInputs(Settings):
     columns: str | None = option(
         None, "which column of EVENTS is which, as in chrom=NAME,start=2,change=NAME"
     )
+    peak_columns: str | None = option(None, "which column of the peaks is which")
 
 
 @dataclass(frozen=True, kw_only=True)
