@@ -124,7 +124,7 @@ def _request(row: Row, home: Path, shared: dict[str, Any], folder: Path) -> Disc
             options[name] = _one_or_all(name, cell_paths(cell, home)) if is_file else cell
     if options.get("device", "auto") == "auto":
         options["device"] = "cpu"  # Or every worker would open the one GPU.
-    if "positives" not in row.cells and "coding_exons" not in options:
+    if "positives" not in row.cells and not options.keys() & {"coding_exons", "crosslinks"}:
         raise InputError("the row has no positives.")
     positives = cell_paths(row.cells["positives"], home) if "positives" in row.cells else None
     # The options of other models may be meant for other rows.

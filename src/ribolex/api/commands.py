@@ -144,7 +144,7 @@ class Demo(Command):
 class StudyCommand(Command, StudySettings):
     """A command that sets controls beside its positives."""
 
-    everyday: ClassVar[tuple[str, ...]] = ("genome", "annotation", "control", "top")
+    everyday: ClassVar[tuple[str, ...]] = ("genome", "annotation", "crosslinks", "control", "top")
 
     positives: Positives = data(_POSITIVES, default=None, usage="[POSITIVES...]")
 
@@ -154,8 +154,10 @@ class StudyCommand(Command, StudySettings):
             files = [Source(each) if isinstance(each, str) else each for each in self.positives]
             object.__setattr__(self, "positives", files)
         super().__post_init__()
-        if self.coding_exons == (self.positives is not None):
-            raise UsageError("Give a file of positives, or else pass --coding-exons.")
+        if self.input_crosslinks and not self.crosslinks:
+            raise UsageError("--input-crosslinks needs the protein's own counts as --crosslinks.")
+        if self.coding_exons == (self.positives is not None or bool(self.crosslinks)):
+            raise UsageError("Give a file of positives or --crosslinks, or else --coding-exons.")
 
 
 @dataclass(frozen=True)

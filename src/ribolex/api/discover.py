@@ -23,7 +23,7 @@ from ribolex.io.motifs import read_motifs
 from ribolex.io.output import blaming
 from ribolex.io.text import MODEL_NAME
 from ribolex.report.part import Page, Part
-from ribolex.report.study import dataset_part, study_page
+from ribolex.report.study import dataset_part, siteless_page, study_page
 from ribolex.study.splits.groups import group
 
 __all__ = ["dataset", "demo", "discover", "motifs"]
@@ -69,7 +69,10 @@ def run_discovery(
     """A row of a batch shares its `reference`, and its report links to the `index`."""
     folder = _start(request, (*_MOTIF_FILES, *_MODEL_FILES))
     with running(request) as rng:
-        study = group(make_study(request, reference, rng=rng))
+        study = make_study(request, reference, rng=rng, may_be_empty=True)
+        if not len(study):
+            return deliver(Discovery(*_without_sites(request, study), model=None), folder)
+        study = group(study)
         fit, accuracy, model = fit_model(study, request, request.name, rng=rng)
         explanation = model.members[0].explain(
             fit.folds(), signal=bool(model.recipe.signal), rng=rng
@@ -94,7 +97,10 @@ def motifs(request: Motifs) -> Result:
     """
     folder = _start(request, _MOTIF_FILES)
     with running(request) as rng:
-        analysis = _analyse(request, group(make_study(request, rng=rng)))
+        study = make_study(request, rng=rng, may_be_empty=True)
+        if not len(study):
+            return deliver(Result(*_without_sites(request, study)), folder)
+        analysis = _analyse(request, group(study))
         result = Result(*_contents(request, analysis))
         deliver(result, folder)
     return result
@@ -115,7 +121,7 @@ def dataset(request: Dataset) -> Result:
     folder = open_folder(request, _DATASET_FILES)
     with running(request) as rng:
         start_checksums(request.inputs)
-        study = make_study(request, rng=rng)
+        study = make_study(request, rng=rng, may_be_empty=True)
         result = Result(dataset_part(study, provenance_of(request)), None, (), study)
         deliver(result, folder)
     return result
@@ -156,6 +162,11 @@ def _analyse(request: Motifs, study: Study, fitted: Fitted | None = None) -> Ana
     """With a generator of its own, so that the motifs are the same whatever model was fitted."""
     rng = np.random.default_rng(request.seed)
     return analyse(study, request, fitted, repeats=request.repeats, rng=rng)
+
+
+def _without_sites(request: Motifs, study: Study) -> tuple[Part, Page | None, Sequence[str], Study]:
+    page = siteless_page(request.name or title_of(request), study, provenance_of(request))
+    return page.part, None if request.no_report else page, request.figure_formats, study
 
 
 def _contents(

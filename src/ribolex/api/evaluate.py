@@ -9,8 +9,10 @@ from ribolex.api.studies import has_peaks, make_study
 from ribolex.core.errors import InputError
 from ribolex.core.progress import task
 from ribolex.inference.accuracy import measure
+from ribolex.inference.crosslinks import against_counts
 from ribolex.io.output import optional_output
 from ribolex.report.account import account_part
+from ribolex.report.crosslinks import crosslinks_part
 from ribolex.report.files import format_json
 from ribolex.study.splits.groups import group
 
@@ -33,14 +35,16 @@ def evaluate(request: Evaluate) -> dict[str, Any]:
         request, recipe = request.with_defaults(alphabet=model.alphabet.name), model.recipe
         if has_peaks(request):
             # A model in format 1 does not say, but had this anchor unless it was told otherwise.
-            anchor = recipe.anchor if recipe.control else "summit"
+            anchor = recipe.anchor if recipe.control and not request.crosslinks else "summit"
             request = request.with_defaults(window=recipe.window, anchor=anchor, space=recipe.space)
         study = group(make_study(request, rng=rng, scorable=model.min_length))
         with task("Scoring"):
-            accuracy = measure(study, model.score(study.sequences), rng=rng)
+            scores = model.score(study.sequences)
+            accuracy = measure(study, scores, rng=rng)
         if accuracy is None:
             raise InputError("The model can score none of the positives, or none of the controls.")
         summary = accuracy.summary() | account_part(study).summary
+        summary |= crosslinks_part(study, against_counts(study, (), scores, rng=rng)).summary
         if stream:
             stream.write(format_json(summary).encode())
     return summary

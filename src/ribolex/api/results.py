@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import polars as pl
 
@@ -171,10 +171,14 @@ class Result(Output):
 class Discovery(Result):
     """What `discover` returns: a `Result` that has a model."""
 
-    model: "Predictor"
+    model: "Predictor | Any"
+    """None only where `crosslinks` gave no sites, which is too rare to make every caller check."""
 
     scores = table("scores.tsv", "each sequence's held-out score")
     sites = table("sites.bed", "the model's held-out sites")
+
+
+Delivered = TypeVar("Delivered", bound=Output)
 
 
 def open_folder(request: Command, names: Iterable[str]) -> ResultFolder | None:
@@ -188,7 +192,7 @@ def open_folder(request: Command, names: Iterable[str]) -> ResultFolder | None:
     return folder
 
 
-def deliver(result: Output, folder: ResultFolder | None) -> None:
+def deliver(result: Delivered, folder: ResultFolder | None) -> Delivered:
     """Write the result if there is a folder for it, and say what it found."""
     if folder:
         folder.write(result.files)
@@ -196,3 +200,4 @@ def deliver(result: Output, folder: ResultFolder | None) -> None:
         log.info("%s", answer)
     if folder and REPORT_NAME in result.files:
         log.info("The report is %s", folder.path / REPORT_NAME)
+    return result

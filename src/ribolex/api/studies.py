@@ -19,6 +19,7 @@ from ribolex.options.models import ModelSettings
 from ribolex.options.study import PeakSettings
 from ribolex.report.account import Input, Provenance, account_lines
 from ribolex.report.controls import given_notes
+from ribolex.report.crosslinks import without_sites
 from ribolex.study.build import build_study, peak_sources
 from ribolex.study.controls.overlap import name_first_side
 
@@ -29,8 +30,12 @@ def make_study(
     *,
     rng: Generator,
     scorable: int | None = None,
+    may_be_empty: bool = False,
 ) -> Study:
-    """Build the request's study, and tell the user what became of the input."""
+    """Build the request's study, and tell the user what became of the input.
+
+    It is empty where the crosslinks give no sites, which is an error unless `may_be_empty`.
+    """
     if not has_peaks(request):
         # No error, since the options of a batch reach rows of every kind.
         names = [*option_fields(PeakSettings), "repeats", *["genome"] * (not request.coding_exons)]
@@ -40,6 +45,11 @@ def make_study(
     study = build_study(request.positives, request, reference, rng=rng, scorable=scorable)
     if isinstance(request, ReportSettings) and request.name:
         study = name_first_side(study, request.name)
+    if not len(study):
+        if not may_be_empty:
+            advice = "Give peaks, or raise --site-fdr."
+            raise InputError(f"{title_of(request)}: {without_sites(study)} {advice}")
+        return study
     for note in given_notes(study):
         log.warning("%s", note)
     for line in account_lines(study):
@@ -48,12 +58,14 @@ def make_study(
 
 
 def has_peaks(request: StudyCommand) -> bool:
-    return any(peak_sources(side, request) for side in (request.positives, request.control))
+    sides = request.positives, request.control
+    return bool(request.crosslinks) or any(peak_sources(side, request) for side in sides)
 
 
 def title_of(request: StudyCommand) -> str:
-    """The names of the files of positives."""
-    files = [each for role, each in request.sources() if role == "positives" and each.files()]
+    """The names of the files of positives, or else of crosslinks."""
+    wanted = "crosslinks" if request.positives is None else "positives"
+    files = [each for role, each in request.sources() if role == wanted and each.files()]
     return " + ".join(each.stem for each in files) or "Sequences"
 
 

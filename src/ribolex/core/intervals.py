@@ -208,3 +208,16 @@ class Chains:
     def touch(self, others: Intervals) -> Bools:
         """Whether each chain shares a point with the set `others`."""
         return sum_pieces(others.touches(self.blocks), self.offsets) > 0
+
+
+def spaced(points: Ints, order: Ints, distance: int) -> Ints:
+    """The indices of points that lie at least `distance` apart, ascending by point.
+
+    `order` lists the indices from best to worst. Of two that are too close, the better stays.
+    """
+    ranks = np.unique(points[order] // distance, return_index=True)[1]
+    close = np.diff(points[order[ranks]]) < distance
+    beaten = np.zeros(len(ranks), bool)
+    beaten[:-1] = close & (ranks[:-1] > ranks[1:])
+    beaten[1:] |= close & (ranks[1:] > ranks[:-1])
+    return order[ranks[~beaten]]

@@ -8,15 +8,17 @@ from dataclasses import replace
 import numpy as np
 
 from ribolex.core.arrays import Bools, Ints, Texts, label_codes, texts
-from ribolex.core.axis import Axis, both_strands, lay
+from ribolex.core.axis import Axis, both_strands, lay, positions
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.partitions import components
 from ribolex.core.records import Ledger, Skip
 from ribolex.genome.anchors import LEAST_PEAK_WIDTH, anchor_places, starts_at_crosslinks
+from ribolex.genome.experiment import Experiment
 from ribolex.genome.placement import Placer, Windows
 from ribolex.genome.reference import Reference, some_names
 from ribolex.genome.regions import named_regions
+from ribolex.io.crosslinks import Library
 from ribolex.io.peaks import Peaks, read_peaks
 from ribolex.io.text import Source
 from ribolex.options.base import MAX_LETTERS, flag
@@ -46,6 +48,7 @@ class Selection:
         *,
         coding: bool = False,
         axis: Axis | None = None,
+        experiment: Experiment | None = None,
     ) -> None:
         """Read, filter and merge the peaks, and lay their windows. The genome is not read."""
         files = [read_peaks(source, settings.columns) for source in sources]
@@ -68,6 +71,7 @@ class Selection:
         bound = ~self.peaks.insignificant
         bound[self.rows] = True
         known = annotation.transcripts.axis if annotation else Axis()
+        known = experiment.axis if experiment else known
         self.axis = (axis or known).including(self.peaks.loci.chroms[bound])
         if axis:
             self.axis = self.axis.including(axis.names)
@@ -78,6 +82,9 @@ class Selection:
         self._drop(self.chains[self.rows].touch(excluded), "in a place given by --exclude")
         self.avoided = both_strands(Intervals.concatenate([self.chains[bound].blocks, excluded]))
         self._merge()
+        self.on_crosslinks = experiment is not None
+        if experiment:
+            self._find_summits(experiment.clip)
         self.anchor = self._choose_anchor() if settings.anchor == "auto" else settings.anchor
         self._lay_windows()
 
@@ -206,6 +213,23 @@ class Selection:
                 raise UsageError(f"{cause} Give one peak file for each replicate.")
             seen = np.unique(self._leaders[rows] * count + replicates[rows]) // count
             self._drop(np.bincount(seen)[self.rows] < least, "in fewer than --min-replicates")
+
+    def _find_summits(self, library: Library) -> None:
+        """Let the strongest crosslink in any of a locus's peaks be its summit."""
+        members = np.flatnonzero(np.isin(self._leaders, self.rows))
+        chains, loci = self.chains[members], np.searchsorted(self.rows, self._leaders[members])
+        places = library.counts.strongest(
+            Chains.gather(chains.blocks, loci[chains.owners], len(self))
+        )
+        if 2 * (bare := self.peaks_behind(places < 0)) > len(members):
+            raise InputError(
+                f"{self.source}: {bare:,} of {len(members):,} peaks hold no crosslink of "
+                f"{library.source}. Are they of one experiment and assembly, on the same strands?"
+            )
+        summits = np.full(len(self.peaks), -1)
+        summits[self.rows] = positions(Intervals(places, places + 1)).starts
+        self.peaks = replace(self.peaks, summits=summits)
+        self._drop(places < 0, "holds no crosslink")
 
     def _strongest_first(self) -> Ints:
         return np.argsort(-self.peaks.strengths[self.rows], kind="stable")

@@ -16,6 +16,7 @@ from ribolex.core.records import Records
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Doubt, Study
 from ribolex.genome.anchors import anchor_positions
+from ribolex.genome.experiment import Experiment
 from ribolex.genome.reference import Reference, some_names
 from ribolex.genome.selection import Selection
 from ribolex.io.text import Source
@@ -25,6 +26,7 @@ NO_CHROMOSOME = "on a chromosome that the genome lacks"
 PAST_END = "past the end of its chromosome"
 MOSTLY_UNKNOWN = "mostly N"
 _NEAR_END = "its window runs off the chromosome"
+_ENOUGH = 30
 _FEWEST_OPPOSITE = 10
 _SWAPPED, _UNSTRANDED, _NOTABLE = 0.7, 0.25, 0.15
 """Shares of the peaks. ENCODE's experiments have under 0.05 opposite a gene, or in none."""
@@ -69,10 +71,13 @@ class PeakWindows:
 
 
 def peak_windows(
-    sources: Sequence[Source], reference: Reference, settings: PeakSettings
+    sources: Sequence[Source],
+    reference: Reference,
+    settings: PeakSettings,
+    experiment: Experiment | None = None,
 ) -> PeakWindows:
     with reference.reading() as genome:
-        selection = Selection(sources, reference, settings)
+        selection = Selection(sources, reference, settings, experiment=experiment)
         codes = reference.cut(genome, selection.axis, selection.windows.chains)
     return finish(selection, skip_unreadable(selection, codes))
 
@@ -134,7 +139,17 @@ def _check_genome(selection: Selection, reasons: Texts) -> None:
     """Where most peaks have a fault, the cause lies in the pairing of the files."""
     if 2 * selection.peaks_behind(reasons != "") <= (total := selection.peaks_behind()):
         return
-    genome = selection.reference.genome
+    genome, masked = selection.reference.genome, selection.peaks_behind(reasons == MOSTLY_UNKNOWN)
+    # Counts cover whole chromosomes, of which the genome may be a chosen part.
+    others = selection.peaks_behind(reasons != "") - masked
+    if (
+        selection.on_crosslinks
+        and 2 * others <= total - masked
+        and (reasons == "").sum() >= _ENOUGH
+    ):
+        cause = f"{masked:,} of {total:,} peaks lie where {genome} has only N"
+        log.warning(f"{selection.source}: {cause}. The result holds for the others alone.")
+        return
     names = some_names(selection.peaks.loci.chroms[selection.rows[reasons == NO_CHROMOSOME]])
     causes = {
         NO_CHROMOSOME: f"on chromosomes that {genome} lacks. The peaks have {names}; the genome "

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.study import Study
 from ribolex.inference.accuracy import Accuracy
 from ribolex.inference.crossfit import CrossFit
+from ribolex.inference.crosslinks import AgainstCounts, against_counts
 from ribolex.inference.places import Places, find_places
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.sites import Sites
@@ -46,6 +48,7 @@ class Analysis:
     """Whether the structure of its motifs was looked for."""
     places: Places | None = None
     """None only in `reverse`."""
+    crosslinks: AgainstCounts | None = None
 
     @property
     def signal(self) -> bool:
@@ -69,7 +72,9 @@ def analyse(
         reverse = Analysis(flipped, find_motifs(flipped, settings, atlas, rng=rng))
     scores, sites = (fitted.fit.scores, fitted.sites) if fitted else (None, None)
     places = find_places(study, found.motifs, repeats, scores=scores, sites=sites, rng=rng)
-    return Analysis(study, found, fitted, reverse, places=places)
+    heldout = np.where(fitted.fit.split.counted, fitted.fit.scores, np.nan) if fitted else None
+    crosslinks = against_counts(study, found.motifs, heldout, rng=rng)
+    return Analysis(study, found, fitted, reverse, places=places, crosslinks=crosslinks)
 
 
 def with_structure(analysis: Analysis, *, rng: Generator) -> Analysis:

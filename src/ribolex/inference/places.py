@@ -11,8 +11,10 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats, Ints, label_codes
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
+from ribolex.genome.experiment import Crosslinking
 from ribolex.genome.location import Location, Piles, find_piles
 from ribolex.genome.placement import Windows
+from ribolex.genome.reference import Annotation
 from ribolex.genome.repeats import read_repeats
 from ribolex.genome.selection import Selection
 from ribolex.genome.windows import PeakWindows
@@ -50,6 +52,8 @@ class Profiles:
     other: Profile | None
     motifs: dict[str, Profile]
     """Of each motif's sites in the peaks, by the motif's name."""
+    crosslinks: dict[str, Profile]
+    """Of the cDNAs, under `crosslinks` and `input_crosslinks`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +101,7 @@ def find_places(
                 peaks=profile(annotation, first),
                 other=profile(annotation, others[0]) if others else None,
                 motifs={name: profile(annotation, places) for name, places in middles.items()},
+                crosslinks=_cdna_profiles(annotation, study.detail(Crosslinking)),
             )
     motif_sites = motif_site_table(study.sequences, spans)
     return Places(motif_sites, words, targets, profiles, [_own_words(side) for side in sides])
@@ -116,6 +121,16 @@ def _targets(
     known = read_repeats(Source.of(repeats), selection.axis, windows.places)
     peaks = peaks.hstack(known.at(windows.places).select("repeat"))
     return Targets(peaks, genes, repeat_table(known, annotation, windows.places, rng=rng))
+
+
+def _cdna_profiles(annotation: Annotation, crosslinking: Crosslinking | None) -> dict[str, Profile]:
+    if crosslinking is None:
+        return {}
+    libraries = {"crosslinks": crosslinking.clip, "input_crosslinks": crosslinking.input}
+    samples = {name: each.sample for name, each in libraries.items() if each}
+    return {
+        name: profile(annotation, each.places, each.cdnas * 1.0) for name, each in samples.items()
+    }
 
 
 def _middles(spans: Spans, sequences: Sequences, selection: Selection) -> Ints:

@@ -22,7 +22,7 @@ class Row(NamedTuple):
 
 def read_manifest(path: PathLike) -> list[Row]:
     """The rows, whose names differ even on a file system that ignores case."""
-    table = read_table(path, {"name": ("name",), "positives": ("positives",)})
+    table = read_table(path, {"name": ("name",), "positives": ("positives", "crosslinks")})
     if "name" not in table or "positives" not in table:
         cause = "a manifest needs the columns 'name' and 'positives', and a row under them."
         raise InputError(f"{table.source}: {cause}")

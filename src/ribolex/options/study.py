@@ -95,6 +95,23 @@ class TargetSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CrosslinkSettings(Settings):
+    """Crosslinks"""
+
+    crosslinks: Sequence[PathLike | Frame] = option(
+        (),
+        "cDNA counts by nucleotide: stranded BED, or bedGraph or bigWig for each strand; "
+        "replicates are added up, and without peaks the sites are picked from them",
+    )
+    input_crosslinks: Sequence[PathLike | Frame] = option(
+        (), "the same counts for the size-matched input"
+    )
+    site_fdr: float = option(
+        0.05, "false discovery rate of the sites picked from --crosslinks", least=1e-12, most=0.5
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class ExonSettings(Settings):
     """Coding exons"""
 
@@ -109,6 +126,7 @@ class ExonSettings(Settings):
 
 METHODS = {
     "genomic": "unbound windows like the peaks; the default for peaks",
+    "crosslinks": "the input's crosslinks, else weak ones; the default with --crosslinks",
     "shuffle": "keeps dinucleotide counts; the default for sequences",
     "segment": "swaps segments, keeping the set's dinucleotide frequencies",
     "neutral": "redraws synonymous codons",
@@ -152,5 +170,7 @@ class InputSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StudySettings(ExonSettings, PeakSettings, InputSettings, ControlSettings, ReferenceSettings):
+class StudySettings(
+    ExonSettings, CrosslinkSettings, PeakSettings, InputSettings, ControlSettings, ReferenceSettings
+):
     """All that chooses a study's positives and controls."""

@@ -1,5 +1,7 @@
 """What a result says of how its controls were chosen."""
 
+from dataclasses import asdict
+
 import numpy as np
 import polars as pl
 
@@ -8,8 +10,10 @@ from ribolex.core.kmers import kmer_text
 from ribolex.core.metrics import auroc
 from ribolex.core.study import Study
 from ribolex.plot.charts import line_chart
+from ribolex.report.crosslinks import controls_text
 from ribolex.report.part import Item, Part, Section, Table
 from ribolex.study.controls.conditions import Conditions
+from ribolex.study.controls.crosslinks import CrosslinkControls
 from ribolex.study.controls.genomic import ControlOrigins
 from ribolex.study.controls.given import GcPool, GivenControls
 from ribolex.study.controls.neutral import Neutralized
@@ -75,6 +79,8 @@ def _detail_part(detail: object, study: Study) -> Part:
     match detail:
         case ControlOrigins():
             return _origins_part(detail)
+        case CrosslinkControls():
+            return _part([controls_text(detail)], control_details=asdict(detail))
         case GivenControls(shared, _, (positives, controls)):
             cropped = {"cropped_positives": positives, "cropped_controls": controls}
             return _part([*given_notes(study)], control_details={"shared": shared, **cropped})

@@ -90,7 +90,8 @@ def _tracks(profiles: Profiles, study: Study) -> dict[str, Profile]:
         return {first.name: profiles.peaks, second.name: profiles.other}
     leading = list(profiles.motifs.items())[:_DRAWN_MOTIFS]
     motifs = {f"{name.partition('-')[2]} in peaks": each for name, each in leading}
-    return {"peaks": profiles.peaks, **motifs}
+    cdnas = {name.replace("_", " "): each for name, each in profiles.crosslinks.items()}
+    return {"peaks": profiles.peaks, **motifs, **cdnas}
 
 
 def _in_mrna(profile: Profile) -> float:
@@ -111,6 +112,9 @@ def _tables(profiles: Profiles) -> dict[str, pl.DataFrame]:
             other, ["landmark", "offset"], maintain_order="left"
         )
         peaks = joined.select(*peaks.columns, "expected")
+    for name, each in profiles.crosslinks.items():
+        cdnas = each.table.select("landmark", "offset", pl.col("positives").alias(name))
+        peaks = peaks.join(cdnas, ["landmark", "offset"], "left", maintain_order="left")
     return {"profiles.tsv": peaks, "motif_profiles.tsv": pl.concat([none, *motifs])}
 
 

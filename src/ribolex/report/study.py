@@ -2,19 +2,24 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from ribolex.core.alphabet import RNA
 from ribolex.core.study import Study
 from ribolex.genome.windows import PeakWindows
 from ribolex.inference.analysis import Analysis, Fitted
 from ribolex.io.fasta import format_fasta
 from ribolex.io.text import MODEL_NAME
+from ribolex.motif_engine.findings import FoundMotifs
 from ribolex.report.account import SUMMARY_FORMAT, Provenance, account_part, provenance_part
 from ribolex.report.answer import answer
 from ribolex.report.conditions import conditions_part
 from ribolex.report.controls import controls_part
+from ribolex.report.crosslinks import crosslinks_part, without_sites
 from ribolex.report.heldout import heldout_part, sites_part
 from ribolex.report.models import model_part
 from ribolex.report.motifs import motif_part
-from ribolex.report.part import Page, Part, Section
+from ribolex.report.part import Answer, Page, Part, Section
 from ribolex.report.peaks import peaks_part
 from ribolex.report.places import places_part
 from ribolex.report.structure import structure_part
@@ -38,6 +43,7 @@ def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
         structure_part(analysis.found.motifs) if analysis.folded else Part(),
         _reverse_part(analysis.reverse) if analysis.reverse else Part(),
         conditions_part(overlap, places.words_by_condition),
+        crosslinks_part(study, analysis.crosslinks),
         words_part(places.words, study),
         replace(regions, sections=()) if overlap else regions,
         Part() if place_leads else profiles,
@@ -51,6 +57,23 @@ def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
     return Page(title, headline, Part.join(parts))
 
 
+def siteless_page(title: str, study: Study, provenance: Provenance) -> Page:
+    """All there is to say where the crosslinks gave no sites to study."""
+    sentence = without_sites(study)
+    summary = {"format": SUMMARY_FORMAT, "answer": sentence, "signal": False, "verdict": "none"}
+    summary |= {"doubts": [], "location": None, "heldout": {"auroc": None, "aupr": None}}
+    nothing = FoundMotifs([], [], np.full(RNA.size, 1 / RNA.size), tested=False)
+    parts = [
+        Part(summary=summary),
+        replace(motif_part(nothing, study), sections=()),
+        crosslinks_part(study),
+        replace(account_part(study), sections=()),
+        provenance_part(provenance),
+    ]
+    caveat = "A shallow library can hide sites. Peaks, or a higher --site-fdr, may give some."
+    return Page(title, Answer(sentence, [caveat]), Part.join(parts))
+
+
 def dataset_part(study: Study, provenance: Provenance) -> Part:
     files = {"positive.fa": study.positives, "control.fa": study.controls}
     return Part.join(
@@ -58,6 +81,7 @@ def dataset_part(study: Study, provenance: Provenance) -> Part:
             provenance_part(provenance),
             Part(files={name: format_fasta(sequences) for name, sequences in files.items()}),
             account_part(study),
+            crosslinks_part(study),
             peaks_part(study.detail(PeakWindows)),
             controls_part(study),
         ]

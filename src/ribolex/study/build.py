@@ -13,13 +13,16 @@ from ribolex.core.progress import log, task
 from ribolex.core.records import Records
 from ribolex.core.study import Control, Study
 from ribolex.genome.exons import coding_exons
+from ribolex.genome.experiment import Experiment, read_experiment
 from ribolex.genome.reference import Reference
+from ribolex.genome.selection import Selection
 from ribolex.genome.windows import PeakWindows, peak_windows
 from ribolex.io.kinds import kind_of
 from ribolex.io.text import Source
 from ribolex.options.base import LONGEST, MAX_LETTERS, SHORTEST
 from ribolex.options.study import ControlSettings, StudySettings
 from ribolex.study.controls.conditions import two_condition_study
+from ribolex.study.controls.crosslinks import FEWEST_SITES, crosslink_study, empty_study
 from ribolex.study.controls.dicodon import DICODON, dicodon_study
 from ribolex.study.controls.genomic import genomic_study
 from ribolex.study.controls.given import gc_study, given_study
@@ -63,10 +66,59 @@ def build_study(
     With `scorable`, the study only tests a model that needs this many known letters, and sequences
     that come with their own controls may have any length.
     """
+    if settings.crosslinks:
+        return _from_crosslinks(positives, settings, reference, rng)
+    return _build(positives, settings, reference, rng, scorable=scorable)
+
+
+def _from_crosslinks(
+    positives: object, settings: StudySettings, reference: Reference, rng: Generator
+) -> Study:
+    """Windows on the strongest crosslinks of the peaks, or of sites picked from the counts.
+
+    Where next to no site can be picked, the study is empty: that is an answer, and no error.
+    """
+    if settings.genome is None:
+        raise UsageError("--crosslinks needs the genome that they lie on. Pass --genome.")
+    if positives is not None and not peak_sources(positives, settings):
+        raise UsageError("--crosslinks goes with peaks, or with no positives; not with sequences.")
+    if peak_sources(settings.control, settings):
+        raise UsageError(
+            "--crosslinks would centre the windows of only one condition. To compare two "
+            "conditions, give their peaks without it."
+        )
+    if positives is None and settings.min_replicates > 1:
+        raise UsageError("--min-replicates needs peaks: replicates of --crosslinks are added up.")
+    experiment = read_experiment(
+        _sources(settings.crosslinks), _sources(settings.input_crosslinks), reference.annotation
+    )
+    picked = experiment.pick_sites(settings.site_fdr) if positives is None else None
+    if picked and len(picked.table) < FEWEST_SITES:
+        study = empty_study(experiment)
+    else:
+        peaks = picked.source if picked else positives
+        study = _build(peaks, settings, reference, rng, experiment=experiment)
+    return study.with_details(experiment.digest(study.positives.loci, picked, rng=rng))
+
+
+def _build(
+    positives: object,
+    settings: StudySettings,
+    reference: Reference,
+    rng: Generator,
+    *,
+    scorable: int | None = None,
+    experiment: Experiment | None = None,
+) -> Study:
     method, own = settings.control_method, settings.control is not None
     peaks, other = peak_sources(positives, settings), peak_sources(settings.control, settings)
     unique = bool(settings.nonredundant)
     with task("Reading"):
+        if experiment and not own and method in (None, "crosslinks"):
+            selection = Selection(peaks, reference, settings, experiment=experiment)
+            return crosslink_study(selection, experiment, nonredundant=unique, rng=rng)
+        if method == "crosslinks":
+            raise UsageError("--control-method crosslinks needs --crosslinks, and no --control.")
         if peaks and other and method is None:
             return two_condition_study(
                 peaks, other[0], reference, settings, nonredundant=unique, rng=rng
@@ -74,7 +126,13 @@ def build_study(
         if peaks and not own and method in (None, "genomic", "neutral", "dicodon"):
             coding = method in ("neutral", "dicodon")
             study = genomic_study(
-                peaks, reference, settings, coding=coding, nonredundant=unique, rng=rng
+                peaks,
+                reference,
+                settings,
+                coding=coding,
+                nonredundant=unique,
+                experiment=experiment,
+                rng=rng,
             )
             if method == "dicodon" and (windows := study.detail(PeakWindows)):
                 return windows.annotate(add_controls(windows.records, None, settings, rng=rng))
@@ -82,7 +140,7 @@ def build_study(
         if method == "genomic":
             raise UsageError("--control-method genomic needs peaks as positives, and no --control.")
         if peaks:
-            windows = peak_windows(peaks, reference, settings)
+            windows = peak_windows(peaks, reference, settings, experiment)
             controls = _read_controls(settings, reference)
             return windows.annotate(_from_records(windows.records, controls, settings, rng))
         bound, controls = _read_sides(positives, settings, reference)

@@ -12,6 +12,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
 from ribolex.core.records import Ledger, Records, Skip
 from ribolex.core.study import Control, Spares, Study
+from ribolex.genome.experiment import Experiment
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.location import Piles
 from ribolex.genome.placement import Windows
@@ -59,6 +60,7 @@ def genomic_study(
     *,
     coding: bool = False,
     nonredundant: bool = False,
+    experiment: Experiment | None = None,
     rng: Generator,
 ) -> Study:
     """Windows around peaks, and as many that overlap no peak, in the order of their peaks.
@@ -66,10 +68,10 @@ def genomic_study(
     With `coding`, all lie in coding sequence, follow it across junctions, and have phases.
     """
     with reference.reading() as genome:
-        selection = Selection(sources, reference, settings, coding=coding)
+        selection = Selection(sources, reference, settings, coding=coding, experiment=experiment)
         slots = Slots(selection, rng=rng)
         by_gc = needs_gc(slots.piles)
-        spares = 0 if coding or by_gc else _spares_wanted(len(selection))
+        spares = 0 if coding or by_gc else spares_wanted(len(selection))
         count = _GC_CANDIDATES if by_gc else _FIRST_CANDIDATES + spares
         candidates = slots.candidates(np.arange(len(selection)), count)
         chains = Chains.concatenate([selection.windows.chains, candidates.windows.chains])
@@ -100,7 +102,7 @@ def genomic_study(
     return study.with_details(Spares(windows.sequences(codes[further], selection.axis, annotation)))
 
 
-def _spares_wanted(peaks: int) -> int:
+def spares_wanted(peaks: int) -> int:
     return int(np.clip(round((_AMPLE_PEAKS / peaks) ** 0.5), 1, _MOST_CONTROLS)) - 1
 
 
