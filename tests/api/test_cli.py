@@ -135,7 +135,7 @@ def test_an_interrupt_or_a_kill_leaves_earlier_results(rng, tmp_path, sent, stat
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     command = [*PROGRAM, "discover", positives, "-o", tmp_path / "out"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert "positives" in process.stderr.readline()
+        assert "controls" in process.stderr.readline()
         process.send_signal(sent)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == status

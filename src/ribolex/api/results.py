@@ -197,7 +197,7 @@ def deliver(result: Delivered, folder: ResultFolder | None) -> Delivered:
     if folder:
         folder.write(result.files)
     if answer := result.summary.get("answer"):
-        log.info("%s", answer)
+        log.info("%s", "\n  ".join([answer, *result.summary.get("caveats", ())]))
     if folder and REPORT_NAME in result.files:
         log.info("The report is %s", folder.path / REPORT_NAME)
     return result

@@ -1,11 +1,16 @@
 """All that is learned from one study, as data."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
 
+from ribolex.core.loci import Region
+from ribolex.core.metrics import ALPHA, grouped_z, log10_tail
 from ribolex.core.study import Study
+from ribolex.genome.location import Location
 from ribolex.inference.accuracy import Accuracy
 from ribolex.inference.crossfit import CrossFit
 from ribolex.inference.crosslinks import AgainstCounts, against_counts
@@ -51,9 +56,29 @@ class Analysis:
     crosslinks: AgainstCounts | None = None
 
     @property
+    def location(self) -> Location | None:
+        """Where the peaks pile up, unless the controls are the user's, which may lie there too."""
+        own = self.study.control.method in ("condition", "given", "gc")
+        return None if own or self.places is None else self.places.location
+
+    @cached_property
+    def leaning_regions(self) -> tuple[Region, Region] | None:
+        """With two conditions whose mixes of region types clearly differ, the one of each."""
+        study = self.study
+        if study.strata is None or self.reverse is None:
+            return None
+        within = [study.sequences.regions == region for region in Region]
+        gains = [each[study.labels].mean() - each[~study.labels].mean() for each in within]
+        ours, theirs = int(np.argmax(gains)), int(np.argmin(gains))
+        z = grouped_z(within[ours] * 1.0 - within[theirs], study.labels, study.groups)
+        # The pair was chosen among all, and this test must add little to the study's α.
+        level = ALPHA / 10 / len(Region) ** 2
+        return (Region(ours), Region(theirs)) if log10_tail(z) <= math.log10(level) else None
+
+    @property
     def signal(self) -> bool:
-        reverse = self.reverse and self.reverse.signal
-        return bool(self.found.motifs or reverse or (self.fitted and self.fitted.signal))
+        others = (each and each.signal for each in (self.reverse, self.fitted))
+        return bool(self.found.motifs or self.location or self.leaning_regions or any(others))
 
 
 def analyse(

@@ -78,6 +78,14 @@ class Peaks:
             cause = f"{option} cannot compare {' with '.join(sorted(ranks))}."
             raise InputError(f"{sources}: {cause} Name one column for all with --columns.")
 
+    @property
+    def protein(self) -> str | None:
+        """The protein that ENCODE's names give, as in `QKI_HepG2_rep01`, if they agree."""
+        found = {
+            re.match(_ENCODE_NAME, name) and name.partition("_")[0] for name in set(self.names)
+        }
+        return found.pop() if len(found) == 1 else None
+
 
 def read_peaks(path: PathLike, columns: str | None = None) -> Peaks:
     """Every row, in order. `columns` is the text of `--columns`."""

@@ -89,7 +89,7 @@ def position_figure(name: str, found: FoundMotif, study: Study) -> Figure:
     offsets = found.offsets(study)
     bound = {f"from the {anchor_label(a)}": offsets[a] for a in study.anchors if a in offsets}
     lines = {
-        **(bound or {"positives": offsets.get(CENTRE, np.zeros(0))}),
+        **(bound or {"bound": offsets.get(CENTRE, np.zeros(0))}),
         "controls": found.offsets(study, label=False).get(CENTRE, np.zeros(0)),
     }
     reach = max(int(np.median(study.sequences.lengths) - found.motif.width) // 2, 2)

@@ -83,13 +83,18 @@ def _option_words(name: str, value: Any) -> list[str]:
     return [flag(name), *map(str, value if isinstance(value, list) else [value])]
 
 
+def subjects_of(study: Study) -> str:
+    """What the user calls a study's positives."""
+    return "peaks" if study.anchors else "sequences"
+
+
 def account_lines(study: Study) -> list[str]:
     """The account as the terminal shows it."""
-    positives, controls = study.bound.sum(), study.unbound.sum()
+    positives, controls, subjects = study.bound.sum(), study.unbound.sum(), subjects_of(study)
     lines = [
-        f"{positives:,} positives, against {controls:,} controls: {study.control.description}."
+        f"{positives:,} {subjects}, against {controls:,} controls: {study.control.description}."
     ]
-    for side, ledger in (("positives", study.positive_ledger), ("controls", study.control_ledger)):
+    for side, ledger in ((subjects, study.positive_ledger), ("controls", study.control_ledger)):
         lines += [f"  {ledger.merged:,} {side} merged into others"] * bool(ledger.merged)
         lines += [f"  {count:,} {side} skipped: {reason}" for reason, count in ledger.reasons()]
     return lines
@@ -106,7 +111,7 @@ def account_part(study: Study) -> Part:
         "description": control.description,
         "made_up": control.made_up,
     }
-    part = ledger_part(sides, f"The positives are compared with {control.description}.")
+    part = ledger_part(sides, f"The {subjects_of(study)} are compared with {control.description}.")
     return Part.join([part, Part(summary={"control": made})])
 
 

@@ -1,78 +1,155 @@
-"""The study's answer, in words that claim no more than its control allows."""
+"""A study's first screen: the verdict, in words that claim no more than it does."""
 
+from ribolex.core.loci import Region
+from ribolex.core.study import Doubt
+from ribolex.genome.windows import PeakWindows
 from ribolex.inference.analysis import Analysis
+from ribolex.inference.verdict import Judgement, Reservation, Verdict
+from ribolex.motif_engine.flags import Flag
+from ribolex.motif_engine.found import FoundMotif
+from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
+from ribolex.report.account import subjects_of
 from ribolex.report.motif_tables import describe_motif
+from ribolex.report.motifs import FLAG_MEANINGS, describe_power
 from ribolex.report.part import Answer
+from ribolex.report.places import describe_location
+from ribolex.study.controls.overlap import Overlap
 
-_FEW = 100
+_DOUBTS: dict[Doubt | Reservation, str] = {
+    Doubt.NO_ANNOTATION: "Without gene annotation, the controls may be intron where the peaks are "
+    "exon, and that alone can give a motif. Pass --annotation to learn what the protein binds.",
+    Doubt.OUTSIDE_GENES: "Many peaks lie in no annotated gene, where controls cannot be matched on "
+    "region type. Is the annotation complete?",
+    Doubt.ANTISENSE: "Many peaks lie opposite a gene. Check their strands.",
+    Doubt.ONE_STRAND: "Every peak has the same strand. If that is a placeholder, about half of the "
+    "sequences were read backwards.",
+    Reservation.FEW_SEQUENCES: "With only {count:,} {subjects}, a weak preference would not show.",
+    Reservation.MADE_UP_CONTROLS: "The controls are made up, and any real sequence differs from "
+    "them in some way. To learn what is particular to these, compare them with real controls.",
+    Reservation.UNMATCHED_CONTROLS: "The two sets may differ in more than binding, such as in the "
+    "genes or cells that they come from.",
+    Reservation.WEAK_MOTIF: "The enrichment of {word} is too slight or too uncertain to call it "
+    "the protein's motif.",
+    Reservation.RARE_MOTIF: "{word} explains under a tenth of the {subjects}.",
+}
+_WHERE = {
+    "in introns": (
+        Region.SPLICE_SITE5, Region.SPLICE_SITE3, Region.PROXIMAL_INTRON, Region.DISTAL_INTRON,
+    ),
+    "in coding sequence": (Region.CDS,),
+    "in 3′UTRs": (Region.UTR3,),
+    "in 5′UTRs": (Region.UTR5,),
+    "in noncoding RNAs": (Region.TRNA, Region.MIRNA, Region.NONCODING_EXON),
+    "outside genes": (Region.INTERGENIC,),
+}  # fmt: skip
 
 
-def answer(analysis: Analysis) -> Answer:
-    sides = {
-        "logo": ("the positives", analysis),
-        "control_logo": ("the other condition", analysis.reverse),
-    }
-    logos = [
-        logo(
-            name,
-            first.motif.matrix,
-            first.motif.alphabet,
-            caption=f"In {label}" * bool(analysis.reverse),
-        )
-        for name, (label, side) in sides.items()
-        for first in (side.found.motifs[:1] if side else ())
-    ]
-    return Answer(_sentence(analysis), _caveats(analysis), logos, _facts(analysis))
+def answer(analysis: Analysis, judgement: Judgement, name: str | None) -> Answer:
+    """`name` is what the user calls the protein, if anything."""
+    if overlap := analysis.study.detail(Overlap):
+        sentence, notes = _two_conditions(analysis, overlap, judgement.verdict)
+    else:
+        peaks = analysis.study.detail(PeakWindows)
+        protein = name or (peaks and peaks.selection.peaks.protein) or "The protein"
+        sentence, notes = _one_study(analysis, judgement.verdict, protein)
+    doubts = [_doubt(each, analysis) for each in judgement.doubts]
+    return Answer(sentence, [*doubts, *notes], _logos(analysis, overlap), _facts(analysis))
 
 
-def _sentence(analysis: Analysis) -> str:
-    control = analysis.study.control
+def _one_study(analysis: Analysis, verdict: Verdict, protein: str) -> tuple[str, list[str]]:
+    """The sentence, and what it rests on."""
+    study, motifs = analysis.study, analysis.found.motifs
+    subjects, controls = subjects_of(study), study.control.description
+    place = describe_location(analysis.location) if analysis.location else None
+    compared = f"The {subjects} were compared with {controls}."
+    if verdict is Verdict.BINDS:
+        where = f" Its peaks pile up {place}." if place else ""
+        return f"{protein} binds {describe_motif(motifs[0])}.{where}", [compared]
+    if verdict is not Verdict.DIFFERS:
+        return _nothing_found(analysis, verdict, f"the {subjects} from {controls}")
+    power = [] if motifs else [describe_power(analysis.found, study)]
+    if place:
+        unmarked = [] if motifs else [f"No motif tells them from {controls}.", *power]
+        return f"{protein} binds {place}.", unmarked or [f"Motifs were sought against {controls}."]
+    differ = f"This set of {subjects} differs from {controls}"
+    if not motifs:
+        return f"{differ}, but by no motif that could be found.", power
+    if not _stands_out(motifs[0]):
+        return f"{differ}, but no motif stands out as the cause.", []
+    return f"{differ}: it is enriched for {describe_motif(motifs[0])}.", []
+
+
+def _two_conditions(
+    analysis: Analysis, overlap: Overlap, verdict: Verdict
+) -> tuple[str, list[str]]:
+    first, second = (side.name for side in overlap)
+    if verdict is not Verdict.DIFFERS:
+        return _nothing_found(analysis, verdict, f"the peaks of {first} from those of {second}")
+    sides = [(first, analysis), *([(second, analysis.reverse)] if analysis.reverse else [])]
+    leading = [(name, found) for name, side in sides for found in side.found.motifs[:1]]
+    notes = ["Only the loci that the two do not share were compared."]
+    match [(name, describe_motif(found)) for name, found in leading if _stands_out(found)]:
+        case [(_, one), (_, other)]:
+            return f"The peaks of {first} are richer in {one}; those of {second} in {other}.", notes
+        case [(name, motif)]:
+            rival = second if name == first else first
+            return f"Beside those of {rival}, the peaks of {name} are richer in {motif}.", notes
+    if analysis.leaning_regions is None:
+        return f"The peaks of {first} and {second} differ, but no motif stands out.", notes
+    ours, theirs = (region.label for region in analysis.leaning_regions)
+    sentence = f"The peaks of {first} favour the {ours}, and those of {second} the {theirs}."
+    return sentence, ["Within region types, no motif stands out between the two.", *notes]
+
+
+def _nothing_found(analysis: Analysis, verdict: Verdict, sides: str) -> tuple[str, list[str]]:
+    study, subjects = analysis.study, subjects_of(analysis.study)
     if not analysis.found.tested:
-        return "No answer: the sequences are too alike for any to be held out as a test."
-    if not analysis.signal:
-        return f"No signal: nothing tells the positives from {control.description}."
-    differs = f"This set differs from {control.description}"
-    if analysis.reverse and analysis.reverse.found.motifs:
-        first = describe_motif(analysis.found.motifs[0]) if analysis.found.motifs else "no motif"
-        other = describe_motif(analysis.reverse.found.motifs[0])
-        return f"The positives are enriched for {first}; the other condition for {other}."
-    if not analysis.found.motifs:
-        return f"{differs}, but by no single motif."
-    best = analysis.found.motifs[0]
-    if best.flags:
-        return f"{differs}, most of all by {describe_motif(best)}."
-    if control.method == "genomic":
-        return f"The protein binds {describe_motif(best)}."
-    if control.made_up:
-        return f"{differs}: it is enriched for {describe_motif(best)}."
-    return f"The positives are enriched for {describe_motif(best)}."
+        return f"No answer: the {subjects} are too alike for any to be held out as a test.", []
+    power = [describe_power(analysis.found, study)]
+    if verdict is Verdict.UNTESTABLE:
+        return f"No answer: {study.bound.sum():,} {subjects} are too few to show a motif.", power
+    if analysis.fitted is None:
+        advice = "`ribolex discover` also fits a model, which can see more diffuse differences."
+        return f"No motif tells {sides}.", [*power, advice]
+    return f"No signal: neither a motif nor a model tells {sides}.", power
 
 
-def _caveats(analysis: Analysis) -> list[str]:
-    control, notes = analysis.study.control, []
-    if not analysis.signal and analysis.study.bound.sum() < _FEW:
-        notes.append(
-            f"With {analysis.study.bound.sum()} positives, only a very strong signal could show."
-        )
-    if analysis.found.motifs and (flags := analysis.found.motifs[0].flags):
-        notes.append(f"Even the best motif is flagged ({', '.join(flags)}); see below.")
-    if analysis.signal and control.made_up:
-        notes.append(
-            "The controls are made up, and any real sequence differs from them in some way. "
-            "To learn what is particular to these, compare them with real controls."
-        )
-    elif analysis.signal and control.method == "genomic":
-        notes.append(f"The peaks were compared with {control.description}.")
-    return notes
+def _stands_out(found: FoundMotif) -> bool:
+    """A protein may prefer a mix of nucleotides, so that flag alone does not hide a motif."""
+    return found.convincing and set(found.flags) <= {Flag.COMPOSITION}
+
+
+def _doubt(doubt: Doubt | Reservation | Flag, analysis: Analysis) -> str:
+    word = next((each.word for each in analysis.found.motifs), "")
+    if isinstance(doubt, Flag):
+        return f"The leading motif, {word}, {FLAG_MEANINGS[doubt]}."
+    study = analysis.study
+    return _DOUBTS[doubt].format(word=word, count=study.bound.sum(), subjects=subjects_of(study))
+
+
+def _logos(analysis: Analysis, overlap: Overlap | None) -> list[Figure]:
+    """A motif that the sentence does not name stays off the first screen."""
+    captions = [f"In {side.name}" for side in overlap] if overlap else ["", ""]
+    sides = zip(("logo", "control_logo"), (analysis, analysis.reverse), captions, strict=True)
+    return [
+        logo(name, first.motif.matrix, first.motif.alphabet, caption=caption)
+        for name, side, caption in sides
+        for first in (side.found.motifs[:1] if side else ())
+        if _stands_out(first)
+    ]
 
 
 def _facts(analysis: Analysis) -> list[tuple[str, str]]:
-    facts = [(f"{analysis.study.bound.sum():,}", "positives used")]
-    if analysis.found.motifs:
-        best = analysis.found.motifs[0]
-        facts.append((f"{best.share:.0%}", "of them hold the motif"))
-        facts.append((f"{best.enrichment:.1f}×", "as often as controls"))
-    if analysis.fitted and analysis.fitted.accuracy:
-        facts.append((f"{analysis.fitted.accuracy.auroc:.2f}", "held-out AUROC"))
+    study = analysis.study
+    facts = [(f"{study.bound.sum():,}", f"{subjects_of(study)} used")]
+    if study.detail(Overlap):
+        return [(f"{study.bound.sum():,} and {study.unbound.sum():,}", "loci compared")]
+    regions = study.sequences.regions[study.bound].tolist()
+    counts = {where: sum(map(regions.count, kinds)) for where, kinds in _WHERE.items()}
+    if counts[where := max(counts, key=counts.__getitem__)]:
+        facts.append((f"{counts[where] / len(regions):.0%}", f"lie {where}"))
+    for best in filter(_stands_out, analysis.found.motifs[:1]):
+        facts.append((f"{best.word_share:.0%}", f"hold {best.word}"))
+        facts.append((f"{best.enrichment:.1f}×", "as often as the controls do"))
     return facts

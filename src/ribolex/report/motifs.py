@@ -16,6 +16,7 @@ from ribolex.motif_engine.pairs import Pair
 from ribolex.plot import motifs as figures
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
+from ribolex.report.account import subjects_of
 from ribolex.report.motif_tables import describe_context, describe_motif, motif_tables
 from ribolex.report.part import Item, Part, Section, Table
 
@@ -63,7 +64,7 @@ def describe_pair(pair: Pair) -> str:
 
 def describe_power(found: FoundMotifs, study: Study) -> str:
     """A sentence on the weakest motif that the search could have found."""
-    subjects = _subjects(study)
+    subjects = subjects_of(study)
     if found.least_share is None:
         return f"The {subjects} are too few, too long or too alike to show any short motif."
     unit = "nucleotides" if study.sequences.alphabet == RNA else "residues"
@@ -74,7 +75,7 @@ def describe_power(found: FoundMotifs, study: Study) -> str:
 
 
 def _motif_items(found: FoundMotifs, study: Study, prefix: str) -> list[Item]:
-    subjects, controls = _subjects(study), study.control.description
+    subjects, controls = subjects_of(study), study.control.description
     if not found.tested:
         return ["No motif can be tested: there are too few independent sequences to hold any out."]
     if not found.motifs:
@@ -116,7 +117,7 @@ def _overview(results: FoundMotifs, subjects: str, prefix: str) -> Table:
 def _details(rank: int, results: FoundMotifs, study: Study, prefix: str) -> Section:
     found, name = results.motifs[rank - 1], f"{prefix}motif_{rank}"
     sentences = [
-        _effect_sentences(found, _subjects(study)),
+        _effect_sentences(found, subjects_of(study)),
         "It was found by a second look, at the words that other proteins' sites least predict."
         * found.second_look,
         _commonness_sentence(found),
@@ -185,8 +186,9 @@ def _atlas_section(found: FoundMotifs, study: Study) -> Section:
         "own with `ribolex atlas build`, or pass `--atlas none`."
     )
     caption = (
-        f"The experiments most like the {_subjects(study)}, by the correlation of the frequencies "
-        f"of words of {WORD} nucleotides. Proteins that bind the same regions look alike too."
+        f"The experiments most like the {subjects_of(study)}, by the correlation of the "
+        f"frequencies of words of {WORD} nucleotides. Proteins that bind the same regions look "
+        "alike too."
     )
     table = Table(("Experiment", "Correlation"), found.similar, caption)
     return Section("Beside other proteins", [table, method, protocol])
@@ -216,7 +218,3 @@ def _context_sentence(found: FoundMotif) -> str:
         return ""
     unit = figures.length_unit(found.motif)
     return f"Within {REACH} {unit}, bound sites have more {', and '.join(parts)}."
-
-
-def _subjects(study: Study) -> str:
-    return "peaks" if study.anchors else "positives"

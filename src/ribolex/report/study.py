@@ -8,6 +8,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.study import Study
 from ribolex.genome.windows import PeakWindows
 from ribolex.inference.analysis import Analysis, Fitted
+from ribolex.inference.verdict import Verdict, judge
 from ribolex.io.fasta import format_fasta
 from ribolex.io.text import MODEL_NAME
 from ribolex.motif_engine.findings import FoundMotifs
@@ -29,13 +30,21 @@ from ribolex.study.controls.overlap import Overlap
 
 
 def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
-    study, fitted, headline = analysis.study, analysis.fitted, answer(analysis)
-    lead = {"format": SUMMARY_FORMAT, "answer": headline.sentence, "signal": analysis.signal}
+    study, fitted, judgement = analysis.study, analysis.fitted, judge(analysis)
+    headline = answer(analysis, judgement, provenance.options["name"])
+    lead = {
+        "format": SUMMARY_FORMAT,
+        "answer": headline.sentence,
+        "verdict": judgement.verdict,
+        "doubts": judgement.doubts,
+        "caveats": headline.caveats,
+        "signal": analysis.signal,
+    }
     places = analysis.places
     assert places
     overlap, profiles = study.detail(Overlap), places_part(places.profiles, study)
     regions = peaks_part(study.detail(PeakWindows))
-    place_leads = places.location is not None and overlap is None
+    place_leads = analysis.location is not None and judgement.verdict is not Verdict.BINDS
     parts = [
         Part(summary=lead),
         profiles if place_leads else Part(),

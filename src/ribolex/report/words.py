@@ -17,7 +17,7 @@ def words_part(words: Words | None, study: Study) -> Part:
     if words is None:
         return Part()
     subjects, origin = (
-        ("peaks", "the peak's anchor") if study.anchors else ("positives", "the sequence's middle")
+        ("peaks", "the peak's anchor") if study.anchors else ("sequences", "the sequence's middle")
     )
     overlap, controls = study.detail(Overlap), study.control.description
     if overlap:
