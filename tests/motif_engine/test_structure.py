@@ -133,6 +133,14 @@ def test_a_study_says_hairpin_loop_unless_it_writes_no_report(rng):
     assert bare.motif_table.equals(result.motif_table)
 
 
+@pytest.mark.parametrize("stem", [None, "GGCACG"])
+def test_a_stem_that_becomes_part_of_the_motif_is_still_a_stem(rng, stem):
+    stems = [stem] * 200 if stem else random_strings(rng, 200, 5, "GC")
+    texts = zip(random_strings(rng, 200, 41), stems, strict=True)
+    bound = [plant(rng, [text], own + WORD + opposite(own))[0][0] for text, own in texts]
+    assert "in a hairpin loop" in ribolex.motifs(bound, threads=1).summary["answer"]
+
+
 def test_vts1_binds_a_hairpin_loop(data):
     probes = pl.read_csv(data / "invitro/rnacompete_VTS1.tsv.gz", separator="\t", null_values="NA")
     ranked = probes.drop_nulls().sort("intensity")["sequence"].unique(maintain_order=True).to_list()

@@ -30,7 +30,7 @@ def fold_windows(windows: Codes) -> Pairing:
     pairs = [
         (row, first + i, first + j, chance, closes)
         for row, first in enumerate(known.argmax(axis=1).tolist())
-        for i, j, chance, closes in _base_pairs(RNA.decode(windows[row, first:]).rstrip("N"))
+        for i, j, chance, closes in _base_pairs(RNA.decode(windows[row, first:]).rstrip("N") or "N")
     ]
     *places, chances, closing = np.array(pairs).reshape(-1, 5).T
     rows, lefts, rights = np.array(places, np.int64)

@@ -26,8 +26,8 @@ FLANK = 15
 """Nucleotides folded on each side of a site."""
 
 _FEWEST_SITES = 20
-_FIRM_BITS = 0.75
-"""Vaguer positions at a motif's ends count as flank. They are often the first pairs of a stem."""
+_FIRM_SHARE, _NARROWEST_CORE = 0.7, 4
+"""A position is firm where one nucleotide has this share of it."""
 _MOST_SITES = 240
 _LOOKS = {48: 0.05, 96: 0.03, _MOST_SITES: 0.0}
 """Sites folded by each look, and by how much their figures may fall short for folding to go on.
@@ -84,6 +84,8 @@ class Structure:
     shuffled: Folded
     """The bound sites, with the nucleotides of each flank shuffled."""
     shape: Shape | None
+    has_own_stem: bool
+    """Whether the motif spells a whole hairpin, of which `core` is the loop."""
 
 
 def structure_of(
@@ -96,10 +98,10 @@ def structure_of(
     bound_sites, unbound_sites = _sample(evidence, rng)
     if sequences.alphabet != RNA or min(len(bound_sites), len(unbound_sites)) < _FEWEST_SITES:
         return None
-    bits = information(motif.matrix)
-    firm = np.flatnonzero(bits >= min(_FIRM_BITS, bits.max() / 2))
-    first, end = firm[0], firm[-1] + 1
-    core, bits = replace(motif, matrix=motif.matrix[first:end]), bits[first:end]
+    loop = _own_loop(motif)
+    first, end = loop or _firm_part(motif)
+    core = replace(motif, matrix=motif.matrix[first:end])
+    bits = information(core.matrix)
     shifts = np.arange(first - FLANK, end + FLANK)
     bound, unbound = (
         letters_around(sequences, evidence.records[sites], evidence.starts[sites], shifts)
@@ -114,14 +116,14 @@ def structure_of(
     for count, slack in _LOOKS.items():
         sites, *others = (pile.fold(count) for pile in piles)
         if not any(_is_large(sites, others, shape, slack) for shape in Shape):
-            return Structure(core, sites, others[0], others[1], None)
+            return Structure(core, sites, others[0], others[1], None, bool(loop))
     shape = next((shape for shape in Shape if _stands_out(sites, others, shape)), None)
     if shape in (Shape.UNPAIRED, Shape.PAIRED):
         # A run of U beside the motif is enough for these two, and shuffling a flank spreads it out.
         # Dealing each position's nucleotides among the sites keeps the run.
         dealt = _Pile(_with_cores(rng.permuted(bound, axis=0), cores), groups, weights)
         shape = shape if _stands_out(sites, [dealt.fold(_MOST_SITES)], shape) else None
-    return Structure(core, sites, others[0], others[1], shape)
+    return Structure(core, sites, others[0], others[1], shape, bool(loop))
 
 
 class _Pile:
@@ -135,6 +137,21 @@ class _Pile:
         more = fold_windows(self._windows[self._done.shape[1] : count])
         self._done = np.concatenate([self._done, more], axis=1)
         return Folded(Pairing(*self._done), self._groups[:count], self._weights)
+
+
+def _own_loop(motif: Pwm) -> tuple[int, int] | None:
+    """Where the loop lies, if the motif spells a whole hairpin. Its stem then counts as flank."""
+    word = np.where(motif.matrix.max(axis=1) >= _FIRM_SHARE, motif.matrix.argmax(axis=1), RNA.size)
+    chances = fold_windows(word.astype(np.uint8)[None]).hairpin_loop[0]
+    loop = np.flatnonzero(chances > 0.5)
+    return (int(loop[0]), int(loop[-1]) + 1) if len(loop) else None
+
+
+def _firm_part(motif: Pwm) -> tuple[int, int]:
+    """Vague positions at a motif's ends count as flank: they are often the G or C of a stem."""
+    shares = motif.matrix.max(axis=1)
+    firm = np.argsort(-shares, kind="stable")[: max((shares >= _FIRM_SHARE).sum(), _NARROWEST_CORE)]
+    return int(firm.min()), int(firm.max()) + 1
 
 
 def _sample(evidence: Evidence, rng: Generator) -> tuple[Ints, Ints]:

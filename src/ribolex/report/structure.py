@@ -35,7 +35,7 @@ _SCHEMA = pl.Schema(
 
 def describe_structure(found: FoundMotif) -> str:
     """Such as "in a hairpin loop"; empty where no structure is claimed."""
-    return _PHRASES[found.structure.shape] if found.structure and found.structure.shape else ""
+    return _phrase(found.structure) if found.structure else ""
 
 
 def structure_part(motifs: Sequence[FoundMotif]) -> Part:
@@ -53,6 +53,12 @@ def structure_part(motifs: Sequence[FoundMotif]) -> Part:
     whole = pl.concat([_SCHEMA.to_frame(), *map(_table, structures)])
     sections = [Section("RNA structure", items)] if structures else []
     return Part(sections, tables={"structure.tsv": whole})
+
+
+def _phrase(structure: Structure) -> str:
+    if not structure.shape:
+        return ""
+    return f"with {structure.core.consensus} " * structure.has_own_stem + _PHRASES[structure.shape]
 
 
 def _sets(structure: Structure) -> dict[str, Folded]:
@@ -74,7 +80,11 @@ def _table(structure: Structure) -> pl.DataFrame:
 def _sentence(structure: Structure) -> str:
     shape, word = structure.shape or Shape.UNPAIRED, structure.core.consensus
     bound, unbound, shuffled = (each.chance(shape) for each in _sets(structure).values())
-    verdict = f"is bound {_PHRASES[shape]}" if structure.shape else "has no clear structure"
+    verdict = (
+        f"is bound {_phrase(structure)}"
+        if structure.shape
+        else "has no structure that clearly sets its bound sites apart"
+    )
     return (
         f"{structure.core.name} {verdict}. At {len(structure.bound.groups)} bound sites, a "
         f"nucleotide of {word} is {_STATES[shape]} with a probability of {bound:.2f}. At unbound "
