@@ -49,7 +49,7 @@ def wait_for_a_row(folder):
 def test_a_row_equals_discover_and_the_index_pairs_like_motifs(manifest, local):
     alone = ribolex.discover(manifest.parent / "qki.fa", **QUICK)
     assert local["qki/scores.tsv"].decode() == alone.files["scores.tsv"]
-    alike = local["index.html"].decode().partition("Motifs that are alike")[2]
+    alike = local["index.html"].decode().partition("<h2>Motifs that are alike")[2]
     assert "fox 2" in alike
     assert "qki" not in alike
 

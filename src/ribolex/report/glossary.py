@@ -78,6 +78,16 @@ TERMS = (
         "expected to be chance.",
     ),
     Term(
+        "z",
+        r"(?<![\w:.])(?-i:z)(?![\w:])",
+        "is a difference in units of its standard error. In one test, chance seldom passes 3.",
+    ),
+    Term(
+        "The family-wise error rate",
+        r"\bfamily-wise\b",
+        "is the chance that data with no signal would give even one finding.",
+    ),
+    Term(
         "The control rate",
         r"\bcontrol[ _]rates?\b",
         "of a site is how many sites at least as strong occur in a kilobase of control sequence. "
