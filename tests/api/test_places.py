@@ -39,14 +39,14 @@ def site_row(transcript, position):
     return transcript.chrom, position, position + 1, ".", 0, transcript.strand
 
 
-def branch_world(folder, *, own_word):
-    """Every intron has one word before its end, and a third of them have a peak there."""
+def branch_world(folder, *, own_word, bound=1 / 3):
+    """Every intron has one word before its end, and some have a peak there."""
     rng = np.random.default_rng(0)
     world, rows = make_world(folder, rng, 40, ("chr1", "chr2", "chr3"), isoforms=False), []
     for each in world.transcripts:
         for acceptor in acceptors(each):
             world.put(each.chrom, along(each, acceptor, -40, 8), each.strand, PLACE_WORD)
-            if rng.random() < 1 / 3:
+            if rng.random() < bound:
                 rows.append(site_row(each, *along(each, acceptor, int(rng.integers(-60, -49)))))
                 if own_word:
                     positions = along(each, acceptor, int(rng.integers(-90, -65)), 8)
@@ -84,6 +84,14 @@ def test_the_sequence_of_the_place_does_not_pass_for_a_motif(tmp_path):
     assert blind.summary["location"] is None
     assert "genes.tsv" not in blind.tables
     assert len(blind.peaks) == len(result.peaks)
+
+
+def test_with_no_unbound_landmark_left_the_places_word_is_not_the_proteins(tmp_path):
+    world, peaks = branch_world(tmp_path, own_word=False, bound=1)
+    summary = ribolex.motifs(peaks, threads=1, **files(world)).summary
+    assert summary["motifs"]
+    assert summary["verdict"] == "differs"
+    assert "unmatched_place" in summary["doubts"]
 
 
 def test_a_protein_at_a_landmark_keeps_its_own_motif(planted):

@@ -24,6 +24,8 @@ class Doubt(StrEnum):
     """Many peaks lie opposite a gene."""
     ONE_STRAND = "one_strand"
     """Every peak has the same strand, and there are no genes to check it against."""
+    UNMATCHED_PLACE = "unmatched_place"
+    """The peaks pile up at a landmark, and too few such landmarks are unbound to give controls."""
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,8 @@ def analyse(
         control = replace(study.control, description=f"the peaks of {conditions.positive.files}")
         flipped = replace(study, labels=~study.labels, control=control, anchors={})
         reverse = Analysis(flipped, find_motifs(flipped, settings, atlas, rng=rng))
-    scores, sites = (fitted.fit.scores, fitted.sites) if fitted else (None, None)
+    scores = fitted.fit.scores if fitted else None
+    sites = fitted.sites if fitted and fitted.signal else None
     places = find_places(study, found.motifs, repeats, scores=scores, sites=sites, rng=rng)
     heldout = np.where(fitted.fit.split.counted, fitted.fit.scores, np.nan) if fitted else None
     crosslinks = against_counts(study, found.motifs, heldout, rng=rng)

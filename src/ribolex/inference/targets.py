@@ -87,7 +87,7 @@ def peak_table(
         pl.all(),
         anchor=anchors.starts,
         **_gene_columns(selection.reference.annotation, windows.genes),
-        region=_text(np.array([*(region.key for region in Region), ""])[windows.regions]),
+        region=_region_keys(windows.regions),
         peak_name=_text(selection.peaks.names[rows]),
         peak_score=pl.Series(selection.peaks.strengths[rows], nan_to_null=True),
     )
@@ -104,7 +104,7 @@ def peak_table(
         **{f"motif_{rank}_sites": each for rank, each in enumerate(counts.values(), 1)},
     )
     first = next(iter(motifs.values()), _NO_SPANS)
-    best = _best_sites(study.sequences, first if sites is None else sites)
+    best = _best_sites(study.sequences, peaks, first if sites is None else sites)
     joined = table.with_columns(record=records).join(best, "record", "left", maintain_order="left")
     return joined.drop("record")
 
@@ -117,16 +117,18 @@ def _gene_columns(annotation: Annotation | None, genes: Ints) -> dict[str, pl.Se
     return {column: _text(np.append(each, "")[genes]) for column, each in labels.items()}
 
 
-def _best_sites(sequences: Sequences, spans: Spans | Sites) -> pl.DataFrame:
+def _best_sites(sequences: Sequences, peaks: PeakWindows, spans: Spans | Sites) -> pl.DataFrame:
     order = np.argsort(-spans.scores, kind="stable")
     records, firsts = np.unique(spans.records[order], return_index=True)
     best = order[firsts]
+    middles = (spans.starts[best] + spans.ends[best]) // 2
     pieces = sequences.cut(records, spans.starts[best], spans.ends[best])
     return pl.DataFrame(
         {
             "record": records,
             "best_site": _text(pieces.loci.describe()),
             "best_site_sequence": _text(pieces.strings()),
+            "best_site_region": _region_keys(peaks.regions_at(sequences, records, middles)),
             "best_site_score": spans.scores[best].astype(float),
         }
     )
@@ -172,6 +174,10 @@ def repeat_table(
         .with_columns(share=pl.col("peaks") / len(places))
         .sort(-pl.col("peaks").cast(pl.Int64), -pl.col("expected"), "family", "orientation")
     )
+
+
+def _region_keys(regions: Ints) -> pl.Series:
+    return _text(np.array([*(region.key for region in Region), ""])[regions])
 
 
 def _text(values: Sequence[str] | Array) -> pl.Series:

@@ -24,6 +24,8 @@ _DOUBTS: dict[Doubt | Reservation, str] = {
     Doubt.ANTISENSE: "Many peaks lie opposite a gene. Check their strands.",
     Doubt.ONE_STRAND: "Every peak has the same strand. If that is a placeholder, about half of the "
     "sequences were read backwards.",
+    Doubt.UNMATCHED_PLACE: "Too few places of this kind are unbound to serve as controls, so a "
+    "motif may be no more than the sequence that they all have.",
     Reservation.FEW_SEQUENCES: "With only {count:,} {subjects}, a weak preference would not show.",
     Reservation.MADE_UP_CONTROLS: "The controls are made up, and any real sequence differs from "
     "them in some way. To learn what is particular to these, compare them with real controls.",

@@ -109,7 +109,7 @@ def _tables(profiles: Profiles) -> dict[str, pl.DataFrame]:
     if profiles.other:
         other = profiles.other.table.select("landmark", "offset", controls="positives")
         joined = peaks.rename({"controls": "expected"}).join(
-            other, ["landmark", "offset"], maintain_order="left"
+            other, ["landmark", "offset"], "left", maintain_order="left"
         )
         peaks = joined.select(*peaks.columns, "expected")
     for name, each in profiles.crosslinks.items():

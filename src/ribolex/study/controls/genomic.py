@@ -11,7 +11,7 @@ from ribolex.core.arrays import Bools, Codes, Ints
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
 from ribolex.core.records import Ledger, Records, Skip
-from ribolex.core.study import Control, Spares, Study
+from ribolex.core.study import Control, Doubt, Spares, Study
 from ribolex.genome.experiment import Experiment
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.location import Piles
@@ -39,6 +39,8 @@ _TOLERATED_SHORTFALL, _TOLERATED_SPARE_SHORTFALL = 0.01, 0.03
 # The promoters in use are richer in GC than others at the same offset, so where peaks pile up at
 # transcription starts, each control is the nearest in GC content of this many.
 _GC_CANDIDATES = 8
+_LEAST_MATCHED = 0.85
+"""The share of a pile whose controls must lie at a landmark, or its sequence may be enriched."""
 # With few peaks, one draw of controls would decide the motifs. So n peaks get √(this / n) each.
 _AMPLE_PEAKS, _MOST_CONTROLS = 10_000, 8
 
@@ -190,8 +192,11 @@ def _assemble(
     landmarks = tuple(piled_offsets(piles)) if counts[0] else ()
     origins = ControlOrigins(dict(zip(ORIGINS, counts, strict=True)), landmarks, needs_gc(piles))
     place = "of the same region types" if annotation else "near the peaks"
-    if (location := piles.location) and counts[0] >= location.share * len(picks) / 2:
+    doubts, location = region_doubts(selection), piles.location
+    if location and counts[0] >= _LEAST_MATCHED * location.share * len(picks):
         place = f"at the same distance from a {location.landmark.label}"
+    elif location:
+        doubts = (*doubts, Doubt.UNMATCHED_PLACE)
     control = Control("genomic", f"unbound sequence {place}", made_up=False)
     study = Study.of(positives.records, controls, control)
-    return positives.annotate(replace(study.with_details(origins), doubts=region_doubts(selection)))
+    return positives.annotate(replace(study.with_details(origins), doubts=doubts))
