@@ -24,6 +24,7 @@ class Flag(StrEnum):
     SPLICE_SITE = "splice_site"
     POLYA_SIGNAL = "polya_signal"
     CROSSLINK = "crosslink"
+    READ_END = "read_end"
 
 
 # Each consensus, and where in it the intron's invariant GU or AG stands.
@@ -33,6 +34,8 @@ _COMMON_SHARE, _SHARE_PER_DEPARTURE = 0.1, 0.075
 """A motif is common where this share of experiments have it; or more, the further it departs."""
 _FAMILY_REACH, _MOST_SITES = 50, 1_000
 _TANDEM_LENGTH, _TANDEM_PERIODS, _MINORITY = 14, (2, 3, 4), 0.25
+_SHORTEST_INSERTS, _INSERT_SPREAD = range(10, 31), 7
+"""How far from the crosslink the shortest reads end, and how closely together."""
 
 
 def raise_flags(
@@ -40,8 +43,9 @@ def raise_flags(
 ) -> dict[Flag, bool]:
     """The flags that are for RNA alone."""
     sequences, width = study.sequences, len(profile.matrix)
+    on_crosslinks = study.control.method == "crosslinks"
     # Controls that are crosslinks too share the bias, but for how far a run of U strengthens it.
-    biased = study.control.method != "crosslinks" or profile.matrix[:, -1].mean() > 0.5
+    biased = not on_crosslinks or bool((profile.matrix.argmax(axis=1) == RNA.encode("U")).all())
     microsatellite = _is_microsatellite(sequences, evidence, width)
     family = not microsatellite and _is_repeat_family(sequences, evidence, width)
     return {
@@ -51,6 +55,7 @@ def raise_flags(
         Flag.SPLICE_SITE: not family and _is_splice_site(profile),
         Flag.POLYA_SIGNAL: _is_polya_signal(profile),
         Flag.CROSSLINK: biased and _is_locked(evidence, sequences.lengths, width),
+        Flag.READ_END: on_crosslinks and _ends_reads(evidence, sequences.lengths),
     }
 
 
@@ -139,8 +144,23 @@ def _is_polya_signal(profile: Profile) -> bool:
 def _is_locked(evidence: Evidence, lengths: Ints, width: int) -> bool:
     """Whether most of the positives' surplus of sites has one central place, give or take one."""
     doubled = 2 * evidence.starts + width - lengths[evidence.records]
-    weights = np.where(evidence.labels, 1 / evidence.labels.sum(), -1 / (~evidence.labels).sum())
     reach = width + 4
-    central = evidence.hits & (np.abs(doubled) <= reach)
-    surplus = np.bincount((doubled[central] + reach) // 2, weights[central], 1)
-    return bool(np.convolve(surplus, np.ones(3)).max() > evidence.surplus / 2)
+    return _gathers(evidence, np.where(np.abs(doubled) <= reach, (doubled + reach) // 2, -1), 3)
+
+
+def _ends_reads(evidence: Evidence, lengths: Ints) -> bool:
+    """Whether it explains few positives, and lies where their shortest reads end.
+
+    What is left of an adapter lets a read that is too short align, where the genome spells it.
+    """
+    offsets = evidence.starts - lengths[evidence.records] // 2
+    places = np.where(np.isin(offsets, _SHORTEST_INSERTS), offsets, -1)
+    return evidence.effect.explained < _MINORITY and _gathers(evidence, places, _INSERT_SPREAD)
+
+
+def _gathers(evidence: Evidence, places: Ints, spread: int) -> bool:
+    """Whether so many places in a row hold most of the positives' surplus of sites. -1 is none."""
+    weights = np.where(evidence.labels, 1 / evidence.labels.sum(), -1 / (~evidence.labels).sum())
+    counted = evidence.hits & (places >= 0)
+    surplus = np.bincount(places[counted], weights[counted], 1)
+    return bool(np.convolve(surplus, np.ones(spread)).max() > evidence.surplus / 2)

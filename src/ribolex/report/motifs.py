@@ -30,6 +30,7 @@ FLAG_MEANINGS = {
     Flag.FAMILY: "is a piece of a family of near-identical sequences, such as Alu repeats",
     Flag.SPLICE_SITE: "is a splice site, which may only lie beside the peaks",
     Flag.CROSSLINK: "is locked to one place in the window, as a crosslinking preference is",
+    Flag.READ_END: "lies where the shortest reads end, as a remnant of the library's adapter does",
 }
 """Each completes "this motif …"."""
 

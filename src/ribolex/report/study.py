@@ -19,6 +19,7 @@ from ribolex.report.controls import controls_part
 from ribolex.report.crosslinks import crosslinks_part, without_sites
 from ribolex.report.heldout import heldout_part, sites_part
 from ribolex.report.models import model_part
+from ribolex.report.motif_tables import motif_tables
 from ribolex.report.motifs import motif_part
 from ribolex.report.part import Answer, Page, Part, Section
 from ribolex.report.peaks import peaks_part
@@ -71,10 +72,10 @@ def siteless_page(title: str, study: Study, provenance: Provenance) -> Page:
     sentence = without_sites(study)
     summary = {"format": SUMMARY_FORMAT, "answer": sentence, "signal": False, "verdict": "none"}
     summary |= {"doubts": [], "location": None, "heldout": {"auroc": None, "aupr": None}}
-    nothing = FoundMotifs([], [], np.full(RNA.size, 1 / RNA.size), tested=False)
+    nothing = FoundMotifs([], [], np.full(RNA.size, 1 / RNA.size), False, 0, None, None, [], 0)
     parts = [
         Part(summary=summary),
-        replace(motif_part(nothing, study), sections=()),
+        motif_tables(nothing, study, ""),
         crosslinks_part(study),
         replace(account_part(study), sections=()),
         provenance_part(provenance),
