@@ -7,9 +7,10 @@ peaks=$1 genome=$2 genes=$3
 mkdir -p "$4" && cd "$4"
 ordered() { sort -k1,1 -k2,2n; }
 
-# bedtools cannot read plain gzip. It indexes the genome on first use, beside the other steps.
+# bedtools cannot read plain gzip. Without a .fai it makes one, beside the other steps.
 (
   if [[ $genome == *.gz ]]; then gzip -dc "$genome" >genome.fa; else ln -s "$genome" genome.fa; fi
+  if [[ -e $genome.fai ]]; then cp "$genome.fai" genome.fa.fai; fi
   grep -m1 '>' genome.fa | awk '{print substr($1, 2) "\t0\t1"}' |
     bedtools getfasta -fi genome.fa -bed - >/dev/null
 ) &

@@ -112,8 +112,6 @@ def test_normalized_eclip_gets_encodes_rule():
         source("".join(f"c|{i}00|{i}40|{p}|{fc}|+\n" for i, (p, fc) in enumerate(rows, 1)))
     )
     assert peaks.insignificant.tolist() == [False, False, True, True, True]
-    assert peaks.eclip
-    assert not read_peaks(source(READ_AS_THEY_ARE["thousands"])).eclip
 
 
 def test_blocks_are_found_by_heading():

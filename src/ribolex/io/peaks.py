@@ -30,7 +30,7 @@ class PeakFile:
 
     reading: Reading
     eclip: bool
-    """Whether it is the output of CLIPper or of ENCODE's eCLIP pipeline."""
+    """Whether it is CLIPper's output, or has ENCODE's eCLIP scores or names."""
     refusals: dict[str, str]
     """Why there is no certain `log2fc`, `log10p`, `score` or `strength`, for each that it lacks."""
 
@@ -63,7 +63,7 @@ class Peaks:
 
     @property
     def eclip(self) -> bool:
-        """Whether all come from CLIPper or ENCODE's eCLIP pipeline."""
+        """Whether every file bears the marks of CLIPper or of ENCODE's eCLIP."""
         return all(file.eclip for file in self.files)
 
     def require(self, figure: str, option: str) -> None:
@@ -115,7 +115,7 @@ def read_peaks(path: PathLike, columns: str | None = None) -> Peaks:
         lower_is_stronger=strength is not None and _runs_down(table, strength),
     )
     eclip = (
-        kind in (formats.CLIPPER, formats.NORMALIZED)
+        kind == formats.CLIPPER
         or (is_encode and np.isin(scores, (200, 1000)).all() and (summits < 0).all())
         or names.str.contains(_ENCODE_NAME).fill_null(False).all()
     )
