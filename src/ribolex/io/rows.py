@@ -227,18 +227,26 @@ def _split(source: Source, lines: pl.DataFrame, layout: _Layout) -> Rows:
         text = text.str.strip_chars().str.replace_all(r"\s+", " ")
     elif separator == "\t" and not headings and (spaced := text.str.contains(_SPACED_BED)).any():
         text = text.str.replace_all(r"\s+", "\t").zip_with(spaced, text)
-    if not text.str.contains(f'(^|{separator} *)"').any():
-        return Rows(headings, text.str.split(separator), lines["line"], separator)
+    if text.str.contains(f'(^|{separator}) *"').any():
+        cell = f'( *"[^"{separator}]*" *|[^"{separator}]*)'
+        if not text.str.contains(f"^{cell}({separator}{cell})*$").all():
+            return _split_quoted(source, text, lines["line"], layout)
+        text = text.str.replace_all('"', "", literal=True)
+    return Rows(headings, text.str.split(separator), lines["line"], separator)
+
+
+def _split_quoted(source: Source, text: pl.Series, lines: pl.Series, layout: _Layout) -> Rows:
+    """The slow way, for cells that hold separators, quotation marks or line breaks."""
+    headings, _, separator = layout
     reader, rows, firsts = _reader(text + "\n", separator), [], [0]
     for row in reader:
-        rows.append(row)
+        rows.append(joined := "\0".join(row))
         firsts.append(reader.line_num)
-        wrapped = (part for cell in row if "\n" in cell for part in cell.split("\n")[1:])
-        if any(part.count(separator) >= len(headings) - 1 for part in wrapped):
+        wrapped = (part.partition("\0")[0] for part in joined.split("\n")[1:])
+        if "\n" in joined and any(part.count(separator) >= len(headings) - 1 for part in wrapped):
             cause = "a quotation mark opens here and swallows other rows."
-            raise InputError.at(source, lines["line"][firsts[-2]], cause)
-    cells = pl.Series(rows, dtype=pl.List(pl.String))
-    return Rows(headings, cells, lines["line"].gather(firsts[:-1]), separator)
+            raise InputError.at(source, lines[firsts[-2]], cause)
+    return Rows(headings, pl.Series(rows).str.split("\0"), lines.gather(firsts[:-1]), separator)
 
 
 def _aligned(source: Source, rows: Rows) -> Rows:
