@@ -26,7 +26,10 @@ def make_inputs(folder: Path, shrink: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     simulate(folder, shrink)
     for name in ("genome.fa", "genes.gtf"):
-        with (folder / name).open("rb") as plain, xopen(folder / f"{name}.gz", "wb", 2, 0) as packed:
+        with (
+            (folder / name).open("rb") as plain,
+            xopen(folder / f"{name}.gz", "wb", 2, 0) as packed,
+        ):
             shutil.copyfileobj(plain, packed, 1 << 22)
     (folder / "indexed.fa").symlink_to("genome.fa")
     (folder / "one.bed").write_text("chr10\t2999\t3000\n")
@@ -59,7 +62,9 @@ def rows(folder: Path, release: Path, scratch: Path) -> Iterator[list[object]]:
         yield compare(f"second dataset, {kind}", second, "release", before)
         if not ending:
             files = (folder / "few.bed", folder / "indexed.fa", genes, scratch / "bedtools")
-            yield compare("second dataset, plain", second, "bedtools", run("bash", PIPELINE, *files))
+            yield compare(
+                "second dataset, plain", second, "bedtools", run("bash", PIPELINE, *files)
+            )
     sample = scratch / "sample.fa"
     sample.write_text("".join((scratch / "data/positive.fa").read_text().splitlines(True)[:400]))
     costs = []

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ribolex.api.atlas import atlas_build as atlas_build
     from ribolex.api.atlas import atlas_list as atlas_list
     from ribolex.api.batch import batch as batch
+    from ribolex.api.cache import cache as cache
     from ribolex.api.compare import compare as compare
     from ribolex.api.discover import dataset as dataset
     from ribolex.api.discover import demo as demo
@@ -52,6 +53,7 @@ _MODULES = {
     "atlas_build": "ribolex.api.atlas",
     "atlas_list": "ribolex.api.atlas",
     "batch": "ribolex.api.batch",
+    "cache": "ribolex.api.cache",
     "compare": "ribolex.api.compare",
     "dataset": "ribolex.api.discover",
     "demo": "ribolex.api.discover",

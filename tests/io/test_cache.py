@@ -59,9 +59,11 @@ def assert_reads(path, genome=GENOME):
     numbers, names = rng.integers(3, size=200), tuple(genome)
     starts = rng.integers(np.array([len(letters) for letters in genome.values()])[numbers] - 49)
     found = reference.letters(Axis(names), lay(numbers, False, starts, starts + 50))
-    expected = "".join(genome[names[n]][at : at + 50] for n, at in zip(numbers, starts, strict=True))
+    expected = "".join(
+        genome[names[n]][at : at + 50] for n, at in zip(numbers, starts, strict=True)
+    )
     assert RNA.decode(found, for_file=True) == expected
-    whole = {name: each.codes() for name, each in reference.chromosomes(names)}
+    whole = {name: each.codes for name, each in reference.chromosomes(names)}
     assert {name: RNA.decode(codes, for_file=True) for name, codes in whole.items()} == genome
 
 
@@ -125,8 +127,10 @@ def test_results_do_not_depend_on_the_cache(tmp_path, folder, monkeypatch, rng):
     peaks = world.write("peaks.bed", rows)
 
     def files():
-        ribolex.dataset(peaks, genome=genome, annotation=tmp_path / "genes.gtf", output=tmp_path / "out")
-        return {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+        ribolex.dataset(
+            peaks, genome=genome, annotation=tmp_path / "genes.gtf", output=tmp_path / "out"
+        )
+        return {path.name: path.read_bytes() for path in (tmp_path / "out").glob("[a-z]*")}
 
     first = files()
     with monkeypatch.context() as patch:

@@ -64,7 +64,7 @@ def read(tmp_path):
         path = tmp_path / "GENOME.FA"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         found = open_reference(ReferenceSettings(genome=path), keep=keep).chromosomes(wanted)
-        return {name: RNA.decode(codes, for_file=True) for name, codes in found}
+        return {name: RNA.decode(each.codes, for_file=True) for name, each in found}
 
     return read
 

@@ -360,6 +360,17 @@ class Batch(
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class Cache(Command):
+    """Show or empty the cache of parsed annotations and packed genomes."""
+
+    command, example = "cache", "ribolex cache --clear"
+    writes, default_output = "the cache's folder and size, as JSON", "-"
+    everyday = ("clear",)
+
+    clear: bool = option(False, "remove all that the cache holds")
+
+
 COMMANDS: dict[str, type[Command]] = {
     each.command: each
     for each in (
@@ -378,6 +389,7 @@ COMMANDS: dict[str, type[Command]] = {
         AtlasList,
         AtlasBuild,
         Batch,
+        Cache,
     )
 }
 """In the order of `ribolex --help`. A name of two words is a subcommand."""

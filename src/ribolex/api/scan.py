@@ -17,7 +17,7 @@ from ribolex.core.motif import Pwm
 from ribolex.core.progress import log
 from ribolex.core.sequences import Sequences
 from ribolex.genome.genes import gene_sequences
-from ribolex.genome.reference import open_reference
+from ribolex.genome.reference import Reference, open_reference
 from ribolex.inference.atlas.experiments import experiment_model
 from ribolex.inference.panels import AtlasPanel, Panel, PanelScan
 from ribolex.inference.predictor import TrainedModel
@@ -30,7 +30,7 @@ from ribolex.io.text import Source
 from ribolex.io.track import Track, track_files
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.options.applying import ScanSettings
-from ribolex.options.study import ReferenceSettings, SequenceInput
+from ribolex.options.study import SequenceInput
 from ribolex.study.reading import load_sequences
 
 __all__ = ["scan"]
@@ -60,6 +60,7 @@ def scan(request: FindSites) -> pl.DataFrame | None:
         tracks = track_files(Path(request.track), inputs) if request.track else nullcontext()
         track = files.enter_context(tracks)
         scanner: Scan
+        spelling: tuple[str, ...] = ()
         model, *others = models.values()
         if others:
             scanner = _panel_scan(
@@ -73,6 +74,7 @@ def scan(request: FindSites) -> pl.DataFrame | None:
                 predictor = experiment_model(opened, 0) if isinstance(opened, Atlas) else opened
                 scanner = _model_scan(predictor, request, track)
                 request = request.with_defaults(space=predictor.space)
+                spelling = predictor.recipe.chromosomes
         elif track:
             raise UsageError("--track needs a model. Motifs give sites only.")
         elif motifs := load_motifs(model):
@@ -80,10 +82,13 @@ def scan(request: FindSites) -> pl.DataFrame | None:
         else:
             log.warning("There is no motif to scan for.")
             return pl.DataFrame() if stream is None else None
+        reference = open_reference(request)
         if sequences is None:
-            tables = _in_genes(scanner, request, track)
+            tables = _in_genes(scanner, reference, spelling)
         else:
             tables = _in_sequences(scanner, sequences, request)
+        if track and request.genome:
+            tables = _measuring(tables, track, reference)
         tables = (table.drop("peak", strict=False) for table in tables)
         if stream is None:
             return pl.concat(tables)
@@ -141,16 +146,21 @@ def _motif_scan(motifs: list[Pwm], settings: ScanSettings) -> MotifScan:
 
 
 def _in_genes(
-    scanner: Scan, where: ReferenceSettings, track: Track | None
+    scanner: Scan, reference: Reference, spelling: tuple[str, ...]
 ) -> Iterator[pl.DataFrame]:
     if scanner.alphabet.name != "rna":
         raise InputError("Genes are scanned as RNA. For protein, pass the sequences as FASTA.")
-    reference = open_reference(where)
-    batches = _usable(gene_sequences(reference), scanner)
-    yield from gene_sites(scanner, batches, blocks=where.space == "spliced")
-    if track:
-        axis = reference.require_annotation("Scanning a genome").transcripts.axis
-        track.known_sizes = dict(zip(axis.names, reference.lengths_on(axis).tolist(), strict=True))
+    batches = _usable(gene_sequences(reference, spelling=spelling), scanner)
+    return gene_sites(scanner, batches, blocks=reference.space == "spliced")
+
+
+def _measuring(
+    tables: Iterator[pl.DataFrame], track: Track, reference: Reference
+) -> Iterator[pl.DataFrame]:
+    """After the last table, give the track the true lengths of its chromosomes."""
+    yield from tables
+    axis = reference.axis_of(track.sizes())
+    track.known_sizes = dict(zip(axis.names, reference.lengths_on(axis).tolist(), strict=True))
 
 
 def _in_sequences(

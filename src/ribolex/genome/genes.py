@@ -9,27 +9,29 @@ from dataclasses import replace
 import numpy as np
 
 from ribolex.core.alphabet import RNA, reverse_complement
-from ribolex.core.arrays import Codes, Texts, offsets_of, texts
+from ribolex.core.arrays import Texts, offsets_of, texts
 from ribolex.core.axis import chromosome_of
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
 from ribolex.core.loci import Loci
 from ribolex.core.progress import log
 from ribolex.core.sequences import Sequences
-from ribolex.genome.reference import Annotation, Reference, some_names
+from ribolex.genome.reference import Annotation, Chromosome, Reference, some_names
 
 BATCH_LETTERS = 1 << 22
 
 
-def gene_sequences(reference: Reference, wanted: Sequence[str] = ()) -> Iterator[Sequences]:
+def gene_sequences(
+    reference: Reference, wanted: Sequence[str] = (), *, spelling: Sequence[str] = ()
+) -> Iterator[Sequences]:
     """Batches of genes, in order along each chromosome. No batch spans two chromosomes.
 
     A gene is its whole pre-mRNA, or in spliced space its transcript with the longest coding
     sequence. Genes that the genome lacks are left out, with a warning. With `wanted`, only the
-    genes of these names or identifiers are cut.
+    genes of these names or identifiers are cut. Chromosomes are spelled like those in `spelling`.
     """
     annotation = reference.require_annotation("Scanning a genome")
-    transcripts, axis = annotation.transcripts, annotation.transcripts.axis
+    transcripts, axis = annotation.transcripts, annotation.transcripts.axis.spelled_like(spelling)
     chains = Chains.single(transcripts.gene_spans)
     if reference.space == "spliced":
         chains = transcripts.exons[np.unique(transcripts.genes, return_index=True)[1]]
@@ -40,15 +42,15 @@ def gene_sequences(reference: Reference, wanted: Sequence[str] = ()) -> Iterator
     bounds = offsets_of(np.bincount(numbers[order], minlength=len(axis.names)))
     chroms = texts(axis.names)[np.unique(numbers[order])]
     lengths, found = loci.lengths, 0
-    for name, codes in reference.chromosomes(chroms):
+    for name, chromosome in reference.chromosomes(chroms):
         number = axis.number(name)
         genes = order[bounds[number] : bounds[number + 1]]
-        genes = genes[ends[genes] <= len(codes)]
+        genes = genes[ends[genes] <= len(chromosome)]
         found += len(genes)
         batches = offsets_of(lengths[genes])[:-1] // BATCH_LETTERS
         for batch in np.unique(batches):
             chosen = genes[batches == batch]
-            yield _cut(codes, loci.take(chosen), transcripts.gene_names[chosen])
+            yield _cut(chromosome, loci.take(chosen), transcripts.gene_names[chosen])
     if not found:
         raise InputError(
             f"{annotation.source}: no gene lies within {reference.genome}. The annotation has "
@@ -73,9 +75,9 @@ def _named(annotation: Annotation, wanted: Sequence[str]) -> list[int]:
     return [gene for name in wanted for gene in genes[name.upper()]]
 
 
-def _cut(chromosome: Codes, loci: Loci, names: Texts) -> Sequences:
-    blocks = [chromosome[start:end] for start, end in zip(loci.starts, loci.ends, strict=True)]
-    codes, offsets = np.concatenate(blocks), offsets_of(loci.lengths)
+def _cut(chromosome: Chromosome, loci: Loci, names: Texts) -> Sequences:
+    codes = chromosome.gather(loci.starts, loci.ends - loci.starts)
+    offsets = offsets_of(loci.lengths)
     for gene in np.flatnonzero(loci.strands < 0):
         own = slice(offsets[gene], offsets[gene + 1])
         codes[own] = reverse_complement(codes[own])

@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 
 from ribolex.core.alphabet import COMPLEMENT, INVALID, RNA
-from ribolex.core.arrays import Bools, Codes, Ints, Texts, spans, texts
+from ribolex.core.arrays import Bools, Codes, Ints, Texts, gather, spans, texts
 from ribolex.core.axis import Axis, chromosome_key, chromosome_of, lay, on_minus, positions
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
@@ -30,6 +30,8 @@ from ribolex.io.text import Source
 from ribolex.options.study import ReferenceSettings
 
 _LETTERS_AT_ONCE = 1 << 20
+_COST_BY_ITSELF = 30
+"""How many letters of a whole chromosome are read in the time of one picked out of it."""
 _COMPLEMENT = np.append(COMPLEMENT, np.full(256 - len(COMPLEMENT), INVALID, np.uint8))
 
 
@@ -74,6 +76,31 @@ class Annotation:
             "transcripts": len(self.transcripts.exons),
             "skipped_without_strand": self.transcripts.unstranded,
         }
+
+
+class Chromosome:
+    """One chromosome. Stretches are read one by one until reading all of it is cheaper."""
+
+    def __init__(self, source: Source, pieces: list[Piece]) -> None:
+        self._source, self._pieces, self._letters_asked = source, pieces, 0
+
+    def __len__(self) -> int:
+        return self._pieces[-1].end if self._pieces else 0
+
+    @cached_property
+    def codes(self) -> Codes:
+        letters = np.empty(len(self), np.uint8)
+        for piece in self._pieces:
+            letters[piece.start : piece.end] = _valid(piece.codes(), self._source)
+        return letters
+
+    def gather(self, starts: Ints, lengths: Ints) -> Codes:
+        """Stretches of the plus strand, end to end. They must lie within the chromosome."""
+        self._letters_asked += int(lengths.sum())
+        if _COST_BY_ITSELF * self._letters_asked >= len(self):
+            return gather(self.codes, starts, lengths)
+        blocks = lay(np.zeros(len(starts), np.int64), False, starts, starts + lengths)
+        return _valid(_cut(self._pieces, Axis((self._pieces[0].name,)), blocks), self._source)
 
 
 class Reference:
@@ -141,33 +168,23 @@ class Reference:
 
     def letters(self, axis: Axis, blocks: Intervals) -> Codes:
         """The letters of the blocks, end to end and each 5′ to 3′. What is lacking is unknown."""
-        cutter = _Cutter(axis, blocks)
         with task("Reading the genome"):
-            for piece in self._pieces(len(blocks)):
-                cutter.take_from(piece)
-        return self._valid(cutter.codes)
+            return _valid(_cut(self._pieces(len(blocks)), axis, blocks), self.genome)
 
-    def chromosomes(self, wanted: Iterable[str]) -> Iterator[tuple[str, Codes]]:
+    def chromosomes(self, wanted: Iterable[str]) -> Iterator[tuple[str, Chromosome]]:
         """The wanted chromosomes that the genome has, in its order and the caller's spelling."""
         axis, spellings = self.axis_of(names := dict.fromkeys(wanted)), defaultdict(list)
         for name in names:
             spellings[axis.number(name)].append(name)
         for number, own in groupby(self._pieces(), lambda piece: axis.number(piece.name)):
             if number in spellings:
-                letters = bytearray()
-                for piece in own:
-                    letters += self._valid(piece.codes()).data
-                yield from ((name, np.frombuffer(letters, np.uint8)) for name in spellings[number])
+                chromosome = Chromosome(self.genome, list(own))
+                yield from ((name, chromosome) for name in spellings[number])
 
     def _require_genome(self) -> Genome:
         if self._genome is None:
             raise UsageError("This needs the genome's sequence. Pass --genome FASTA.")
         return self._genome
-
-    def _valid(self, codes: Codes) -> Codes:
-        if codes.max(initial=0) == INVALID:
-            raise InputError(f"{self.genome}: some letters are not nucleotides. Is this a genome?")
-        return codes
 
     def _pieces(self, stretches: int = 1) -> Iterator[Piece]:
         names: dict[str, str] = {}
@@ -184,35 +201,38 @@ class Reference:
             raise InputError(f"{self.genome}: the file holds no sequence.")
 
 
-class _Cutter:
-    """Fills `codes` with the letters of `blocks`, end to end and each 5′ to 3′."""
-
-    def __init__(self, axis: Axis, blocks: Intervals) -> None:
-        self.codes = np.full(blocks.passed[-1], RNA.size, np.uint8)
-        forward = lay(chromosome_of(blocks.starts), False, *positions(blocks).sides)
-        order = np.argsort(forward.starts)
-        self._axis, self._forward = axis, forward[order]
-        self._minus, self._targets = on_minus(blocks.starts)[order], blocks.passed[order]
-        self._longest = int(blocks.lengths.max(initial=1))
-
-    def take_from(self, piece: Piece) -> None:
-        if (number := self._axis.number(piece.name)) < 0:
-            return
+def _cut(pieces: Iterable[Piece], axis: Axis, blocks: Intervals) -> Codes:
+    """The letters of the blocks, taken from each piece as it comes by."""
+    codes = np.full(blocks.passed[-1], RNA.size, np.uint8)
+    forward = lay(chromosome_of(blocks.starts), False, *positions(blocks).sides)
+    order = np.argsort(forward.starts)
+    forward, is_minus, targets = (
+        forward[order],
+        on_minus(blocks.starts)[order],
+        blocks.passed[order],
+    )
+    longest = int(blocks.lengths.max(initial=1))
+    for piece in pieces:
+        if (number := axis.number(piece.name)) < 0:
+            continue
         start, end = lay(np.array(number), False, np.array(piece.start), np.array(piece.end)).sides
-        first, last = np.searchsorted(self._forward.starts, [start - self._longest, end])
-        for chunk in chunks(last - first, _LETTERS_AT_ONCE // self._longest + 1):
-            near = np.arange(first + chunk.start, first + chunk.stop)
-            for minus in (False, True):
-                chosen = near[self._minus[near] == minus]
-                blocks = self._forward[chosen]
-                low, high = (np.clip(side, start, end) for side in blocks.sides)
-                sources = spans(low - start, high - low)
-                if minus:
-                    mirrors = np.repeat(self._targets[chosen] + blocks.ends - start - 1, high - low)
-                    self.codes[mirrors - sources] = _COMPLEMENT[piece.codes(sources)]
-                else:
-                    shifts = np.repeat(self._targets[chosen] + start - blocks.starts, high - low)
-                    self.codes[sources + shifts] = piece.codes(sources)
+        first, last = np.searchsorted(forward.starts, [start - longest, end])
+        for chunk in chunks(last - first, _LETTERS_AT_ONCE // longest + 1):
+            near = slice(first + chunk.start, first + chunk.stop)
+            low, high = (np.clip(side, start, end) for side in forward[near].sides)
+            sources, minus = spans(low - start, high - low), np.repeat(is_minus[near], high - low)
+            origins = np.where(is_minus[near], forward.ends[near] - 1, forward.starts[near]) - start
+            steps = np.abs(sources - np.repeat(origins, high - low))
+            letters = piece.codes(sources)
+            letters = np.where(minus, _COMPLEMENT.take(letters), letters)
+            codes[np.repeat(targets[near], high - low) + steps] = letters
+    return codes
+
+
+def _valid(codes: Codes, genome: Source) -> Codes:
+    if codes.max(initial=0) == INVALID:
+        raise InputError(f"{genome}: some letters are not nucleotides. Is this a genome?")
+    return codes
 
 
 def open_reference(settings: ReferenceSettings, *, keep: bool = False) -> Reference:

@@ -18,6 +18,7 @@ from ribolex.models.registry import model_class
 from ribolex.options.base import Settings
 from ribolex.study.splits.folds import Split
 
+_CHROMOSOMES_KEPT = 100
 _BACKGROUND_LETTERS = 100_000
 
 
@@ -49,11 +50,13 @@ class CrossFit:
         space: str = "genomic",
     ) -> Recipe:
         """How the model was made: what the study knows of that, and what the caller does."""
+        chroms = [*dict.fromkeys(self.study.positives.loci.chroms)]
         recipe = Recipe(
             name=name,
             window=int(np.median(self.study.sequences.lengths)),
             anchor=anchor,
             space=space,
+            chromosomes=tuple(chroms[:_CHROMOSOMES_KEPT]) if anchor else (),
             control=self.study.control.method,
         )
         if accuracy is None:

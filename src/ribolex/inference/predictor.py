@@ -32,6 +32,7 @@ class Recipe:
         window: The usual length of the sequences that it was trained on.
         anchor: The point of a peak that its windows were centred on; None if it had no peaks.
         space: Whether its windows were `genomic` or `spliced`.
+        chromosomes: Some of its chromosomes, as its peaks spelled them. `scan` spells them so.
         control: The method that made its controls.
         auroc: Its area under the ROC curve on held-out sequences.
         aupr: Its area under the precision-recall curve on held-out sequences.
@@ -43,6 +44,7 @@ class Recipe:
     window: int
     anchor: str | None = None
     space: str = "genomic"
+    chromosomes: tuple[str, ...] = ()
     control: str | None = None
     auroc: float | None = None
     aupr: float | None = None
@@ -60,6 +62,7 @@ class Recipe:
         """That of one output of a model file."""
         return cls(
             window=int(description["window"]),
+            chromosomes=tuple(map(str, description.get("chromosomes", ()))),
             **{key: description[key] for key in ("anchor", "space", "version")},
             **{key: description["outputs"][output][key] for key in _OF_EACH_OUTPUT},
         )

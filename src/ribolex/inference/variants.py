@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from ribolex.core.alphabet import RNA, reverse_complement
-from ribolex.core.arrays import Array, Bools, Codes, Ints, gather, offsets_of, owners, spans
+from ribolex.core.arrays import Array, Bools, Codes, Ints, offsets_of, owners
 from ribolex.core.axis import lay
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log, track
 from ribolex.core.records import Ledger, Skip
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks
-from ribolex.genome.reference import Reference, some_names
+from ribolex.genome.reference import Chromosome, Reference, some_names
 from ribolex.inference.changes import MAX_FLANK, Changes, ChangeScorer
 from ribolex.inference.panel_changes import PanelScorer
 from ribolex.io.vcf import MAX_ALLELE, Variants, describe
@@ -41,16 +41,18 @@ def variant_effects(
     by_chrom = table.partition_by("chrom", as_dict=True)
     reasons, unstranded = np.full(len(table), _NO_CHROMOSOME, object), 0
     # The first has no rows, and gives the columns even where no variant can be scored.
-    effects = [_effects(table.clear(), np.zeros(0, np.uint8), np.zeros(0, np.int8), scorers)]
-    for chrom, codes in reference.chromosomes([str(name) for (name,) in by_chrom]):
+    effects = [
+        _effects(table.clear(), Chromosome(reference.genome, []), np.zeros(0, np.int8), scorers)
+    ]
+    for chrom, chromosome in reference.chromosomes([str(name) for (name,) in by_chrom]):
         on_chrom = by_chrom[chrom,]
         for chunk in track(chunks(len(on_chrom), _BATCH), f"Scoring variants on {chrom}"):
             batch = on_chrom[chunk]
-            reasons[batch["row"].to_numpy()] = faults = _faults(batch, codes)
+            reasons[batch["row"].to_numpy()] = faults = _faults(batch, chromosome)
             batch = batch.filter(faults == "")
             chroms = np.full(len(batch), chrom, object)
             strands = reference.gene_strands(chroms, batch["pos"].to_numpy() - 1)
-            effects.append(_effects(batch, codes, strands, scorers))
+            effects.append(_effects(batch, chromosome, strands, scorers))
             unstranded += int((strands == 0).sum())
     ledger = _account(variants, reasons.tolist(), reference)
     joined = table.join(pl.concat(effects), on="row", maintain_order="left_right")
@@ -93,19 +95,20 @@ def _alleles(column: pl.Series) -> tuple[Codes, Ints]:
     return RNA.encode("".join(column)), column.str.len_bytes().to_numpy().astype(np.int64)
 
 
-def _faults(batch: pl.DataFrame, codes: Codes) -> Array:
+def _faults(batch: pl.DataFrame, chromosome: Chromosome) -> Array:
     """Why each variant cannot be scored; "" where it can."""
     (ref, lengths), starts = _alleles(batch["ref"]), batch["pos"].to_numpy() - 1
-    differs = np.ones(len(ref), bool)
-    if len(codes):
-        differs = codes.take(spans(starts, lengths), mode="clip") != ref
-    wrong = np.bincount(owners(offsets_of(lengths)), differs, len(batch)) > 0
-    outside = (starts < 0) | (starts + lengths > len(codes))
+    outside = (starts < 0) | (starts + lengths > len(chromosome))
+    inside = np.where(outside, 0, lengths)
+    differs = chromosome.gather(starts * ~outside, inside) != ref[np.repeat(~outside, lengths)]
+    wrong = np.bincount(owners(offsets_of(inside)), differs, len(batch)) > 0
     return np.select([outside, wrong], [_PAST_END, _OTHER_REF], "")
 
 
-def _effects(batch: pl.DataFrame, codes: Codes, strands: Ints, scorers: Scorers) -> pl.DataFrame:
-    sides = [_windows(batch, codes, allele) for allele in ("ref", "alt")]
+def _effects(
+    batch: pl.DataFrame, chromosome: Chromosome, strands: Ints, scorers: Scorers
+) -> pl.DataFrame:
+    sides = [_windows(batch, chromosome, allele) for allele in ("ref", "alt")]
     plus, minus = strands >= 0, strands <= 0
     forward = Changes.between(*(side.take(plus) for side in sides))
     backward = Changes.between(*(_opposite(side, minus) for side in sides))
@@ -131,14 +134,14 @@ def _scored(rows: pl.DataFrame, changes: Changes, scorers: Scorers) -> pl.DataFr
     return rows[effects["change"]].hstack(effects.drop("change").fill_nan(None))
 
 
-def _windows(batch: pl.DataFrame, codes: Codes, allele: str) -> Sequences:
+def _windows(batch: pl.DataFrame, chromosome: Chromosome, allele: str) -> Sequences:
     """The plus strand around each variant, with this allele."""
     letters, lengths = _alleles(batch[allele])
     starts = batch["pos"].to_numpy() - 1
     ends = starts + batch["ref"].str.len_bytes().to_numpy()
-    left, right = np.minimum(starts, _CUT), np.minimum(len(codes) - ends, _CUT)
+    left, right = np.minimum(starts, _CUT), np.minimum(len(chromosome) - ends, _CUT)
     sizes = np.stack([left, right], 1).ravel()
-    flanks = gather(codes, np.stack([starts - left, ends], 1).ravel(), sizes)
+    flanks = chromosome.gather(np.stack([starts - left, ends], 1).ravel(), sizes)
     spliced = np.insert(flanks, np.repeat(offsets_of(sizes)[1::2], lengths), letters)
     return Sequences.pack(spliced, offsets_of(left + lengths + right))
 

@@ -68,9 +68,11 @@ class _PackedPiece(Piece):
         start, end = self.first + self.start, self.first + self.end
         if indices is None:
             packed = np.frombuffer(self.file.read(start // 2, (end + 1) // 2), np.uint8)
-            return _unpacking().take(packed, axis=0).ravel()[start % 2 :][: end - start]
+            return (
+                _unpacking().view(np.uint16).take(packed).view(np.uint8)[start % 2 :][: end - start]
+            )
         places = indices + start
-        return _unpacking()[self.file.take(places >> 1), places & 1]
+        return _unpacking().take(2 * self.file.take(places >> 1).astype(np.int64) + (places & 1))
 
 
 class Genome:
@@ -271,6 +273,6 @@ def _packing() -> Codes:
 
 @cache
 def _unpacking() -> Codes:
-    """The two codes in each packed byte."""
+    """The two codes in each packed byte, one byte after another."""
     halves = np.array([(byte & 15, byte >> 4) for byte in range(256)], np.uint8)
-    return np.where(halves > RNA.size, INVALID, halves).astype(np.uint8)
+    return np.where(halves > RNA.size, INVALID, halves).astype(np.uint8).ravel()
