@@ -1,20 +1,18 @@
-"""Motif discovery: known motifs, false alarms, planted motifs, and AUROC beside HOMER.
+"""Motif discovery: false alarms, planted motifs, and AUROC beside HOMER.
 
-Usage: python benchmarks/motifs.py [known] [known-discover] [null] [null-discover] [planted] [homer]
+Usage: python benchmarks/motifs.py [null] [null-discover] [planted] [homer]
 """
 
-import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from harness import Cost, data_folder, print_table, run
 
 from ribolex.api.discover import discover, motifs
-from ribolex.core.alphabet import IUPAC, RNA
+from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
 from ribolex.core.metrics import auroc
 from ribolex.core.records import Records
@@ -38,30 +36,6 @@ KNOWN = {
 }  # fmt: skip
 
 
-def known(command: Callable[..., object]) -> None:
-    """The first motif of each peak file, with defaults."""
-    folder = data_folder() / "grch37"
-    reference = {"genome": folder / "genome.fa.gz", "annotation": folder / "genes.gtf.gz"}
-
-    def rows() -> Iterator[list[object]]:
-        for protein, words in KNOWN.items():
-            with tempfile.TemporaryDirectory() as out:
-                command(folder / "peaks" / f"{protein}_HepG2.bed", output=out, **reference)
-                found = read_motifs(Path(out, "motifs.meme"))
-                table = pl.read_csv(Path(out, "motifs.tsv"), separator="\t", null_values="NA")
-            if not found:
-                yield [protein, "none", "no", "", "", ""]
-                continue
-            pattern = "|".join("".join(f"[{IUPAC[x]}]" for x in word) for word in words.split())
-            right = "yes" if re.search(pattern, found[0].best_word) else "no"
-            first, *rest = table.iter_rows(named=True)
-            later = [f"{m['consensus']} ({m['flags'] or 'no flag'})" for m in rest[:2]]
-            notes = [first["context"] or "", first["flags"] or "", ", ".join(later)]
-            yield [protein, found[0].best_word, right, *notes]
-
-    print_table(["Protein", "First motif", "Known", "Context", "Flags", "Next two"], rows())
-
-
 def unbound_pool() -> list[str]:
     sequences = read_fasta(data_folder() / "clip/24_QKI/train.unbound.fa.gz")
     return sequences.take(sequences.known_lengths == 101).strings()
@@ -79,7 +53,7 @@ def null(command: Callable[..., object], runs: int, sizes: tuple[int, ...]) -> N
                 [pool[i][2 * shift :][:93] for i in side for shift in range(copies)]
                 for side in loci
             )
-            alarms += bool(command(positives, control=controls, seed=seed).motifs)
+            alarms += bool(command(positives, control=controls, seed=seed, no_report=True).motifs)
         rows.append([copies, runs // 2, alarms])
     print_table(["Windows a locus", "Runs", "Runs with a motif"], rows)
 
@@ -190,9 +164,7 @@ def homer() -> None:
 
 
 PARTS = {
-    "known": lambda: known(motifs),
-    "known-discover": lambda: known(discover),
-    "null": lambda: null(motifs, 100, (300, 1_000, 2_000)),
+    "null": lambda: null(motifs, 100, (30, 60, 300, 1_000, 2_000)),
     "null-discover": lambda: null(discover, 20, (300,)),
     "planted": planted,
     "homer": homer,

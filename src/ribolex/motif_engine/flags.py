@@ -25,11 +25,13 @@ class Flag(StrEnum):
     POLYA_SIGNAL = "polya_signal"
     CROSSLINK = "crosslink"
     READ_END = "read_end"
+    ADAPTER = "adapter"
 
 
 # Each consensus, and where in it the intron's invariant GU or AG stands.
 _SPLICE_SITES = (("MAGGURAGU", 3), ("YYYYYYYYNYAGR", 10))
 _POLYA_SIGNAL = "AAUAAA"
+_NEARLY_ALL = 0.8
 _COMMON_SHARE, _SHARE_PER_DEPARTURE = 0.1, 0.075
 """A motif is common where this share of experiments have it; or more, the further it departs."""
 _FAMILY_REACH, _MOST_SITES = 50, 1_000
@@ -56,6 +58,7 @@ def raise_flags(
         Flag.POLYA_SIGNAL: _is_polya_signal(profile),
         Flag.CROSSLINK: biased and _is_locked(evidence, sequences.lengths, width),
         Flag.READ_END: on_crosslinks and _ends_reads(evidence, sequences.lengths),
+        Flag.ADAPTER: _is_adapter(evidence, sequences.lengths, width),
     }
 
 
@@ -72,10 +75,9 @@ def _is_microsatellite(sequences: Sequences, evidence: Evidence, width: int) -> 
 
     def repeats(period: int) -> Bools:
         same = (letters[:, period:] == letters[:, :-period]) & (letters[:, period:] < RNA.size)
-        return np.asarray(
-            sliding_window_view(same, _TANDEM_LENGTH, 1).sum(axis=2).max(axis=1)
-            >= _TANDEM_LENGTH - 2
-        )
+        # One substitution breaks two of the matches.
+        most = sliding_window_view(same, _TANDEM_LENGTH, 1).sum(axis=2).max(axis=1)
+        return np.asarray(most >= _TANDEM_LENGTH - 2)
 
     tandem = np.any([repeats(period) for period in _TANDEM_PERIODS], axis=0) & ~repeats(1)
     return evidence.effect.explained < _MINORITY and _rests_on(evidence, tandem)
@@ -104,7 +106,10 @@ def _is_repeat_family(sequences: Sequences, evidence: Evidence, width: int) -> b
 
 
 def _recurring(flanks: Codes, groups: Ints, length: int) -> Bools:
-    """Whether each flank shares a word with two other groups. Simple repeats do not count."""
+    """Whether each flank shares a word with two other groups. 
+
+    Simple repeats do not count, nor do words that nearly all have, as a library's primers are.
+    """
     passed = np.pad(flanks == np.arange(RNA.size + 1)[:, None, None], ((0, 0), (0, 0), (1, 0)))
     passed = passed.cumsum(axis=2, dtype=np.int8)
     tallies = passed[:, :, length:] - passed[:, :, :-length]
@@ -112,7 +117,8 @@ def _recurring(flanks: Codes, groups: Ints, length: int) -> Bools:
     words = number_words(flanks, length, base=RNA.size + 1, dtype=np.int64)
     kinds, stride = np.unique(words, return_inverse=True)[1], groups.max(initial=0) + 1
     holders = np.bincount(np.unique(kinds * stride + groups[:, None]) // stride)
-    return np.asarray((varied & (holders[kinds] > 2)).any(axis=1))
+    recurring = (holders > 2) & (holders < _NEARLY_ALL * len(np.unique(groups)))
+    return np.asarray((varied & recurring[kinds]).any(axis=1))
 
 
 def _is_splice_site(profile: Profile) -> bool:
@@ -142,7 +148,12 @@ def _is_polya_signal(profile: Profile) -> bool:
 
 
 def _is_locked(evidence: Evidence, lengths: Ints, width: int) -> bool:
-    """Whether most of the positives' surplus of sites has one central place, give or take one."""
+    """Whether most of the positives' surplus of sites has one central place, give or take one.
+
+    Only windows of one length are centred on a crosslink.
+    """
+    if np.mean(lengths == np.median(lengths)) < _NEARLY_ALL:
+        return False
     doubled = 2 * evidence.starts + width - lengths[evidence.records]
     reach = width + 4
     return _gathers(evidence, np.where(np.abs(doubled) <= reach, (doubled + reach) // 2, -1), 3)
@@ -164,3 +175,10 @@ def _gathers(evidence: Evidence, places: Ints, spread: int) -> bool:
     counted = evidence.hits & (places >= 0)
     surplus = np.bincount(places[counted], weights[counted], 1)
     return bool(np.convolve(surplus, np.ones(spread)).max() > evidence.surplus / 2)
+
+
+def _is_adapter(evidence: Evidence, lengths: Ints, width: int) -> bool:
+    """Whether nearly all positives have it at one end, give or take two nucleotides."""
+    positives = evidence.take(evidence.labels)
+    margins = positives.starts, lengths[positives.records] - positives.starts - width
+    return any(np.mean(positives.hits & (each <= 2)) >= _NEARLY_ALL for each in margins)

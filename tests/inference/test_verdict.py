@@ -1,0 +1,139 @@
+"""What may be claimed of planted motifs, and of the experiments that are easy to get wrong."""
+
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from genomes import make_world
+from planted import plant, random_strings
+
+import ribolex
+from ribolex.core.alphabet import IUPAC
+
+
+@pytest.fixture
+def world(tmp_path, rng):
+    return make_world(tmp_path, rng, 20, [f"chr{i}" for i in range(1, 7)], isoforms=False)
+
+
+def files(world):
+    return {"genome": world.folder / "genome.fa", "annotation": world.folder / "genes.gtf"}
+
+
+def intron_sites(world):
+    return [
+        (each, position)
+        for each in world.transcripts
+        for (_, start), (end, _) in zip(each.exons, each.exons[1:], strict=False)
+        for position in range(start + 300, end - 300, 400)
+    ]
+
+
+def peaks_at(world, rng, sites, word="", share=1.0):
+    for each, position in sites:
+        if word and rng.random() < share:
+            start, step = position + int(rng.integers(-25, 25)), 1 if each.strand == "+" else -1
+            world.put(each.chrom, range(start, start + step * len(word), step), each.strand, word)
+    rows = [(each.chrom, at - 15, at + 15, ".", 0, each.strand) for each, at in sites]
+    return world.save().write("peaks.bed", rows)
+
+
+def judged(*arguments, **options):
+    summary = ribolex.motifs(*arguments, no_report=True, **options).summary
+    return summary["verdict"], summary["doubts"], summary["motifs"]
+
+
+def test_binds_needs_controls_of_the_same_region_and_holds_for_any_seed_and_model(world, rng):
+    peaks = peaks_at(world, rng, intron_sites(world)[:200], "ACTAAC", 0.6)
+    verdict, doubts, motifs = judged(peaks, **files(world))
+    assert (verdict, doubts, motifs[0]["word"]) == ("binds", [], "ACUAAC")
+    assert judged(peaks, seed=1, **files(world))[0] == "binds"
+    assert ribolex.discover(peaks, no_report=True, **files(world)).summary["motifs"] == motifs
+    assert judged(peaks, genome=files(world)["genome"])[:2] == ("differs", ["no_annotation"])
+
+
+def test_thirty_peaks_are_enough_for_a_motif_in_twenty(world, rng):
+    sites = intron_sites(world)[::8][:30]
+    peaks_at(world, rng, sites[:20], "ACTAAC")
+    verdict, _, motifs = judged(peaks_at(world, rng, sites), **files(world))
+    assert verdict == "binds" and "CUAA" in motifs[0]["word"]
+
+
+@pytest.mark.parametrize(("share", "verdict"), [(0.15, "differs"), (0.6, "binds")])
+def test_a_tandem_repeat_is_a_microsatellite_only_in_a_minority(world, rng, share, verdict):
+    peaks = peaks_at(world, rng, intron_sites(world), "GT" * 11, share)
+    found, doubts, _ = judged(peaks, **files(world))
+    assert (found, "microsatellite" in doubts) == (verdict, share < 0.25)
+
+
+def test_a_slight_enrichment_is_doubted_however_certain(rng):
+    positives = plant(rng, random_strings(rng, 4000), "GUAC", 0.2)[0]
+    _, doubts, motifs = judged(positives, control=random_strings(rng, 4000), atlas="none")
+    low, high = motifs[0]["enrichment_interval"]
+    by_chance = 1 - (255 / 256) ** 98
+    assert low < (0.2 + 0.8 * by_chance) / by_chance < high
+    assert doubts == ["unmatched_controls", "weak_motif"]
+
+
+def test_no_motif_comes_with_the_weakest_that_would_have_been_found(rng):
+    def summary(share, count=300):
+        positives = plant(rng, random_strings(rng, count), "UGCAUG", share)[0]
+        return ribolex.motifs(positives, control=random_strings(rng, count), no_report=True).summary
+
+    nothing = summary(0)
+    assert nothing["verdict"] == "none" and "no motif" in nothing["answer"].lower()
+    least = nothing["least_detectable_share"]
+    assert sum(bool(summary(least)["motifs"]) for _ in range(4)) >= 3
+    assert not summary(least / 3)["motifs"]
+    tiny = summary(0, count=10)
+    assert (tiny["verdict"], tiny["doubts"]) == ("untestable", ["few_sequences"])
+
+
+def test_the_word_is_in_as_many_sequences_as_the_share_says(rng):
+    positives = random_strings(rng, 600)
+    for i, letter in enumerate(rng.choice(list("UUUUUUUACG"), 400)):
+        positives[i] = plant(rng, [positives[i]], f"{letter}GCAUG")[0][0]
+    first = judged(positives, control=random_strings(rng, 600))[2][0]
+    pattern = re.compile("".join(f"[{IUPAC[symbol]}]" for symbol in first["word"]))
+    holding = np.mean([bool(pattern.search(each)) for each in positives])
+    assert holding == pytest.approx(first["word_share"])
+    assert holding == pytest.approx(first["share"], abs=0.05)
+
+
+def test_a_library_without_the_motif_names_nothing_and_says_so(rng, tmp_path):
+    positives = plant(rng, random_strings(rng, 200), "UGCAUG")[0]
+    library = tmp_path / "library.txt"
+    library.write_text("\n".join(w for w in random_strings(rng, 300, 7) if "CAU" not in w))
+    result = ribolex.motifs(positives, control=random_strings(rng, 200), known=library)
+    assert result.summary["motifs"][0]["known"] is None
+    assert "resembles no known motif" in result.files["report.html"]
+
+
+@pytest.fixture(scope="module")
+def hepg2(data):
+    reference = {"genome": data / "grch37/genome.fa.gz", "annotation": data / "grch37/genes.gtf.gz"}
+    return lambda protein: data / f"grch37/encode_hepg2/{protein}_HepG2.bed.gz", reference
+
+
+@pytest.mark.parametrize(
+    ("protein", "verdict", "flag"),
+    [
+        ("IGF2BP1", "differs", "microsatellite"),
+        ("SF3B4", "differs", None),
+        ("STAU2", "differs", None),
+        ("DROSHA", "differs", "common"),
+        ("HNRNPL", "binds", None),
+    ],
+)
+def test_real_experiments(hepg2, protein, verdict, flag):
+    found, _, motifs = judged(hepg2[0](protein), **hepg2[1])
+    assert found == verdict
+    assert flag is None or any(flag in motif["flags"] for motif in motifs)
+
+
+def test_thirty_real_peaks_give_their_motif_or_say_that_they_are_few(hepg2):
+    columns = ["chrom", "start", "end", "name", "score", "strand"]
+    peaks = pl.read_csv(hepg2[0]("QKI"), separator="\t", has_header=False, new_columns=columns)
+    _, doubts, motifs = judged(peaks.sample(30, seed=0), **hepg2[1])
+    assert "CUAA" in motifs[0]["consensus"] if motifs else "few_sequences" in doubts

@@ -1,0 +1,85 @@
+"""Motifs beside a made-up atlas, in which a third of the experiments share one word."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from planted import plant, random_strings, study_of
+
+from ribolex.core.alphabet import RNA
+from ribolex.models.atlas.sites import TrainingSites
+from ribolex.models.atlas.words import learn_words, motifs_of, word_atlas
+from ribolex.motif_engine.findings import find_motifs
+from ribolex.motif_engine.flags import Flag
+from ribolex.options.motifs import MotifSettings
+from ribolex.report.motifs import motif_part
+
+SHARED, OWN, SITES = "GAGGGAG", "UGCAUGU", 120
+PLANTED = {
+    **{f"OWN_{cells}": (OWN, 0.7) for cells in "abcdef"},
+    **{f"SHARED{i}_a": (SHARED, 0.3 + 0.06 * i) for i in range(10)},
+    **{f"PLAIN{i}_a": (SHARED, 0) for i in range(14)},
+}
+
+
+@pytest.fixture(scope="module")
+def learned():
+    rng, names = np.random.default_rng(0), tuple(PLANTED)
+    strings = [
+        s for each in PLANTED.values() for s in plant(rng, random_strings(rng, SITES), *each)[0]
+    ]
+    sites = TrainingSites(
+        names=names,
+        proteins=tuple(name.partition("_")[0] for name in names),
+        chrom_names=("1",),
+        windows=RNA.encode("".join(strings)).reshape(len(strings), -1),
+        experiments=np.repeat(np.arange(len(names)), SITES),
+        chroms=np.zeros(len(strings), np.int64),
+        places=np.arange(len(strings)) * 50_000,
+    )
+    words = learn_words(sites, rng=rng)
+    return words, word_atlas(words, sites.names, sites.proteins)
+
+
+def search(rng, atlas, *planted):
+    positives = random_strings(rng, 400)
+    for word, share in planted:
+        positives = plant(rng, rng.permutation(positives).tolist(), word, share)[0]
+    study = study_of(positives, random_strings(rng, 400))
+    return study, find_motifs(study, MotifSettings(), atlas, rng=rng)
+
+
+def test_an_experiments_motif_is_its_own_and_not_the_shared_one(learned):
+    motifs = dict(zip(PLANTED, motifs_of(learned[0], list(PLANTED)), strict=True))
+    assert all("GCAUG" in motifs[f"OWN_{cells}"].best_word for cells in "abcdef")
+    assert not any(motif for name, motif in motifs.items() if name.startswith("PLAIN"))
+
+
+def test_what_unrelated_proteins_share_is_common_and_ranks_below_a_rarer_motif(rng, learned):
+    study, found = search(rng, learned[1], (SHARED, 0.7), ("ACUAAC", 0.3))
+    own, shared = found.motifs
+    assert (own.motif.best_word, own.flags, own.commonness.motif) == ("ACUAAC", (), 0)
+    assert (shared.motif.best_word, shared.flags) == (SHARED, (Flag.COMMON,))
+    assert shared.commonness.motif == pytest.approx(7 / 27, abs=0.05)
+    assert "% of unrelated atlas experiments" in str(motif_part(found, study).sections)
+
+
+def test_the_same_proteins_experiments_name_a_motif_and_do_not_count_against_it(rng, learned):
+    _, found = search(rng, learned[1], (OWN, 0.6))
+    (first,) = found.motifs
+    assert (first.flags, first.commonness.motif, first.motif.alias) == ((), 0, "OWN")
+    assert {each.experiment[:3] for each in found.similar} == {"OWN"}
+    assert found.unrelated == 24
+
+
+def test_a_small_atlas_calls_nothing_common(rng, learned):
+    atlas, some = learned[1], slice(6, 16)
+    small = replace(
+        atlas, names=atlas.names[some], proteins=atlas.proteins[some], rates=atlas.rates[some]
+    )
+    _, found = search(rng, small, (SHARED, 0.7))
+    assert (found.motifs[0].flags, found.motifs[0].commonness, found.unrelated) == ((), None, 0)
+
+
+def test_no_second_look_is_taken_without_a_signal(rng, learned):
+    assert not any(search(rng, learned[1])[1].motifs for _ in range(3))
