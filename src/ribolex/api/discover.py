@@ -22,6 +22,8 @@ from ribolex.io.folder import ResultFolder
 from ribolex.io.motifs import read_motifs
 from ribolex.io.output import blaming
 from ribolex.io.text import MODEL_NAME
+from ribolex.models.atlas.atlas import open_atlas
+from ribolex.models.atlas.words import word_atlas
 from ribolex.report.part import Page, Part
 from ribolex.report.study import dataset_part, siteless_page, study_page
 from ribolex.study.splits.groups import group
@@ -161,7 +163,9 @@ def _start(request: Motifs, names: tuple[str, ...]) -> ResultFolder | None:
 def _analyse(request: Motifs, study: Study, fitted: Fitted | None = None) -> Analysis:
     """With a generator of its own, so that the motifs are the same whatever model was fitted."""
     rng = np.random.default_rng(request.seed)
-    return analyse(study, request, fitted, repeats=request.repeats, rng=rng)
+    atlas = open_atlas(request.atlas)
+    words = atlas and word_atlas(atlas.words, atlas.names, atlas.proteins)
+    return analyse(study, request, fitted, atlas=words, repeats=request.repeats, rng=rng)
 
 
 def _without_sites(request: Motifs, study: Study) -> tuple[Part, Page | None, Sequence[str], Study]:

@@ -106,7 +106,7 @@ def _is_repeat_family(sequences: Sequences, evidence: Evidence, width: int) -> b
 
 
 def _recurring(flanks: Codes, groups: Ints, length: int) -> Bools:
-    """Whether each flank shares a word with two other groups. 
+    """Whether each flank shares a word with two other groups.
 
     Simple repeats do not count, nor do words that nearly all have, as a library's primers are.
     """

@@ -31,7 +31,8 @@ _RELATED = 3
 """The proteins of this many of the most similar experiments may be the study's own."""
 _BACKGROUND_AXES = 2
 _LEAST_REFERENCE = 0.82
-_SPREAD_PER_MAD = 1.4826
+_SPREAD_PER_MAD, _LEAST_SPREAD = 1.4826, 0.12
+"""However alike an atlas's experiments are, another laboratory's will differ by this much."""
 _LETTERS = np.eye(RNA.size)[kmer_letters(np.arange(RNA.size**WORD), WORD)].mean(axis=1)
 """Word × letter: the letter's share of the word."""
 
@@ -151,4 +152,5 @@ def _word_weights(profile: Profile) -> Floats:
 
 def _spread(residuals: Floats) -> Floats:
     """A standard deviation that the few experiments whose own motif this is do not widen."""
-    return np.asarray(_SPREAD_PER_MAD * np.median(np.abs(residuals), axis=0) + 1e-9)
+    spread = _SPREAD_PER_MAD * np.median(np.abs(residuals), axis=0)
+    return np.asarray(np.maximum(spread, _LEAST_SPREAD))
