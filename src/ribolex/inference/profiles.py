@@ -39,7 +39,7 @@ def profile(annotation: Annotation, places: Ints, weights: Floats | None = None)
     weights = np.ones(len(places)) if weights is None else np.asarray(weights, float)
     compartments = annotation.compartments
     genes = compartments.genes_at(places) + 1
-    totals = np.bincount(genes, weights, 1)
+    totals = np.bincount(genes, weights, 1).astype(float)
     tables, binned = [], []
     for landmark, ruler in annotation.landmarks.rulers.items():
         scaled = landmark == Landmark.METAGENE
@@ -60,7 +60,7 @@ def _reach(upstream: Bools, expected: Floats, room: Floats) -> Floats:
     the plain share would raise a hill there.
     """
     tops = np.where(upstream, expected[upstream].max(initial=0), expected[~upstream].max())
-    return np.maximum(room / max(room.max(), 1), expected / tops.clip(1e-6))
+    return np.asarray(np.maximum(room / max(room.max(), 1), expected / tops.clip(1e-6)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,4 +103,4 @@ class _Tally:
         own = held * (held - 2 * shares[cell_bins] * self.totals[genes])
         variances = np.bincount(cell_bins, own, len(counts)) + shares**2 * (self.totals**2).sum()
         least = self.weights.mean() if len(self.weights) else 1.0
-        return np.maximum(variances / counts.clip(1e-9), least)
+        return np.asarray(np.maximum(variances / counts.clip(1e-9), least))

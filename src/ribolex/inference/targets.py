@@ -163,7 +163,8 @@ def repeat_table(
     repeats: Repeats, annotation: Annotation | None, places: Ints, *, rng: Generator
 ) -> pl.DataFrame:
     """The `peaks` in each `family` and `orientation`, and how many chance would put there."""
-    moved = scatter(annotation and annotation.compartments, places, _SCATTERINGS, rng).ravel()
+    compartments = annotation.compartments if annotation else None
+    moved = scatter(compartments, places, _SCATTERINGS, rng).ravel()
     real = np.arange(len(places) + len(moved)) < len(places)
     return (
         repeats.at(np.concatenate([places, moved]))

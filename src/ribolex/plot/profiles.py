@@ -66,7 +66,7 @@ def _percentages(tracks: Mapping[str, Profile], width: int) -> pl.DataFrame:
 
 def _draw_landmarks(table: pl.DataFrame, ax: "Axes") -> None:
     tracks = table.partition_by("track")
-    centres = _PITCH * np.arange(len(_EXONS))
+    centres = [_PITCH * number for number in range(len(_EXONS))]
     for number, rows in enumerate(tracks):
         # One set of axes holds all the landmarks of a row, since each further set costs 30 ms.
         bottom, height = 1 - (number + 1) / len(tracks), (1 - _ROW_GAP) / len(tracks)

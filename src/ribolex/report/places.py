@@ -78,7 +78,7 @@ def _paragraph(piles: Piles, anchor: str, study: Study) -> str:
         )
     if piles.location:
         sentences.append(
-            "The place rests on the comparison with that even spread. Motifs and accuracy rest on "
+            "The place rests on the comparison with that even spread, and the motifs on "
             f"another, with {study.control.description}."
         )
     return " ".join(sentences)

@@ -51,7 +51,7 @@ def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
         profiles if place_leads else Part(),
         motif_part(analysis.found, study),
         structure_part(analysis.found.motifs) if analysis.folded else Part(),
-        _reverse_part(analysis.reverse) if analysis.reverse else Part(),
+        _reverse_part(analysis.reverse, overlap) if analysis.reverse and overlap else Part(),
         conditions_part(overlap, places.words_by_condition),
         crosslinks_part(study, analysis.crosslinks),
         words_part(places.words, study),
@@ -98,9 +98,10 @@ def dataset_part(study: Study, provenance: Provenance) -> Part:
     )
 
 
-def _reverse_part(reverse: Analysis) -> Part:
+def _reverse_part(reverse: Analysis, overlap: Overlap) -> Part:
     part = motif_part(reverse.found, reverse.study, prefix="control_")
-    return replace(part, sections=[Section("The other condition", part.sections[0].items)])
+    title = f"Motifs of {overlap.second.name}"
+    return replace(part, sections=[Section(title, part.sections[0].items)])
 
 
 def _internals_part(fitted: Fitted) -> Part:

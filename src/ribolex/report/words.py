@@ -45,10 +45,10 @@ def _sentence(leading: pl.DataFrame, subjects: str, controls: str) -> str:
         for word, enrichment, z in leading["word", "enrichment", "z"].head(_NAMED).iter_rows()
         if log10_tail(z) <= np.log10(ALPHA / WORDS)
     ]
-    compared = f"more frequent in the {subjects} than in {controls}"
+    listed = f"words.tsv lists all {WORDS:,}."
     if not clear:
-        return f"No {K}-mer is clearly {compared}. words.tsv lists all {WORDS:,}."
+        return f"No {K}-mer is clearly more frequent in the {subjects} than in {controls}. {listed}"
     return (
-        f"Of the {K}-mers that are {compared}, the list is led by {', '.join(clear)}. A "
-        f"difference in composition alone can enrich a {K}-mer. words.tsv lists all {WORDS:,}."
+        f"Compared with {controls}, the {subjects} are most clearly enriched for "
+        f"{', '.join(clear)}. A difference in composition alone can enrich a {K}-mer. {listed}"
     )

@@ -102,4 +102,4 @@ def _overlap_weights(regions: Ints, labels: Bools, files: str) -> Floats:
         )
     shares = counts / counts.sum(axis=1, keepdims=True)
     others = shares[1 - labels, regions] / shares.sum(axis=0)[regions]
-    return np.maximum(others / others.max(), _LEAST_WEIGHT)
+    return np.asarray(np.maximum(others / others.max(), _LEAST_WEIGHT))

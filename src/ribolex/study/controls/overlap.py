@@ -61,7 +61,8 @@ def measure_overlap(
         annotation, called = side.reference.annotation, sides[1 - i].called
         places, loci = side.windows.places, side.footprints()
         times = int(np.clip(_MOST_MOVES // len(side), *_TIMES))
-        shifts = scatter(annotation and annotation.compartments, places, times, rng) - places
+        compartments = annotation.compartments if annotation else None
+        shifts = scatter(compartments, places, times, rng) - places
         moved = (Chains(loci.blocks.shift(shift[loci.owners]), loci.offsets) for shift in shifts)
         found.append(
             Side(

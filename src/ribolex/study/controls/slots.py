@@ -69,7 +69,7 @@ class Slots:
         """Up to `count` for each of the chosen windows of the selection."""
         selection = self._selection
         windows, matched = self._at_landmarks(selection.windows[chosen], count)
-        found = [(windows, selection.rows[chosen[matched]], np.zeros(len(matched), np.int64))]
+        found = [(windows, selection.rows[chosen[matched]], np.zeros_like(matched))]
         missing = np.full(len(chosen), count)
         missing[matched] = 0
         for _ in range(count + _SPARE_ROUNDS):
