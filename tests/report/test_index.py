@@ -9,6 +9,7 @@ import pytest
 from ribolex.io.motifs import parse_motifs
 from ribolex.io.text import Source
 from ribolex.models.explanations import PAPER_STAGES
+from ribolex.report import index
 from ribolex.report.index import Entry, index_page
 from ribolex.report.pages import report_page
 
@@ -51,7 +52,7 @@ def test_each_row_has_its_verdict_share_and_flags_or_its_error():
     assert page.part.tables["index.tsv"]["verdict"].to_list() == ["differs", None]
 
 
-def test_the_map_puts_experiments_with_the_same_words_together(rng):
+def test_the_map_puts_experiments_with_the_same_words_together(rng, monkeypatch):
     def entry(name, core):
         enrichment = 2 ** (rng.normal(0, 0.2, len(WORDS)) + [2 * (core in w) for w in WORDS])
         table = pl.DataFrame({"word": WORDS, "enrichment": enrichment, "z": enrichment - 1})
@@ -67,6 +68,8 @@ def test_the_map_puts_experiments_with_the_same_words_together(rng):
     best = np.array(words.columns[1:])[words[:, 1:].to_numpy().argmax(axis=1)]
     assert all(core in word for core, word in zip(families, best, strict=True))
     assert report_page(page).count("<svg") == 2
+    monkeypatch.setattr(index, "_MOST_MAPPED", 4)
+    assert len(index_page("batch", entries).figures["experiment_map"].table) == 4
 
 
 def test_the_contexts_figures_have_a_point_for_each_experiment():

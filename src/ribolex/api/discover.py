@@ -73,7 +73,7 @@ def run_discovery(
     with running(request) as rng:
         study = make_study(request, reference, rng=rng, may_be_empty=True)
         if not len(study):
-            return deliver(Discovery(*_without_sites(request, study), model=None), folder)
+            return deliver(Discovery(*_without_sites(request, study, index), model=None), folder)
         study = group(study)
         fit, accuracy, model = fit_model(study, request, request.name, rng=rng)
         explanation = model.members[0].explain(
@@ -168,9 +168,12 @@ def _analyse(request: Motifs, study: Study, fitted: Fitted | None = None) -> Ana
     return analyse(study, request, fitted, atlas=words, repeats=request.repeats, rng=rng)
 
 
-def _without_sites(request: Motifs, study: Study) -> tuple[Part, Page | None, Sequence[str], Study]:
+def _without_sites(
+    request: Motifs, study: Study, index: str | None = None
+) -> tuple[Part, Page | None, Sequence[str], Study]:
     page = siteless_page(request.name or title_of(request), study, provenance_of(request))
-    return page.part, None if request.no_report else page, request.figure_formats, study
+    shown = None if request.no_report else replace(page, index=index)
+    return page.part, shown, request.figure_formats, study
 
 
 def _contents(

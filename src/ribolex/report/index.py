@@ -22,7 +22,7 @@ from ribolex.report.files import REPORT_NAME
 from ribolex.report.part import Answer, Cell, Item, Link, Page, Part, Section, Table
 
 _ALIKE = 0.8
-_MOST_PAIRS, _MOST_WORDS = 200, 48
+_MOST_PAIRS, _MOST_WORDS, _MOST_MAPPED = 200, 48, 400
 _COLUMNS = {
     "name": pl.String,
     "signal": pl.Boolean,
@@ -43,7 +43,7 @@ _COLUMNS = {
 _VERDICTS = {
     "binds": "the first motif is the protein's own",
     "differs": "there is a signal, but no such motif",
-    "none": "no difference from the controls was found",
+    "none": "no signal was found",
     "untestable": "the data allow no test",
     "failed": "the row could not be run",
 }
@@ -76,14 +76,14 @@ class Entry:
         if self.error:
             return {"name": self.name, "error": self.error}
         summary = self.summary
-        first, location = next(iter(summary["motifs"]), {}), summary.get("location") or {}
+        first, location = next(iter(summary["motifs"]), {}), summary["location"] or {}
         return {
             "name": self.name,
             "motif": self.motifs[0].best_word if self.motifs else None,
             "positives": summary["records"]["positive"]["used"],
             "flags": ", ".join(first.get("flags", ())) or None,
-            "doubts": ", ".join(summary.get("doubts", ())) or None,
-            **{key: summary.get(key) for key in ("signal", "verdict", "answer")},
+            "doubts": ", ".join(summary["doubts"]) or None,
+            **{key: summary[key] for key in ("signal", "verdict", "answer")},
             **{key: summary["heldout"][key] for key in ("auroc", "aupr")},
             **{key: first.get(key) for key in ("share", "enrichment")},
             **{key: location.get(key) for key in ("landmark", "offset")},
@@ -153,6 +153,14 @@ def _word_maps(entries: Sequence[Entry]) -> list[Section]:
     }
     if len(tables) < 2:
         return []
+    text = (
+        "Experiments stand together where the same 5-mers are enriched in them. Their proteins "
+        "may bind alike or bind together, or the experiments may only share the assay's background."
+    )
+    if len(tables) > _MOST_MAPPED:
+        text += f" The maps show the {_MOST_MAPPED} experiments with the clearest enrichment."
+        clearest = sorted(tables, key=lambda name: -tables[name]["z"].to_numpy().max())
+        tables = {name: tables[name] for name in clearest[:_MOST_MAPPED]}
     words = next(iter(tables.values()))["word"].to_numpy()
     values = np.log2([each["enrichment"].to_numpy() for each in tables.values()])
     order = cluster_order(np.corrcoef(values))
@@ -176,10 +184,6 @@ def _word_maps(entries: Sequence[Entry]) -> list[Section]:
             caption="The 5-mers that lead in these experiments, and their enrichment in each.",
         ),
     ]
-    text = (
-        "Experiments stand together where the same 5-mers are enriched in them. Their proteins "
-        "may bind alike or bind together, or the experiments may only share the assay's background."
-    )
     return [Section("Which experiments are alike", [text, *figures])]
 
 
