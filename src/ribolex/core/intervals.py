@@ -58,7 +58,8 @@ class Intervals:
     def find(self, points: Ints) -> Ints:
         """Which interval of this set holds each point; -1 for none."""
         index = np.searchsorted(self.ends, points, side="right")
-        return np.where(np.append(self.starts, _FAR)[index] <= points, index, -1)
+        starts = self.starts.take(index, mode="clip") if len(self) else _FAR
+        return np.where((index < len(self)) & (starts <= points), index, -1)
 
     def touches(self, others: "Intervals") -> Bools:
         """Whether each of `others` shares a point with this set."""

@@ -1,15 +1,17 @@
-"""Transcripts and regions from the files of an annotation, worked out once and then cached."""
+"""The transcripts, regions and landmarks of an annotation, worked out once and then cached."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain, islice
 from typing import TypeAlias
 
 import numpy as np
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Codes, texts
+from ribolex.core.arrays import Array, Codes, texts
 from ribolex.core.axis import Axis
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.progress import task
+from ribolex.genome.landmarks import Landmark, Landmarks, Marks, Ruler, find_landmarks
 from ribolex.genome.regions import RegionMap, map_regions
 from ribolex.genome.transcripts import CODON, Transcripts, assemble
 from ribolex.io.annotation import read_annotation
@@ -44,6 +46,27 @@ def load_regions(transcripts: Transcripts, entry: Entry | None) -> RegionMap:
     if entry:
         entry.save({}, [*mapped.stretches.sides, mapped.regions, mapped.genes])
     return mapped
+
+
+def load_landmarks(transcripts: Transcripts, entry: Entry | None) -> Landmarks:
+    if entry and (found := entry.load()):
+        notes, arrays = found[0], iter(found[1])
+        marks = {Landmark(name): Marks(*islice(arrays, 3)) for name in notes["marks"]}
+        rulers = {}
+        for name, offsets in notes["rulers"].items():
+            starts, ends, firsts, steps, genes = islice(arrays, 5)
+            stretches = Intervals(starts, ends)
+            rulers[Landmark(name)] = Ruler(stretches, firsts, steps, genes, range(*offsets))
+        return Landmarks(marks, rulers)
+    marks, rulers = landmarks = find_landmarks(transcripts)
+    if entry:
+        rows: list[tuple[Array, ...]] = [(m.places, m.genes, m.principal) for m in marks.values()]
+        rows += [(*r.stretches.sides, r.firsts, r.steps, r.genes) for r in rulers.values()]
+        offsets = {
+            name: (ruler.offsets.start, ruler.offsets.stop) for name, ruler in rulers.items()
+        }
+        entry.save({"marks": list(marks), "rulers": offsets}, list(chain(*rows)))
+    return landmarks
 
 
 def _read(sources: Sequence[Source], cut: Cut | None) -> Transcripts:

@@ -16,9 +16,9 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.progress import log, task
 from ribolex.core.threads import checkpoint, chunks
-from ribolex.genome.annotation import load_regions, load_transcripts
+from ribolex.genome.annotation import load_landmarks, load_regions, load_transcripts
 from ribolex.genome.chance import Compartments
-from ribolex.genome.landmarks import Landmarks, find_landmarks
+from ribolex.genome.landmarks import Landmarks
 from ribolex.genome.paths import Paths
 from ribolex.genome.regions import RegionMap
 from ribolex.genome.transcripts import Transcripts
@@ -41,15 +41,16 @@ class Annotation:
 
     source: str
     transcripts: Transcripts
-    regions_entry: Entry | None = None
+    entry: Entry | None = None
+    """Where its transcripts are cached."""
 
     @cached_property
     def regions(self) -> RegionMap:
-        return load_regions(self.transcripts, self.regions_entry)
+        return load_regions(self.transcripts, self.entry and self.entry.beside("regions"))
 
     @cached_property
     def landmarks(self) -> Landmarks:
-        return find_landmarks(self.transcripts)
+        return load_landmarks(self.transcripts, self.entry and self.entry.beside("landmarks"))
 
     @cached_property
     def compartments(self) -> Compartments:
@@ -124,14 +125,15 @@ class Reference:
         if not self._annotations:
             return None
         name, genome = ", ".join(map(str, self._annotations)), self._genome and self.genome
-        files = [source.file for source in (*self._annotations, genome) if source]
-        entry, regions_entry = (Entry.of(kind, files) for kind in ("transcripts", "regions"))
+        entry = Entry.of(
+            "transcripts", [each.file for each in (*self._annotations, genome) if each]
+        )
         transcripts = load_transcripts(self._annotations, genome and self.letters, entry)
         if not len(transcripts.exons):
             raise InputError(f"{name}: no transcript has both a strand and an exon.")
         if transcripts.unstranded:
             log.warning(f"{name}: skipped {transcripts.unstranded:,} transcripts without strand.")
-        return Annotation(name, transcripts, regions_entry)
+        return Annotation(name, transcripts, entry)
 
     def require_annotation(self, purpose: str) -> Annotation:
         if self.annotation is None:

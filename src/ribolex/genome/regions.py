@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ribolex.core.arrays import Ints
+from ribolex.core.axis import chromosome_of
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Region
 from ribolex.genome.transcripts import Transcripts
 
 SPLICE_SITE_REACH = 100
 PROXIMAL_REACH = 500
+_GROUPS = 16
 
 EXONIC = (Region.TRNA, Region.MIRNA, Region.CDS, Region.UTR3, Region.UTR5, Region.NONCODING_EXON)
 INTRONIC = (Region.SPLICE_SITE5, Region.SPLICE_SITE3, Region.PROXIMAL_INTRON, Region.DISTAL_INTRON)
@@ -32,8 +34,10 @@ class RegionMap:
     def at(self, places: Ints) -> tuple[Ints, Ints]:
         """The region type and gene of each place; the gene is -1 where there is none."""
         found = self.stretches.find(places)
-        regions = np.append(self.regions, Region.INTERGENIC)[found].astype(np.int8)
-        return regions, np.append(self.genes, -1)[found]
+        regions, genes = np.full(found.shape, Region.INTERGENIC, np.int8), np.full(found.shape, -1)
+        inside = found >= 0
+        regions[inside], genes[inside] = self.regions[found[inside]], self.genes[found[inside]]
+        return regions, genes
 
 
 def named_regions(names: Iterable[str]) -> list[Region]:
@@ -48,7 +52,21 @@ def map_regions(transcripts: Transcripts) -> RegionMap:
     regions = np.concatenate([np.full(len(genes), region, np.int8) for region, _, genes in layers])
     genes = np.concatenate([genes for _, _, genes in layers])
 
+    del layers
+    # A few chromosomes at a time, which takes a fraction of the memory.
+    groups = (chromosome_of(places.starts) * _GROUPS // len(transcripts.axis.names)).astype(np.int8)
     shifts = places.shifts_apart(genes, len(transcripts.gene_names))
+    chosen = (np.flatnonzero(groups == group) for group in range(_GROUPS))
+    maps = [_painted(places[rows], regions[rows], genes[rows], shifts) for rows in chosen]
+    return RegionMap(
+        Intervals.concatenate([each.stretches for each in maps]),
+        np.concatenate([each.regions for each in maps]),
+        np.concatenate([each.genes for each in maps]),
+    )
+
+
+def _painted(places: Intervals, regions: Ints, genes: Ints, shifts: Ints) -> RegionMap:
+    """The winner at each place: first within each gene, which `shifts` sets apart, then of all."""
     stretches, winners = places.shift(shifts[genes]).paint()
     regions, genes = regions[winners], genes[winners]
 

@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import IO, Any, Self, TypeAlias
@@ -88,9 +88,12 @@ class Entry:
         with suppress(OSError):
             is_large = sum(path.stat().st_size for path in paths) >= SMALLEST_SOURCE
             if is_large and len(paths) == len(sources) and limit() and (place := folder()):
-                name = hashlib.sha256(repr((kind, paths)).encode()).hexdigest()[:32]
-                return cls(place / f"ribolex-{name}", paths, _stamp(paths))
+                return cls(place / _name(kind, paths), paths, _stamp(paths))
         return None
+
+    def beside(self, kind: str) -> Self:
+        """The entry for another kind of result, from the same files as they were then."""
+        return replace(self, path=self.path.with_name(_name(kind, self.sources)))
 
     def open(self) -> tuple[IO[bytes], Notes] | None:
         """The contents and the notes, if they are whole and current. The caller closes the file."""
@@ -164,6 +167,10 @@ class Entry:
             return notes | {"arrays": places}
 
         self.write(fill)
+
+
+def _name(kind: str, paths: tuple[Path, ...]) -> str:
+    return "ribolex-" + hashlib.sha256(repr((kind, paths)).encode()).hexdigest()[:32]
 
 
 def _stamp(paths: Sequence[Path]) -> str:

@@ -168,6 +168,8 @@ def format_fasta(sequences: Sequences) -> str:
         if counts[i] > 1:
             blocks = range(loci.offsets[i], loci.offsets[i + 1])
             words.append("blocks=" + ",".join(f"{loci.starts[b]}-{loci.ends[b]}" for b in blocks))
-        header = " ".join("_".join(word.split()) for word in words)
+        header = " ".join(words)
+        if len(header.split()) != len(words):
+            header = " ".join("_".join(word.split()) for word in words)
         entries.append(f">{header}\n{letters}\n")
     return "".join(entries)
