@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from ribolex.api.train import train as train
     from ribolex.api.variants import variants as variants
     from ribolex.core.errors import BatchError as BatchError
+    from ribolex.core.errors import DeviceError as DeviceError
     from ribolex.core.errors import InputError as InputError
     from ribolex.core.errors import OutputError as OutputError
     from ribolex.core.errors import RibolexError as RibolexError
@@ -74,6 +75,7 @@ _MODULES = {
     "train": "ribolex.api.train",
     "variants": "ribolex.api.variants",
     "BatchError": "ribolex.core.errors",
+    "DeviceError": "ribolex.core.errors",
     "InputError": "ribolex.core.errors",
     "OutputError": "ribolex.core.errors",
     "RibolexError": "ribolex.core.errors",

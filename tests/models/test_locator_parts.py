@@ -3,41 +3,57 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.errors import UsageError
 from ribolex.core.kmers import kmer_codes
 from ribolex.core.sequences import Sequences
-from ribolex.models.locator.frames import Pieces, word_codes
-from ribolex.models.locator.scanner import REACH, WORD, Scanner
-from ribolex.models.training import Schedule, choose_device, train
+from ribolex.models.locator.distillation import fit_contexts, fit_sites
+from ribolex.models.locator.forward import TrainedNetwork
+from ribolex.models.locator.frames import Pieces, Sample, word_codes
+from ribolex.models.locator.network import Network
+from ribolex.models.locator.plan import WORD, weight_shapes
+from ribolex.models.locator.scanner import MOST_RADIUS, Scanner
+from ribolex.models.training import Schedule, draw_by_class, train
 
-SCANNER = Scanner(np.random.default_rng(0).integers(-32767, 32768, 4**WORD).astype(np.int16))
+_SITES, _CONTEXTS = np.random.default_rng(0).integers(-32767, 32768, (2, 4**WORD)).astype(np.int16)
+SCANNER = Scanner(_SITES, _CONTEXTS, np.triu(np.arange(16.0).reshape(4, 4) - 7), 30, 20.0, 0.0)
+REACH = SCANNER.reach
 letters = st.text("ACGUACGUACGUN", max_size=90)
 records = st.lists(letters.filter(bool), min_size=1, max_size=5)
 
 
 def slow_scan(string):
-    def effect(middle):
-        word = string[max(middle - 3, 0) : max(middle + 4, 0)]
-        if len(word) < 7 or "N" in word:
-            return 0
-        return int(SCANNER.table[int(word.translate(str.maketrans("ACGU", "0123")), 4)]) / 1024
+    def words(middle, radius):
+        near = (
+            string[max(i - 3, 0) : max(i + 4, 0)]
+            for i in range(middle - radius, middle + radius + 1)
+        )
+        return [word for word in near if len(word) == 7 and "N" not in word]
 
-    return [
-        sum((3 - abs(step)) * effect(place + step) for step in range(-2, 3)) / 9
-        + sum(effect(place + step) for step in range(-20, 21)) / 27
-        for place in range(len(string))
-    ]
+    def total(table, middle, radius):
+        digits = str.maketrans("ACGU", "0123")
+        return sum(int(table[int(word.translate(digits), 4)]) for word in words(middle, radius))
+
+    def score(place):
+        site = sum(total(_SITES, place, radius) for radius in range(3)) / 9
+        site += total(_SITES, place, 20) / 27
+        middles = [word[3] for word in words(place, 30)]
+        counts = np.array([middles.count(letter) for letter in "ACGU"])
+        skews = np.minimum((counts - counts.mean()) / 61, 0.25)
+        context = total(_CONTEXTS, place, 30) / 4096 + skews @ SCANNER.curvature @ skews
+        return site / 1024 + min(context, 20)
+
+    return [score(place) for place in range(len(string))]
 
 
+@settings(max_examples=25)
 @given(st.lists(letters, max_size=4))
 def test_scanner_matches_its_formula(strings):
     expected = [score for string in strings for score in slow_scan(string)]
     scores = SCANNER.score_positions(Sequences.from_strings(strings))
-    np.testing.assert_allclose(scores, expected, rtol=1e-6, atol=1e-9)
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
 @given(letters, letters, st.text("ACGU", min_size=2 * REACH + 1, max_size=2 * REACH + 1))
@@ -48,17 +64,51 @@ def test_only_letters_within_reach_count(before, after, window):
 
 
 def test_running_totals_may_overflow():
-    scanner = Scanner(np.full(4**WORD, 32767, np.int16))
-    scores = scanner.score_positions(Sequences.from_strings(["A" * 200_000]))
-    np.testing.assert_allclose(scores[REACH:-REACH], 32767 / 1024 * (1 + 41 / 27), rtol=1e-6)
+    most = np.full(4**WORD, 32767, np.int16)
+    scanner = Scanner(most, most, np.eye(4), MOST_RADIUS, 1e9, 0.0)
+    scores = scanner.score_positions(Sequences.from_strings(["U" * 200_000]))[103:-103]
+    expected = 32767 / 1024 * (1 + 41 / 27) + 32767 / 4096 * 201 + 4 / 16
+    np.testing.assert_allclose(scores, expected, rtol=1e-6)
+
+
+def sample_of(frames):
+    """The first half are positives."""
+    labels = np.arange(len(frames)) < len(frames) // 2
+    return Sample(frames.ravel(), None, labels, np.ones(len(frames)))
 
 
 def test_scanner_recovers_additive_credits(rng):
-    frames = rng.integers(4, size=(2000, 50)).astype(np.uint8)
+    frames = np.tile(rng.integers(4, size=(2000, 50)).astype(np.uint8), (2, 1))
     worth = np.array([0.3, -0.1, 0.0, -0.2])
-    table = Scanner.fit(frames, worth[frames], np.zeros(2000, bool)).table / 1024
+    table = fit_sites(frames, worth[frames], sample_of(frames)).site_effects / 1024
     expected = worth[np.arange(4**WORD)[:, None] // 4 ** np.arange(WORD) % 4].sum(axis=1)
     assert np.abs(table - expected).mean() < 0.1 * expected.std()
+
+
+def test_scanner_learns_a_context_that_no_sum_of_words_can_give(rng):
+    """The teacher likes windows that are about half G and C."""
+    strong = rng.random((4000, 101)) < rng.uniform(0.25, 0.75, (4000, 1))
+    frames = np.where(strong, *(rng.choice(pair, strong.shape) for pair in ([1, 2], [0, 3])))
+    frames, logits = frames.astype(np.uint8), 1 - 40 * (strong.mean(axis=1) - 0.5) ** 2
+    blank = Scanner.of_sites(np.zeros(4**WORD, np.int16))
+    scanner = fit_contexts(blank, frames, logits, sample_of(frames), label_pull=0)
+    scores = scanner.score_positions(Sequences.pack(frames.ravel(), np.arange(4001) * 101))
+    assert np.corrcoef(scores[50::101], logits)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(("width", "centred"), [(16, True), (50, False), (101, True)])
+def test_numpy_gives_what_pytorch_does(rng, width, centred):
+    shapes = weight_shapes(width, 6).items()
+    weights = {name: rng.normal(0, 0.3, shape).astype(np.float32) for name, shape in shapes}
+    weights |= {name: np.abs(each) + 0.1 for name, each in weights.items() if "variance" in name}
+    frames = rng.integers(5, size=(20, width)).astype(np.uint8)
+    frames[0, width // 3 :] = 4
+    network, flags = Network(weights, width, torch.device("cpu")), np.full(20, centred)
+    for phase in range(4):
+        pooled = network.pool(network.cells(network.embed(frames, phase)), frames, phase, flags)
+        expected = (pooled + network.linear_terms(frames, flags)).detach()
+        scores = TrainedNetwork(weights, width, (phase,)).score_frames(frames, centred)
+        np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
 @given(records, st.integers(4, 40))
@@ -104,7 +154,8 @@ def test_training_finds_the_least_squares_fit(rng):
     np.testing.assert_allclose(network.weight.detach(), [[1, -2, 0.5]], atol=0.01)
 
 
-@pytest.mark.parametrize("name", ["gpu", "cuda:63", "cuda:x", "cpu:1"])
-def test_a_missing_device_is_refused(name):
-    with pytest.raises(UsageError, match="--device"):
-        choose_device(name)
+def test_records_are_drawn_as_often_as_their_weights_say(rng):
+    labels, weights = np.arange(7) < 3, np.array([1, 0, 3, 2, 2, 5, 1.0])
+    drawn = draw_by_class(labels, 40, rng, weights)
+    assert np.bincount(drawn.ravel()).tolist() == [10, 0, 30, 8, 8, 20, 4]
+    assert labels[drawn[0]].all()

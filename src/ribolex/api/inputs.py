@@ -110,8 +110,17 @@ def open_panels(
         elif model.alphabet != RNA:
             raise InputError(f"{name}: this is a protein model, where a model of RNA is needed.")
         else:
+            warn_without_signal(model, name)
             panels.append(ModelPanel(name, model))
     return panels
+
+
+def warn_without_signal(model: TrainedModel, name: str = "The model") -> None:
+    if model.recipe.signal is False:
+        log.warning(
+            f"{name} showed no signal when it was trained: it ranked held-out sequences no better "
+            "than chance can explain. Its sites and scores may be noise."
+        )
 
 
 def _is_motif(given: object) -> bool:

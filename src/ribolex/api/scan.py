@@ -9,7 +9,15 @@ import numpy as np
 import polars as pl
 
 from ribolex.api.commands import FindSites, MotifInput
-from ribolex.api.inputs import is_model, is_path, load_motifs, named_models, open_model, open_panels
+from ribolex.api.inputs import (
+    is_model,
+    is_path,
+    load_motifs,
+    named_models,
+    open_model,
+    open_panels,
+    warn_without_signal,
+)
 from ribolex.api.running import command, running
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.errors import InputError, UsageError
@@ -122,11 +130,12 @@ def _panel_scan(panels: list[Panel], settings: ScanSettings) -> PanelScan:
 
 def _model_scan(predictor: TrainedModel, settings: ScanSettings, track: Track | None) -> ModelScan:
     if settings.background:
-        raise UsageError("--background is for motifs: a model's rates come from its own controls.")
+        raise UsageError("--background is for motifs: a model carries its own rates.")
+    warn_without_signal(predictor)
     if (least := predictor.calibration.rates.min()) > settings.control_rate:
         log.warning(
-            f"No site can pass: this model's controls are too few to vouch for a rate under "
-            f"{least:.2g} a kilobase. Raise --control-rate, or train on more sequence."
+            f"No site can pass: this model cannot vouch for a rate under "
+            f"{least:.2g} a kilobase. Raise --control-rate."
         )
     return ModelScan(predictor, settings.control_rate, track)
 

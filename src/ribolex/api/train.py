@@ -8,11 +8,14 @@ from ribolex.api.running import command, running
 from ribolex.api.studies import make_study, title_of
 from ribolex.core.errors import InputError
 from ribolex.core.study import Study
+from ribolex.genome.genes import unbound_letters
 from ribolex.genome.windows import PeakWindows
 from ribolex.inference.accuracy import Accuracy, measure
-from ribolex.inference.crossfit import CrossFit, cross_fit
+from ribolex.inference.crossfit import CrossFit, Fitter, cross_fit
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import optional_output
+from ribolex.models.atlas.atlas import open_atlas
+from ribolex.models.locator.model import Locator
 from ribolex.models.registry import model_class
 from ribolex.study.splits.folds import make_split
 from ribolex.study.splits.groups import group
@@ -54,14 +57,25 @@ def fit_model(
                 f"{ledger.source}: {side.sum()} usable records are too few to fit a model. "
                 f"It takes at least {FEWEST_RECORDS}, and a hundred or more to do well."
             )
-    kind, device = request.model, request.device
-    split = make_split(study, request.fold_count(model_class(kind).folds), rng=rng)
-    fit = cross_fit(study, split, kind, request, rng=rng, device=device, only_kept=only_kept)
+    kind, peaks = model_class(request.model), study.detail(PeakWindows)
+    split = make_split(study, request.fold_count(kind.folds), rng=rng)
+    genes = unbound_letters(peaks.selection, kind.calibration_letters) if peaks else None
+    fit = cross_fit(
+        study, split, request.model, _fitter(request), rng=rng, genes=genes, only_kept=only_kept
+    )
     accuracy = measure(study, fit.scores, split=split, rng=rng)
     recipe = fit.recipe(
         accuracy,
         name=name or title_of(request),
-        anchor=peaks.selection.anchor if (peaks := study.detail(PeakWindows)) else None,
+        anchor=peaks.selection.anchor if peaks else None,
         space=request.space,
     )
     return fit, accuracy, fit.predictor(recipe)
+
+
+def _fitter(request: Train) -> Fitter:
+    kind, device = model_class(request.model), request.device
+    if kind is Locator and (atlas := open_atlas(request.atlas)):
+        members = atlas.members
+        return lambda study, rng: Locator.fit(study, request, rng=rng, device=device, atlas=members)
+    return lambda study, rng: kind.fit(study, request, rng=rng, device=device)

@@ -22,5 +22,9 @@ class UsageError(RibolexError):
     """Options are missing, out of range or at odds with each other (exit status 2)."""
 
 
+class DeviceError(RibolexError):
+    """A GPU cannot be used, or has failed (exit status 1)."""
+
+
 class BatchError(RibolexError):
     """Some rows of a batch failed; the others are finished (exit status 1)."""

@@ -9,16 +9,21 @@ from dataclasses import replace
 import numpy as np
 
 from ribolex.core.alphabet import RNA, reverse_complement
-from ribolex.core.arrays import Texts, offsets_of, texts
-from ribolex.core.axis import chromosome_of
+from ribolex.core.arrays import Codes, Texts, offsets_of, texts
+from ribolex.core.axis import both_strands, chromosome_of, lay
 from ribolex.core.errors import InputError
-from ribolex.core.intervals import Chains
+from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Loci
 from ribolex.core.progress import log
 from ribolex.core.sequences import Sequences
 from ribolex.genome.reference import Annotation, Chromosome, Reference, some_names
+from ribolex.genome.selection import Selection
 
 BATCH_LETTERS = 1 << 22
+
+_SAMPLED_PIECE = 1000
+_NEARBY = 10_000
+"""Without an annotation, sequence this near a peak is taken to be of its gene."""
 
 
 def gene_sequences(
@@ -59,6 +64,26 @@ def gene_sequences(
     if found < len(order):
         lost = f"{len(order) - found:,} of {len(order):,} genes"
         log.warning(f"{annotation.source}: skipped {lost}, which lie outside {reference.genome}.")
+
+
+def unbound_letters(selection: Selection, count: int) -> Codes:
+    """About `count` letters of the genes, clear of the peaks, from evenly spaced places.
+
+    In spliced space they are of exons. No seed bears on them, so neither does it on thresholds.
+    """
+    reference, axis = selection.reference, selection.axis
+    if reference.annotation is None:
+        genes = selection.windows.chains.blocks.widen(_NEARBY, _NEARBY)
+    else:
+        transcripts = reference.annotation.transcripts
+        genes = transcripts.exons.blocks if reference.space == "spliced" else transcripts.gene_spans
+    ends = np.maximum(reference.lengths_on(axis), 0)
+    genome = both_strands(lay(np.arange(len(ends)), False, np.zeros_like(ends), ends))
+    pool = selection.avoided.complement().clip(genome.clip(genes.union()).blocks).blocks
+    if (total := int(pool.passed[-1])) > count:
+        starts = np.arange(0, total - _SAMPLED_PIECE, total * _SAMPLED_PIECE // count)
+        pool = pool.between(Intervals(starts, starts + _SAMPLED_PIECE)).blocks
+    return reference.letters(axis, pool)
 
 
 def _named(annotation: Annotation, wanted: Sequence[str]) -> list[int]:

@@ -20,7 +20,8 @@ _RESAMPLES = 200
 class Accuracy:
     """Intervals hold 95%, from resampling whole groups."""
 
-    ranking: Ranking
+    curves: tuple[Floats, Floats, Floats]
+    """See `Ranking.curves`."""
     auroc: float
     aupr: float
     auroc_interval: tuple[float, float]
@@ -51,7 +52,8 @@ def measure(
 ) -> Accuracy | None:
     """The accuracy of held-out scores, or None unless both classes have some that count.
 
-    Pass `split` for cross-fitted scores, whose folds are not independent of each other.
+    Records count by `Study.weights`. Pass `split` for cross-fitted scores, whose folds are not
+    independent of each other.
     """
     counted = ~np.isnan(scores) & (split.counted if split else True)
     labels, scores = study.labels[counted], scores[counted]
@@ -59,17 +61,18 @@ def measure(
         return None
     groups = np.unique(study.groups[counted], return_inverse=True)[1]
     ranking, count = Ranking(labels, scores), groups.max() + 1
-    areas = ranking.areas()
+    weights = study.importance[counted]
+    areas = ranking.areas(weights)
     draws = (
         np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES)
     )
-    resampled = np.array([areas, *(ranking.areas(draw[groups].astype(float)) for draw in draws)])
+    resampled = np.array([areas, *(ranking.areas(draw[groups] * weights) for draw in draws)])
     low, high = np.quantile(resampled[~np.isnan(resampled[:, 0])], [0.025, 0.975], axis=0).tolist()
     folds = split.folds[counted] if split else np.zeros(len(labels), np.int64)
     units, strata = (each[counted] for each in units_and_strata(study))
     z = grouped_z(_ranks(scores, folds), labels, units, strata * (folds.max() + 1) + folds)
     return Accuracy(
-        ranking,
+        ranking.curves(weights),
         *areas,
         auroc_interval=(low[0], high[0]),
         aupr_interval=(low[1], high[1]),

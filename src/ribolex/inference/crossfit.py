@@ -1,35 +1,45 @@
 """Cross-fitting: each record is judged by a model that never saw it or its relatives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
 
+from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Codes, Floats, Ints
 from ribolex.core.progress import task
+from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.core.threads import thread_map
 from ribolex.inference.accuracy import Accuracy
 from ribolex.inference.predictor import Recipe, TrainedModel
-from ribolex.inference.sites import Calibration, Sites, find_peaks
+from ribolex.inference.sites import Calibration, Rescaling, Sites, find_peaks
 from ribolex.models.protocol import Fold, Model
 from ribolex.models.registry import model_class
-from ribolex.options.base import Settings
+from ribolex.study.controls.shuffle import shuffle
 from ribolex.study.splits.folds import Split
+
+Fitter: TypeAlias = Callable[[Study, Generator], Model]
 
 _CHROMOSOMES_KEPT = 100
 _BACKGROUND_LETTERS = 100_000
+_SHUFFLED_LETTERS = 1_000_000
+_FEWEST_GENE_LETTERS = 50_000
+_JOINED_LETTERS = 1 << 15
+_COMPARED_SHARE = 4
+"""Folds' models are compared on one part in this many of the unbound sequence."""
+_UNCALIBRATED = Calibration.of(np.zeros(0), 0)
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One fold's model, with the peaks that it finds in its held-out controls."""
+    """One fold's model, and the records that it never saw."""
 
     model: Model
     heldout: Ints
-    control_peaks: Floats
-    control_letters: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +50,11 @@ class CrossFit:
     study: Study
     split: Split
     members: list[Member]
+    unbound: Sequences
+    """Sequence that no member saw, in which sites are counted to give their rates."""
+    from_genes: bool
+    """Whether that is from the genome. If not it is shuffled controls, which only fill in between
+    the counts that the controls themselves give."""
 
     def recipe(
         self,
@@ -66,20 +81,7 @@ class CrossFit:
 
     def predictor(self, recipe: Recipe) -> TrainedModel:
         """The model for users."""
-        kept = self.members if self.members[0].model.ensemble else self.members[:1]
-        return replace(self._join(kept), recipe=recipe)
-
-    def _join(self, members: list[Member]) -> TrainedModel:
-        peaks = np.concatenate([member.control_peaks for member in members])
-        calibration = Calibration.of(peaks, sum(member.control_letters for member in members))
-        models = [member.model for member in members]
-        return TrainedModel(self.kind, models, calibration, self._background, self.recipe())
-
-    @cached_property
-    def _background(self) -> Codes:
-        controls = np.flatnonzero(self.study.unbound)
-        step = 1 + self.study.sequences.lengths[controls].sum() // _BACKGROUND_LETTERS
-        return self.study.sequences.take(controls[::step]).codes
+        return replace(self._merged, calibration=self._calibration, recipe=recipe)
 
     @cached_property
     def scores(self) -> Floats:
@@ -88,7 +90,7 @@ class CrossFit:
 
         def fill(member: Member) -> None:
             heldout = self.study.sequences.take(member.heldout)
-            scores[member.heldout] = self._join([member]).score(heldout)
+            scores[member.heldout] = self._alone(member).score(heldout)
 
         thread_map(fill, self.members)
         return scores
@@ -101,40 +103,102 @@ class CrossFit:
         ]
 
     def sites(self) -> Sites:
-        """The sites of the positives, each called by its own fold's model and thresholds."""
-        listed = self.study.bound
+        """The sites of the positives. Each is found by its own fold's model, and its score and
+        rate are on the scale of the model for users."""
+        calibration = self._calibration
 
-        def call(member: Member) -> Sites:
-            records = member.heldout[listed[member.heldout]]
-            sites = self._join([member]).sites(self.study.sequences.take(records))
-            return replace(sites, records=records[sites.records])
+        def call(fold: int) -> Sites:
+            member, rescale = self.members[fold], self._rescalings[fold]
+            records = member.heldout[self.study.bound[member.heldout]]
+            undo = Rescaling(rescale.after, rescale.before)
+            own = replace(calibration, scores=undo(calibration.scores))
+            model = replace(self._alone(member), calibration=own)
+            sites = model.sites(self.study.sequences.take(records))
+            return replace(sites, records=records[sites.records], scores=rescale(sites.scores))
 
-        return Sites.concatenate(thread_map(call, self.members))
+        return Sites.concatenate([call(fold) for fold in range(len(self.members))])
+
+    @property
+    def _kept(self) -> list[Member]:
+        return self.members if self.members[0].model.ensemble else self.members[:1]
+
+    @cached_property
+    def _merged(self) -> TrainedModel:
+        models = model_class(self.kind).merge([member.model for member in self._kept])
+        controls = np.flatnonzero(self.study.unbound)
+        step = 1 + self.study.sequences.lengths[controls].sum() // _BACKGROUND_LETTERS
+        background = self.study.sequences.take(controls[::step]).codes
+        return TrainedModel(self.kind, models, _UNCALIBRATED, background, self.recipe())
+
+    def _alone(self, member: Member) -> TrainedModel:
+        return replace(self._merged, members=[member.model])
+
+    @cached_property
+    def _calibration(self) -> Calibration:
+        with task("Setting thresholds"):
+            counted = _count_sites(self._merged, self.unbound)
+            if self.from_genes:
+                return counted
+            peaks, letters = [], 0
+            for member, rescale in zip(self._kept, self._rescalings, strict=False):
+                own = self.study.sequences.take(member.heldout[self.study.unbound[member.heldout]])
+                controls = _joined(own.codes, own.alphabet)
+                peaks.append(rescale(_peak_scores(self._alone(member), controls)))
+                letters += int(own.known_lengths.sum())
+            return Calibration.of(np.concatenate(peaks), letters).refined(counted)
+
+    @cached_property
+    def _rescalings(self) -> list[Rescaling]:
+        part = self.unbound.take(np.arange(0, len(self.unbound), _COMPARED_SHARE))
+        after = _count_sites(self._merged, part)
+        befores = (_count_sites(self._alone(member), part) for member in self.members)
+        return [Rescaling.between(before, after) for before in befores]
 
 
 def cross_fit(
     study: Study,
     split: Split,
     kind: str,
-    settings: Settings,
+    fitter: Fitter,
     *,
     rng: Generator,
-    device: str = "auto",
+    genes: Codes | None = None,
     only_kept: bool = False,
 ) -> CrossFit:
-    """Fit a model for each fold on the other folds; with `only_kept`, just those that users get."""
-    chosen = model_class(kind)
-    rngs = rng.spawn(split.count)
-    count = 1 if only_kept and not chosen.ensemble else split.count
+    """Fit a model for each fold on the other folds; with `only_kept`, just those that users get.
+
+    `genes` is unbound sequence of the genes, end to end, where there is a genome.
+    """
+    *rngs, shuffling = rng.spawn(split.count + 1)
+    count = 1 if only_kept and not model_class(kind).ensemble else split.count
 
     def fit(fold: int) -> Member:
         heldout = split.folds == fold
-        model = chosen.fit(study.take(~heldout), settings, rng=rngs[fold], device=device)
-        controls = study.sequences.take(heldout & study.unbound)
-        scores = model.score_positions(controls) if len(controls) else np.zeros(0, np.float32)
-        peaks = scores[find_peaks(controls, scores)]
+        model = fitter(study.take(~heldout), rngs[fold])
         advance()
-        return Member(model, np.flatnonzero(heldout), peaks, int(controls.known_lengths.sum()))
+        return Member(model, np.flatnonzero(heldout))
 
     with task(f"Fitting {kind}", count) as advance:
-        return CrossFit(kind, study, split, thread_map(fit, range(count)))
+        members = thread_map(fit, range(count))
+    controls = study.controls
+    if genes is not None and (genes < RNA.size).sum() >= _FEWEST_GENE_LETTERS:
+        return CrossFit(kind, study, split, members, _joined(genes, RNA), from_genes=True)
+    wanted = _SHUFFLED_LETTERS * len(controls) // len(controls.codes) + 1
+    copies = np.resize(shuffling.permutation(len(controls)), wanted)
+    shuffled = _joined(shuffle(controls.take(copies), rng=shuffling).codes, controls.alphabet)
+    return CrossFit(kind, study, split, members, shuffled, from_genes=False)
+
+
+def _joined(codes: Codes, alphabet: Alphabet) -> Sequences:
+    """Long records, since short ones cut a site's context short, which a scan seldom does."""
+    offsets = np.append(np.arange(0, len(codes), _JOINED_LETTERS), len(codes))
+    return Sequences.pack(codes, offsets, alphabet)
+
+
+def _peak_scores(model: TrainedModel, sequences: Sequences) -> Floats:
+    scores = model.score_positions(sequences)
+    return scores[find_peaks(sequences, scores)]
+
+
+def _count_sites(model: TrainedModel, sequences: Sequences) -> Calibration:
+    return Calibration.of(_peak_scores(model, sequences), int(sequences.known_lengths.sum()))

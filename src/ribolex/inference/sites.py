@@ -1,4 +1,4 @@
-"""Sites: the peaks of a model's per-letter scores, judged by how often controls have the like."""
+"""Sites: the peaks of a model's per-letter scores, judged by how often chance gives the like."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -16,9 +16,11 @@ from ribolex.models.protocol import Model
 PEAK_RADIUS = 7
 """A peak has the highest score within this many letters; of equal scores, the first."""
 DEFAULT_RATE = 1.0
-"""Sites are reported where a kilobase of control sequence has at most this many as strong."""
+"""Sites are reported where a kilobase of unbound sequence has at most this many as strong."""
 
 _KEPT_RANKS = 1024
+_MATCHED_RATES = np.array([20, 5, 1, 0.2, 0.05])
+"""Rarer peaks are too few to compare models by."""
 
 
 def find_peaks(sequences: Sequences, scores: Floats) -> Ints:
@@ -48,14 +50,14 @@ def _mark_peaks(codes: Codes, offsets: Ints, unknown: int, scores: Floats, is_pe
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Ascending peak scores, each with how many peaks that high a kilobase of controls has."""
+    """Ascending peak scores, each with how many peaks that high an unbound kilobase has."""
 
     scores: Floats
     rates: Floats
 
     @classmethod
     def of(cls, peak_scores: Floats, letters: int) -> Self:
-        """From the peaks in `letters` of held-out controls.
+        """From the peaks in `letters` of unbound sequence that the model never saw.
 
         A new peak counts itself, so that no finite sample gives a rate of zero.
         """
@@ -67,6 +69,33 @@ class Calibration:
 
     def rate(self, scores: Floats) -> Floats:
         return self.rates[np.searchsorted(self.scores, scores)]
+
+    def threshold(self, rates: Floats) -> Floats:
+        """The score above which peaks have at most each rate, or else the highest score."""
+        scores = self.scores if len(self.scores) else np.zeros(1)
+        return scores.take(np.searchsorted(-self.rates, -rates) - 1, mode="clip")
+
+    def refined(self, finer: Self) -> Self:
+        """A count of n peaks stands for anything from n to n + 1. Let `finer` say which."""
+        scores = np.union1d(self.scores, finer.scores)
+        most, guess = (each.rate(np.append(scores, np.inf)) for each in (self, finer))
+        return type(self)(scores, np.clip(guess, most - self.rates[-1], most))
+
+
+@dataclass(frozen=True, eq=False)
+class Rescaling:
+    """Turns one model's site scores into those that are as rare under another."""
+
+    before: Floats
+    after: Floats
+
+    @classmethod
+    def between(cls, before: Calibration, after: Calibration) -> Self:
+        return cls(before.threshold(_MATCHED_RATES), after.threshold(_MATCHED_RATES))
+
+    def __call__(self, scores: Floats) -> Floats:
+        shifts = np.interp(scores, self.before, self.after - self.before)
+        return np.asarray(scores + shifts, np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,6 +29,8 @@ class Model(ABC):
     """How many folds to cross-fit by default."""
     ensemble: ClassVar[bool]
     """Whether users get the mean of all folds' models, or one model that can be read."""
+    calibration_letters: ClassVar[int] = 1_000_000
+    """How much unbound sequence sets the thresholds of sites: about what it scans in a second."""
 
     @property
     @abstractmethod
@@ -50,6 +52,11 @@ class Model(ABC):
 
         Folds are fitted in parallel threads, so all randomness must come from `rng`.
         """
+
+    @classmethod
+    def merge(cls, models: Sequence[Self]) -> Sequence[Self]:
+        """Models whose mean stands for that of these folds' models, and may cost less."""
+        return models
 
     @abstractmethod
     def score(self, sequences: Sequences, *, centred: bool = True) -> Floats:

@@ -1,16 +1,22 @@
-"""The training loop of every network."""
+"""The training loop of every network, and the device that it runs on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from threading import Lock
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from ribolex.core.arrays import Bools, Ints
-from ribolex.core.errors import UsageError
-from ribolex.core.progress import track
+from ribolex.core.arrays import Bools, Floats, Ints
+from ribolex.core.errors import DeviceError, UsageError
+from ribolex.core.progress import log, track
+
+_choosing = Lock()
+"""Folds start side by side, and the GPU is to be tried once."""
 
 
 @dataclass(frozen=True)
@@ -27,15 +33,55 @@ class Schedule:
 
 
 def choose_device(name: str) -> torch.device:
-    """The device that `--device` names."""
+    """The device that `--device` names. `auto` takes a GPU only if it works."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        with _choosing:
+            return _best_device()
     kind, _, index = name.partition(":")
-    if name == "cpu" or (kind == "cuda" and index in ("", *map(str, range(64)))):
-        if kind == "cpu" or int(index or 0) < torch.cuda.device_count():
-            return torch.device(name)
+    if name == "cpu":
+        return torch.device(name)
+    if kind != "cuda" or index not in ("", *map(str, range(64))):
+        raise UsageError(f"--device must be auto, cpu, cuda or cuda:N, not {name!r}.")
+    if int(index or 0) >= torch.cuda.device_count():
         raise UsageError(f"--device {name}: PyTorch sees no such GPU. Pass --device cpu.")
-    raise UsageError(f"--device must be auto, cpu, cuda or cuda:N, not {name!r}.")
+    if fault := _fault_of(device := torch.device(name)):
+        raise DeviceError(f"--device {name}: the GPU cannot be used ({fault}). Pass --device cpu.")
+    return device
+
+
+@contextmanager
+def on_device(name: str) -> Iterator[torch.device]:
+    """The chosen device. If it is a GPU and then fails, as by lack of memory, the error says so."""
+    device = choose_device(name)
+    try:
+        yield device
+    except RuntimeError as error:
+        if device.type == "cpu":
+            raise
+        raise DeviceError(f"The GPU failed ({_first_line(error)}). Pass --device cpu.") from error
+
+
+@cache
+def _best_device() -> torch.device:
+    if torch.cuda.is_available():
+        if not (fault := _fault_of(torch.device("cuda"))):
+            return torch.device("cuda")
+        log.warning("The GPU cannot be used (%s), so the CPU does the work.", fault)
+    return torch.device("cpu")
+
+
+def _fault_of(device: torch.device) -> str:
+    """Why the device fails at a convolution, if it does. PyTorch lists cards that it cannot run."""
+    try:
+        ones = torch.ones(1, 1, 2, device=device)
+        nn.functional.conv1d(ones, ones).item()
+    except RuntimeError as error:
+        return _first_line(error)
+    return ""
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or "no reason given"
 
 
 def class_members(labels: Bools) -> tuple[Ints, Ints]:
@@ -43,10 +89,20 @@ def class_members(labels: Bools) -> tuple[Ints, Ints]:
     return np.flatnonzero(labels), np.flatnonzero(~labels)
 
 
-def draw_by_class(labels: Bools, count: int, rng: Generator) -> Ints:
-    """2 × `count` records: positives, then controls, each in shuffled passes over its class."""
-    passes = (np.tile(each, (count // len(each) + 1, 1)) for each in class_members(labels))
-    return np.stack([rng.permuted(each, axis=1).ravel()[:count] for each in passes])
+def draw_by_class(labels: Bools, count: int, rng: Generator, weights: Floats | None = None) -> Ints:
+    """2 × `count` records: positives, then controls, each in shuffled passes over its class.
+
+    With `weights`, a record is drawn as often as its share of its class's weight, to within one.
+    """
+    if weights is None:
+        passes = (np.tile(each, (count // len(each) + 1, 1)) for each in class_members(labels))
+        return np.stack([rng.permuted(each, axis=1).ravel()[:count] for each in passes])
+    drawn = []
+    for members in class_members(labels):
+        totals = np.cumsum(weights[members])
+        marks = (np.arange(count) + rng.random()) * totals[-1] / count
+        drawn.append(rng.permutation(members[np.searchsorted(totals[:-1], marks, side="right")]))
+    return np.stack(drawn)
 
 
 def train(

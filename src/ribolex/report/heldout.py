@@ -67,8 +67,8 @@ def _verdict(accuracy: Accuracy) -> str:
 
 
 def _curves(accuracy: Accuracy) -> list[Figure]:
-    false, true, precision = accuracy.ranking.curves()
-    share = accuracy.positives / (accuracy.positives + accuracy.controls)
+    false, true, precision = accuracy.curves
+    share = precision[-1]
     low, high = accuracy.aupr_interval
     shown = np.unique(np.linspace(0, len(true) - 1, _MOST_POINTS).astype(int))
     false, true, precision = false[shown], true[shown], precision[shown]
@@ -108,9 +108,10 @@ def sites_part(fitted: Fitted) -> Part:
     distinct = place.to_series().to_numpy() | ~sequences.loci.placed[sites.records]
     sites, bed = sites.take(distinct), bed.filter(distinct)
     unit = "kilobase" if sequences.alphabet.name == "rna" else "thousand residues"
+    unbound = "unbound parts of the genes have" if fitted.fit.from_genes else "controls have"
     items: list[str | Table] = [
         f"The model finds {len(sites):,} sites, in {holding:.0%} of the positives. That is "
-        f"{rate:.1f} a {unit}, where controls have at most {DEFAULT_RATE:g}. sites.bed lists them."
+        f"{rate:.1f} a {unit}, where {unbound} at most {DEFAULT_RATE:g}. sites.bed lists them."
     ]
     if not fitted.signal:
         items.append("The model shows no held-out signal, so all of them may be chance.")

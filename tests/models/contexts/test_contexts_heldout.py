@@ -28,7 +28,11 @@ WORD, LENGTH, CHROMOSOMES = "UGCAUG", 150, 8
 def explained(study, folds=2, **options):
     rng = np.random.default_rng(0)
     settings = ContextsSettings(**{"context_epochs": 2, "relabel_rounds": 2, **options})
-    fit = cross_fit(study, make_split(study, folds, rng=rng), "contexts", settings, rng=rng)
+
+    def fitter(training, rng):
+        return Contexts.fit(training, settings, rng=rng, device="cpu")
+
+    fit = cross_fit(study, make_split(study, folds, rng=rng), "contexts", fitter, rng=rng)
     accuracy = measure(study, fit.scores, split=fit.split, rng=rng)
     signal = bool(accuracy and accuracy.signal)
     return fit.folds(), model_part(Contexts.explain(fit.folds(), signal=signal, rng=rng))

@@ -102,10 +102,7 @@ def _draw_bags(training: LabelledBags, passes: int, rng: Generator) -> Ints:
     bound, weights = training.bound, training.weights
     harmonic = 2 * int(bound.sum()) * int((~bound).sum()) // len(bound)
     count = passes * max(harmonic, FEWEST_SEQUENCES // 2)
-    if weights is None:
-        return draw_by_class(bound, count, rng).T.ravel()
-    chances = (weights * side / weights[side].sum() for side in (bound, ~bound))
-    return np.column_stack([rng.choice(len(bound), count, p=each) for each in chances]).ravel()
+    return draw_by_class(bound, count, rng, weights).T.ravel()
 
 
 def _descend(

@@ -33,7 +33,7 @@ from ribolex.models.contexts.networks import (
 )
 from ribolex.models.contexts.relabeling import History, Learner
 from ribolex.models.protocol import Fold, Model
-from ribolex.models.training import choose_device
+from ribolex.models.training import choose_device, on_device
 from ribolex.options.models import ARCHITECTURES, BAG_SCORES, ContextsSettings
 from ribolex.study.splits.folds import holdout
 
@@ -90,11 +90,10 @@ class Contexts(Model):
         training, validation = labelled.take(usable & ~aside), labelled.take(usable & aside)
         if not (training.has_both and validation.has_both):
             training, validation = labelled.take(usable), labelled.take(np.zeros_like(usable))
-        history = Learner(
-            training, validation, settings, rng=rng, device=choose_device(device)
-        ).run()
-        network = history.kept.network
-        effects = word_effects(network, training.bags, rng=rng)
+        with on_device(device) as place:
+            history = Learner(training, validation, settings, rng=rng, device=place).run()
+            network = history.kept.network
+            effects = word_effects(network, training.bags, rng=rng)
         return cls(syntax, network, effects, settings.bag_score, history)
 
     def score(self, sequences: Sequences, *, centred: bool = True) -> Floats:

@@ -1,6 +1,7 @@
-"""Training the network on balanced, augmented batches, and distilling its scanner."""
+"""Training the network on balanced, augmented batches."""
 
 import numpy as np
+import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
@@ -10,20 +11,17 @@ from ribolex.core.study import Study
 from ribolex.models.locator.frames import UNKNOWN, Pieces
 from ribolex.models.locator.network import Network
 from ribolex.models.locator.plan import POOL, Plan, cell_count
-from ribolex.models.locator.scanner import Scanner
-from ribolex.models.training import Schedule, choose_device, class_members, draw_by_class, train
+from ribolex.models.training import Schedule, draw_by_class, train
 
 _SCHEDULE = Schedule(rate=0.01, decay=0.3, memory=0.99)
 _DROPOUT = 0.1
 _ROTATED_SHARE = 0.15
 """These records train the score that knows nothing of position."""
-_DISTILLED_LETTERS = 300_000
-"""The most letters of each class from which the scanner learns."""
 
 
-def fit_network(study: Study, plan: Plan, *, rng: Generator, device: str) -> Network:
+def fit_network(study: Study, plan: Plan, *, rng: Generator, device: torch.device) -> Network:
     """Train on each record's middle frame. A step hides some letters and rotates some records."""
-    network = Network.random(plan, rng=rng, device=choose_device(device))
+    network = Network.random(plan, rng=rng, device=device)
     middles = Pieces.middles(study.sequences, plan.width)
     size = 2 * plan.pairs
     labels = network.tensor(np.repeat(np.array([1, 0], np.float32), plan.pairs))
@@ -47,7 +45,7 @@ def fit_network(study: Study, plan: Plan, *, rng: Generator, device: str) -> Net
 
 def _draw_batches(study: Study, plan: Plan, rng: Generator) -> Ints:
     """Records as (steps, batch): positives, then as many controls, each half by rising length."""
-    drawn = draw_by_class(study.labels, plan.steps * plan.pairs, rng)
+    drawn = draw_by_class(study.labels, plan.steps * plan.pairs, rng, study.weights)
     halves = drawn.reshape(2, plan.steps, plan.pairs)
     order = np.argsort(study.sequences.lengths[halves], axis=2, kind="stable")
     return np.concatenate(np.take_along_axis(halves, order, axis=2), axis=1)
@@ -70,14 +68,3 @@ class _Dropout:
         start = int(self._rng.integers(self._size))
         factors = self._factors[start : start + self._size]
         return hidden * factors.as_strided(hidden.shape, hidden.stride())
-
-
-def distil(network: Network, study: Study, *, rng: Generator) -> Scanner:
-    """The scanner that best tells, from words alone, which letters the network credits."""
-    sides = class_members(study.labels)
-    count = min(_DISTILLED_LETTERS // network.width, *map(len, sides))
-    records = np.concatenate([rng.choice(side, count, replace=False) for side in sides])
-    pieces = Pieces.middles(study.sequences, network.width).take(records)
-    codes = study.sequences.codes
-    credits = network.attribute(codes, pieces)
-    return Scanner.fit(pieces.frames(codes, network.width), credits, study.labels[records])

@@ -1,27 +1,28 @@
-"""The locator: a network scores records, and a scanner distilled from it scores positions."""
+"""The locator: networks and the atlas score records, and a scanner scores positions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA, Alphabet
-from ribolex.core.arrays import Array, Codes, Floats, Ints, offsets_of, owners
+from ribolex.core.arrays import Array, Codes, Floats, Ints, owners
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
-from ribolex.models.locator import scanner
-from ribolex.models.locator.frames import Pieces
-from ribolex.models.locator.plan import LEAST_WIDTH, MOST_WIDTH, Plan, weight_shapes
+from ribolex.models.atlas.members import Members, prefixed, under
+from ribolex.models.locator.distillation import fit_contexts, fit_sites
+from ribolex.models.locator.forward import TrainedNetwork
+from ribolex.models.locator.frames import Pieces, Sample
+from ribolex.models.locator.plan import POOL, WORD, Plan
 from ribolex.models.locator.scanner import Scanner
+from ribolex.models.locator.transfer import Transfer
 from ribolex.models.protocol import Fold, Model
 from ribolex.options.models import LocatorSettings
 
-if TYPE_CHECKING:
-    from ribolex.models.locator.network import Network
-
+_NETWORKS_BESIDE_ATLAS, _NETWORKS_ALONE = 2, 5
+"""How many of the folds' networks users get. Beside the atlas, more add only time."""
 _EXAMPLES = 3
 _PROFILED_RECORDS = 2_000
 """The most records of each fold and class that go into the profile."""
@@ -51,16 +52,17 @@ class LocatorExplanation:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Locator(Model):
-    """PyTorch is imported only when the network is needed, which for a scan is never."""
+    """PyTorch is imported only to fit one."""
 
     folds: ClassVar[int] = 5
     ensemble: ClassVar[bool] = True
+    calibration_letters: ClassVar[int] = 4_000_000
 
-    weights: dict[str, Array]
-    width: int
+    networks: Sequence[TrainedNetwork]
     scanner: Scanner
-    scanner_weight: float
-    device: str
+    transfer: Transfer | None
+    blend: Floats
+    """Without and with position × the weights of the networks, the scanner and the transfer."""
 
     @property
     def alphabet(self) -> Alphabet:
@@ -68,78 +70,89 @@ class Locator(Model):
 
     @property
     def reach(self) -> int:
-        return scanner.REACH
+        return self.scanner.reach
 
     @property
     def min_length(self) -> int:
-        return scanner.WORD
-
-    @cached_property
-    def network(self) -> "Network":
-        from ribolex.models.locator.network import Network
-        from ribolex.models.training import choose_device
-
-        return Network(self.weights, self.width, choose_device(self.device))
+        return WORD
 
     @classmethod
-    def fit(cls, study: Study, settings: LocatorSettings, *, rng: Generator, device: str) -> Self:
-        from ribolex.models.locator.fitting import distil, fit_network
+    def fit(
+        cls,
+        study: Study,
+        settings: LocatorSettings,
+        *,
+        rng: Generator,
+        device: str,
+        atlas: Members | None = None,
+    ) -> Self:
+        from ribolex.models.locator.fitting import fit_network
+        from ribolex.models.training import on_device
 
         plan = Plan.of(study, settings)
-        network = fit_network(study, plan, rng=rng, device=device)
-        distilled = distil(network, study, rng=rng)
-        return cls(network.arrays(), plan.width, distilled, plan.scanner_weight, device)
+        with on_device(device) as place:
+            network = fit_network(study, plan, rng=rng, device=place)
+            sample = Sample.of(study, plan.width, rng)
+            credits = network.attribute(frames := sample.frames(plan.width))
+            trained = TrainedNetwork(network.arrays(), plan.width)
+        logits, transfer, share = credits.sum(axis=1), None, 0.0
+        if atlas:
+            transfer, trust, known = Transfer.fit(atlas, sample, plan.width)
+            share = plan.atlas_share * trust
+            logits = (1 - share) * logits + share * known
+        sites = fit_sites(frames, credits, sample)
+        scanner = fit_contexts(sites, frames, logits, sample, plan.label_pull)
+        centred = 1 - share, (1 - share) ** 2 * plan.scanner_weight, share
+        return cls([trained], scanner, transfer if share else None, np.array([(0, 1, 0), centred]))
+
+    @classmethod
+    def merge(cls, models: Sequence[Self]) -> Sequence[Self]:
+        """One locator, with the mean of the scanners and of the transfers, and a few networks that
+        each read a frame in one phase."""
+        transfers = [model.transfer for model in models if model.transfer]
+        shares = [model.blend[1, 2] for model in models if model.transfer]
+        kept = models[: _NETWORKS_BESIDE_ATLAS if transfers else _NETWORKS_ALONE]
+        networks = [
+            replace(model.networks[0], phases=(number * POOL // len(kept),))
+            for number, model in enumerate(kept)
+        ]
+        scanner = Scanner.mean([model.scanner for model in models])
+        transfer = Transfer.mean(transfers, shares) if transfers else None
+        return [cls(networks, scanner, transfer, np.mean([each.blend for each in models], axis=0))]
 
     def score(self, sequences: Sequences, *, centred: bool = True) -> Floats:
-        whole = self._score_centred(sequences) if centred else self._score_tiles(sequences)
-        return whole + self.scanner_weight * self.scanner.score(sequences)
-
-    def _score_centred(self, sequences: Sequences) -> Floats:
-        """A longer record's site is as likely to lie in its middle frame as anywhere at all."""
-        middles = Pieces.middles(sequences, self.width)
-        scores = self.network.score(sequences.codes, middles, centred=True)
-        longer = sequences.lengths > self.width
-        anywhere = self._score_tiles(sequences.take(longer))
-        scores[longer] = np.logaddexp(scores[longer], anywhere) - np.log(2)
+        of_networks, of_scanner, of_transfer = self.blend[int(centred)]
+        scores: Floats = of_scanner * self.scanner.score(sequences)
+        for network in self.networks if of_networks else ():
+            scores += of_networks / len(self.networks) * network.score(sequences, centred=centred)
+        if self.transfer and of_transfer:
+            scores += of_transfer * self.transfer.score(sequences, centred=centred)
         return scores
-
-    def _score_tiles(self, sequences: Sequences) -> Floats:
-        """The log of the mean odds of each record's frames."""
-        tiles, counts = Pieces.tiles(sequences, self.width)
-        scores = self.network.score(sequences.codes, tiles, centred=False).astype(np.float64)
-        totals = np.logaddexp.reduceat(scores, offsets_of(counts)[:-1])
-        return np.asarray(totals - np.log(counts), np.float32)
 
     def score_positions(self, sequences: Sequences) -> Floats:
         return self.scanner.score_positions(sequences)
 
     def to_arrays(self) -> dict[str, Array]:
-        return self.weights | {
-            "width": np.array([self.width]),
-            "scanner": self.scanner.table,
-            "scanner_weight": np.array([self.scanner_weight]),
-        }
+        arrays = {"blend": self.blend} | prefixed("scanner", self.scanner.to_arrays())
+        for number, network in enumerate(self.networks):
+            arrays |= prefixed(f"network{number}", network.to_arrays())
+        return arrays | prefixed("transfer", self.transfer.to_arrays() if self.transfer else {})
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet, *, device: str) -> Self:
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise ValueError("a locator's arrays are finite")
-        (width,), (channels,) = arrays["width"].astype(int).tolist(), arrays["thresholds"].shape
-        (scanner_weight,) = arrays["scanner_weight"].astype(float).tolist()
-        shapes = weight_shapes(width, channels)
-        sound = (
-            alphabet == RNA
-            and LEAST_WIDTH <= width <= MOST_WIDTH
-            and channels > 0
-            and 0 <= scanner_weight <= 1
-            and arrays["scanner"].shape == (4**scanner.WORD,)
-            and all(arrays[name].shape == shape for name, shape in shapes.items())
-        )
-        if not sound:
-            raise ValueError("these arrays are not a locator's")
-        weights = {name: arrays[name] for name in shapes}
+        if "scanner_weight" in arrays:
+            arrays = _from_format_1(arrays)
+        finite = all(np.isfinite(array).all() for array in arrays.values())
+        if alphabet != RNA or not finite or arrays["blend"].shape != (2, 3):
+            raise ValueError("These arrays are not a locator's.")
+        count = len({name.partition("/")[0] for name in arrays if name.startswith("network")})
+        networks = [under(f"network{number}", arrays) for number in range(max(count, 1))]
+        has_transfer = arrays["blend"][:, 2].any()
         return cls(
-            weights, width, Scanner(arrays["scanner"].astype(np.int16)), scanner_weight, device
+            [TrainedNetwork.from_arrays(each) for each in networks],
+            Scanner.from_arrays(under("scanner", arrays)),
+            Transfer.from_arrays(under("transfer", arrays)) if has_transfer else None,
+            arrays["blend"],
         )
 
     @classmethod
@@ -150,20 +163,33 @@ class Locator(Model):
         examples = [_example(fold) for fold in folds if fold.heldout.labels.any()][:_EXAMPLES]
         if not examples:
             return None
-        half = max(fold.model.width for fold in folds) // 2
+        half = max(fold.model.networks[0].width for fold in folds) // 2
         means = (_mean_scores(folds, label, half, rng) for label in (True, False))
         return LocatorExplanation(examples, np.arange(-half, half + 1), *means)
 
 
+def _from_format_1(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Format 1 has one network, which gives both kinds of score, and a scanner without context."""
+    blend = (1, 2 * arrays["scanner_weight"].item(), 0)
+    return {
+        "blend": np.array([blend, blend]),
+        **prefixed("scanner", Scanner.of_sites(arrays["scanner"]).to_arrays()),
+        **prefixed("network0", {**arrays, "phases": np.arange(POOL)}),
+    }
+
+
 def _example(fold: Fold[Locator]) -> Example:
+    from ribolex.models.locator.network import Network
+    from ribolex.models.training import choose_device
+
     best = np.where(fold.heldout.labels, fold.scores, -np.inf).argmax(axis=0, keepdims=True)
-    record, width = fold.heldout.sequences.take(best), fold.model.width
-    piece = Pieces.middles(record, width)
-    credits = fold.model.network.attribute(record.codes, piece)[0]
+    record, (network,) = fold.heldout.sequences.take(best), fold.model.networks
+    piece = Pieces.middles(record, width := network.width)
+    frames = piece.frames(record.codes, width)
+    credits = Network(network.weights, width, choose_device("cpu")).attribute(frames)
     length = int(piece.lengths[0])
     inside = slice(first := width // 2 - length // 2, first + length)
-    codes = piece.frames(record.codes, width)[0]
-    return Example(str(record.names[0]), codes[inside], credits[inside])
+    return Example(str(record.names[0]), frames[0, inside], credits[0, inside])
 
 
 def _mean_scores(folds: Sequence[Fold[Locator]], label: bool, half: int, rng: Generator) -> Floats:

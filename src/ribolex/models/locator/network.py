@@ -1,4 +1,4 @@
-"""The network: word detectors, dilated blocks over their pooled cells, and attention."""
+"""The network in training: word detectors, dilated blocks over pooled cells, and attention."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -12,27 +12,22 @@ from torch.nn import functional
 
 from ribolex.core.arrays import Array, Bools, Codes, Floats
 from ribolex.core.threads import checkpoint, chunks
-from ribolex.models.locator.frames import UNKNOWN, Pieces, word_codes
+from ribolex.models.locator.frames import UNKNOWN, pair_codes, word_codes
 from ribolex.models.locator.plan import (
-    CENTRAL_PAIRS,
     DILATIONS,
     FILTER_WIDTH,
     HEADS,
-    PAIR_CODES,
+    LETTER_VECTORS,
     POOL,
+    PRIOR_PACE,
     WORD,
     Plan,
     cell_count,
     weight_shapes,
 )
 
-_PRIOR_PACE = 15.0
-"""Adam moves every weight at one pace, so a factor on a term sets how fast it learns."""
 _UNTRAINED = ("mean", "variance", "word_pace")
-
 _BATCH_LETTERS = 1 << 13
-_LETTER_VECTORS = np.vstack([2 * np.eye(4) - 0.5, np.zeros(4)]).astype(np.float32)
-"""Centred, so that an unknown letter, at zero, is the mean of the four."""
 
 
 class Network(nn.Module):
@@ -73,7 +68,7 @@ class Network(nn.Module):
         """Letter vectors as (frames, letters, 4), filling whole cells and starting at `phase`."""
         padded = np.full((len(frames), cell_count(self.width) * POOL), UNKNOWN, np.uint8)
         padded[:, phase : phase + self.width] = frames
-        return self.tensor(_LETTER_VECTORS.take(padded, axis=0))
+        return self.tensor(LETTER_VECTORS.take(padded, axis=0))
 
     def cells(self, letters: Tensor, dropout: Callable[[Tensor], Tensor] | None = None) -> Tensor:
         """What the trunk makes of `embed`'s letters, as (frames, cells, channels)."""
@@ -105,16 +100,14 @@ class Network(nn.Module):
         # The last head has no attention of its own: it is a plain mean.
         outputs = (cells @ self.weights["heads"].T).mT
         attention, logits = torch.split(outputs, [HEADS, HEADS + 1], dim=1)
-        pace = self.tensor(centred[:, None, None] * np.float32(_PRIOR_PACE))
+        pace = self.tensor(centred[:, None, None] * np.float32(PRIOR_PACE))
         attention = functional.pad(attention + pace * self.weights["prior"], (0, 0, 0, 1))
         shares = (attention - 1e4 * self.tensor(np.asarray(~filled))).softmax(dim=2)
         return (shares * logits).sum(dim=(1, 2))
 
     def linear_terms(self, frames: Codes, centred: Bools) -> Tensor:
         """The share of the bag of words, the central dinucleotides and the intercept."""
-        first = self.width // 2 - CENTRAL_PAIRS // 2 - 1
-        codes = word_codes(frames[:, first : first + CENTRAL_PAIRS + 1], 2)
-        pairs = self._look_up("pairs", codes + np.arange(CENTRAL_PAIRS) * PAIR_CODES)
+        pairs = self._look_up("pairs", pair_codes(frames))
         words = self.word_effects(frames).sum(dim=1)
         is_centred = self.tensor(centred.astype(np.float32))
         intercepts = self._look_up("intercepts", centred.astype(np.int64))
@@ -129,53 +122,29 @@ class Network(nn.Module):
     def _look_up(self, name: str, indices: Array) -> Tensor:
         return self.weights[name].index_select(0, self.tensor(indices.ravel())).view(indices.shape)
 
-    def score(self, codes: Codes, pieces: Pieces, *, centred: bool) -> Floats:
-        """Each piece's log-odds, averaged over the phases."""
-
-        def mean(frames: Codes) -> Tensor:
-            flags = np.full(len(frames), centred)
-            total = self.linear_terms(frames, flags)
-            for phase in range(POOL):
-                cells = self.cells(self.embed(frames, phase))
-                total = total + self.pool(cells, frames, phase, flags) / POOL
-            return total
-
-        with torch.no_grad():
-            return self._in_batches(mean, codes, pieces)
-
-    def attribute(self, codes: Codes, pieces: Pieces) -> Floats:
-        """Each letter's share of the position-free log-odds, as (pieces, width).
+    def attribute(self, frames: Codes) -> Floats:
+        """Each letter's share of its frame's position-free log-odds.
 
         A letter gets what it adds over an unknown one, to first order. Gradients can miss all
         the evidence of a diffuse signal, so what they leave unexplained is shared out evenly.
         """
-
-        def credits(frames: Codes) -> Tensor:
-            centred = np.zeros(len(frames), bool)
-            letters = self.embed(frames, 0).requires_grad_()
-            logits = self.pool(self.cells(letters), frames, 0, centred)
-            (slopes,) = torch.autograd.grad(logits.sum(), letters)
-            words = functional.pad(self.word_effects(frames), (WORD - 1,) * 2)
-            effects = (slopes * letters).sum(dim=2)[:, : self.width]
-            effects += words.unfold(1, WORD, 1).mean(dim=2)
-            left = logits + self.linear_terms(frames, centred) - effects.sum(dim=1)
-            known = frames != UNKNOWN
-            even = known / np.maximum(known.sum(axis=1, keepdims=True), 1).astype(np.float32)
-            return (effects + left[:, None] * self.tensor(even)).detach()
-
-        with torch.enable_grad():
-            return self._in_batches(credits, codes, pieces)
-
-    def _in_batches(
-        self, function: Callable[[Codes], Tensor], codes: Codes, pieces: Pieces
-    ) -> Floats:
-        """Batches have one shape and one thread, so that rounding cannot depend on the others."""
-        torch.set_num_threads(1)
-        size = 16 * max(_BATCH_LETTERS // self.width // 16, 1)
-        results = []
-        for chunk in chunks(len(pieces), size):
+        torch.set_num_threads(1)  # So that rounding cannot depend on the number of cores.
+        credits = np.zeros(frames.shape, np.float32)
+        for chunk in chunks(len(frames), _BATCH_LETTERS // self.width):
             checkpoint()
-            frames = pieces.take(chunk).frames(codes, self.width)
-            full = np.resize(frames, (size, self.width))
-            results.append(function(full)[: len(frames)].cpu().numpy().copy())
-        return np.concatenate(results) if results else np.zeros(0, np.float32)
+            with torch.enable_grad():
+                credits[chunk] = self._credits(frames[chunk]).detach().cpu().numpy()
+        return credits
+
+    def _credits(self, frames: Codes) -> Tensor:
+        centred = np.zeros(len(frames), bool)
+        letters = self.embed(frames, 0).requires_grad_()
+        logits = self.pool(self.cells(letters), frames, 0, centred)
+        (slopes,) = torch.autograd.grad(logits.sum(), letters)
+        words = functional.pad(self.word_effects(frames), (WORD - 1,) * 2)
+        effects = (slopes * letters).sum(dim=2)[:, : self.width]
+        effects += words.unfold(1, WORD, 1).mean(dim=2)
+        left = logits + self.linear_terms(frames, centred) - effects.sum(dim=1)
+        known = frames != UNKNOWN
+        even = known / np.maximum(known.sum(axis=1, keepdims=True), 1).astype(np.float32)
+        return effects + left[:, None] * self.tensor(even)

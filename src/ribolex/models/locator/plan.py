@@ -19,6 +19,10 @@ WORD = 7
 CENTRAL_PAIRS = 11
 """Dinucleotides around the frame's middle that each have weights of their own."""
 PAIR_CODES = 4**2 + 1
+PRIOR_PACE = 15.0
+"""Adam moves every weight at one pace, so a factor on a term sets how fast it learns."""
+LETTER_VECTORS = np.vstack([2 * np.eye(4) - 0.5, np.zeros(4)]).astype(np.float32)
+"""Centred, so that an unknown letter, at zero, is the mean of the four."""
 
 LEAST_WIDTH = 16
 MOST_WIDTH = 2048
@@ -43,6 +47,10 @@ class Plan:
     """How fast the bag of words learns, and so how much it does in the trunk's place."""
     scanner_weight: float
     """The scanner's say in a record's score. It finds a rare motif that the trunk would miss."""
+    atlas_share: float
+    """The most of a record's score that comes from the atlas in the network's place."""
+    label_pull: float
+    """The log-odds by which the scanner's targets lean from the network's to the true class."""
 
     @classmethod
     def of(cls, study: Study, settings: LocatorSettings) -> Self:
@@ -50,14 +58,17 @@ class Plan:
         width = int(np.clip(longest, LEAST_WIDTH, MOST_WIDTH))
         size = int(min(study.labels.sum(), (~study.labels).sum()))
         scarcity = math.sqrt(_FEW_RECORDS / max(size, _FEW_RECORDS))
+        steps = np.clip(size / 4, 8 * math.sqrt(size), 11 * math.sqrt(size))
         return cls(
             width=width,
             channels=settings.locator_channels,
-            steps=settings.locator_steps or max(round(8 * math.sqrt(size)), 60),
+            steps=settings.locator_steps or max(round(steps), 60),
             pairs=int(min(np.clip(math.sqrt(size), 32, 64), max(12_800 // width, 16))),
             masked_share=0.28 * scarcity,
-            word_pace=2.5 * math.sqrt(scarcity / width),
-            scanner_weight=scarcity**2,
+            word_pace=2.25 / math.sqrt(width),
+            scanner_weight=2 * scarcity**2,
+            atlas_share=min(1.1 * scarcity, 0.7),
+            label_pull=max(2 - 4 * scarcity, 0),
         )
 
 

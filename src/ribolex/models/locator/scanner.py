@@ -1,109 +1,168 @@
-"""The scanner: one table look-up a letter, in place of the network."""
+"""The scanner: a score for every position from two tables of words, in place of the network."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from ribolex.core.arrays import Bools, Codes, Floats, Ints, sum_pieces
+from ribolex.core.arrays import Array, Codes, Floats, Ints, sum_pieces
 from ribolex.core.jit import kernel
 from ribolex.core.sequences import Sequences
-from ribolex.models.locator.frames import word_codes
+from ribolex.models.locator.plan import WORD
 
-WORD = 7
+MOST_RADIUS = 100
+"""Four counts of nucleotides within it then fit in one 32-bit number."""
+MOST_SKEW = 0.25
+"""A nucleotide's share of the surroundings counts up to this far from a quarter."""
+SITE_UNIT, CONTEXT_UNIT = 2.0**-10, 2.0**-12
+"""The log-odds of one step in each table. Whole numbers add up exactly, at any offset."""
+
 _FLANK = 20
-"""Words on each side that add a little to a position's score."""
-REACH = _FLANK + WORD // 2
-_HERE = REACH + 1 + WORD // 2
-"""How far past a letter's index the running total takes in the word centred on it."""
-
-_UNIT = 2.0**-10
-"""The log-odds of one step in the table. Whole numbers add up exactly, at any offset."""
+"""Words on each side that add a little to a site's own score."""
+_MARGIN = MOST_RADIUS + WORD
+_HERE = _MARGIN + WORD // 2
+"""How far past a letter's index the running totals take in the word centred on it."""
 _SHARPNESS = 2
 """Makes up for smoothing, which blends a site's best word with its weaker neighbours."""
-_PSEUDOCOUNT = 10
-_SUBWORDS = (3, 3, 4, 4, 5, 5, 6, 6, 7, 7)
-"""The subword length of each pass of the regression."""
-_LABEL_WEIGHT = 1.5
-"""At 4, the label's part of an effect would be about the word's log enrichment."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scanner:
-    """A position's score is the mean effect of the words centred on and beside it, plus a
-    little of those in its flanks. Words with unknown letters, or past an end, have none."""
+    """A position's score is that of the site there, plus that of its context.
 
-    table: Ints
-    """The effect of each word, as int16."""
+    Words with unknown letters, or past an end, have no effect on either.
+    """
+
+    site_effects: Ints
+    """Of each word, as int16. A site has the mean effect of the words centred on and beside it,
+    plus a little of those in its flanks."""
+    context_effects: Ints
+    """Of each word, as int16. A context has the sum of those within `radius`."""
+    curvature: Floats
+    """Letter × letter: a context also has this quadratic form of its composition."""
+    radius: int
+    ceiling: float
+    """The most that a context can score, since a long repeat lies outside all experience."""
+    intercept: float
+    """Turns a record's score into a log-odds."""
 
     @classmethod
-    def fit(cls, frames: Codes, credits: Floats, labels: Bools) -> Self:
-        """Regress the summed `credits` of a word's letters, and its frame's label, on the word.
+    def of_sites(cls, site_effects: Ints) -> Self:
+        """A scanner that knows no context."""
+        return cls(site_effects, np.zeros_like(site_effects), np.zeros((4, 4)), 0, 0.0, 0.0)
 
-        The controls' mean word gets no effect, as an unknown word has none: so the short flanks
-        at a record's ends do not bias its scores.
-        """
-        words = word_codes(frames, WORD)
-        targets = sliding_window_view(credits, WORD, axis=1).sum(axis=2)
-        targets = targets + _LABEL_WEIGHT * labels[:, None]
-        known = words < 4**WORD
-        if not known[~labels].any():
-            return cls(np.zeros(4**WORD, np.int16))
-        effects = _word_means(words[known], targets[known] - targets[known].mean())
-        effects -= effects[words[known & ~labels[:, None]]].mean()
-        most = np.iinfo(np.int16).max
-        return cls(np.clip(np.round(effects / _UNIT), -most, most).astype(np.int16))
+    @classmethod
+    def mean(cls, scanners: Sequence[Self]) -> Self:
+        """Scores are nearly linear in the tables, so one scanner can stand for several."""
+        each = [scanner.to_arrays() for scanner in scanners]
+        return cls.from_arrays({name: np.mean([a[name] for a in each], axis=0) for name in each[0]})
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {spec.name: np.atleast_1d(getattr(self, spec.name)) for spec in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        sites, contexts = (as_steps(arrays[name]) for name in ("site_effects", "context_effects"))
+        radius, ceiling, intercept = (arrays[n].item() for n in ("radius", "ceiling", "intercept"))
+        shapes = sites.shape, contexts.shape, arrays["curvature"].shape
+        if shapes != ((4**WORD,), (4**WORD,), (4, 4)) or not 0 <= radius <= MOST_RADIUS:
+            raise ValueError("These arrays are not a locator's scanner.")
+        return cls(sites, contexts, arrays["curvature"], round(radius), ceiling, intercept)
+
+    @property
+    def reach(self) -> int:
+        return max(self.radius, _FLANK) + WORD // 2
 
     def score(self, sequences: Sequences) -> Floats:
         """The log-odds that each record holds one site, wherever it may lie."""
         odds = np.multiply(self.score_positions(sequences), _SHARPNESS, dtype=np.float64)
         totals = sum_pieces(np.exp(odds, out=odds), sequences.offsets)
-        return np.log(totals / sequences.lengths, dtype=np.float64)
+        return np.asarray(np.log(totals / sequences.lengths) / _SHARPNESS + self.intercept)
 
     def score_positions(self, sequences: Sequences) -> Floats:
         scores = np.empty(len(sequences.codes), np.float32)
-        totals = np.empty(sequences.lengths.max(initial=0) + 2 * REACH + 1, np.int32)
-        _scan(sequences.codes, sequences.offsets, self.table, totals, scores)
+        totals = np.empty((3, sequences.lengths.max(initial=0) + 2 * _MARGIN), np.int32)
+        tables = self.site_effects, self.context_effects
+        context = self.radius, self.curvature.astype(np.float32), np.float32(self.ceiling)
+        _scan(sequences.codes, sequences.offsets, *tables, *context, totals, scores)
         return scores
 
 
-def _word_means(words: Ints, targets: Floats) -> Floats:
-    """Each word's mean target. Short subwords are fitted first, and longer ones to what is left,
-    with shrinkage: a rare word keeps the effect of its parts."""
-    counts, sums = (np.bincount(words, weights, 4**WORD) for weights in (None, targets))
-    means = np.zeros(4**WORD)
-    for k in _SUBWORDS:
-        places = [np.arange(4**WORD) // 4**place % 4**k for place in range(WORD - k + 1)]
-        left = sums - counts * means
-        for subwords in places:
-            seen = np.bincount(subwords, counts) + _PSEUDOCOUNT
-            means += (np.bincount(subwords, left) / seen)[subwords] / len(places)
-    return means
+def as_steps(values: Array) -> Ints:
+    """The nearest whole numbers that a table can hold."""
+    most = np.iinfo(np.int16).max
+    return np.asarray(np.clip(np.round(values), -most, most), np.int16)
 
 
 @kernel
-def _scan(codes: Codes, offsets: Ints, table: Ints, totals: Ints, scores: Floats) -> None:
-    """`totals[REACH + 1 + i]` sums the words that end by letter `i`. It may wrap around, which
-    leaves the differences over short spans as they are, in 32 bits."""
+def _scan(
+    codes: Codes,
+    offsets: Ints,
+    site_effects: Ints,
+    context_effects: Ints,
+    radius: int,
+    curvature: Floats,
+    ceiling: np.float32,
+    totals: Ints,
+    scores: Floats,
+) -> None:
+    """`totals[:, _MARGIN + i]` sums over the words that end by letter `i`: their site effects,
+    their context effects, and their middle letters, counted in a byte each. Sums may wrap around,
+    which leaves the differences over short spans as they are, in 32 bits."""
+    totals[:, :_MARGIN] = 0
     for record in range(len(offsets) - 1):
         letters = codes[offsets[record] : offsets[record + 1]]
-        out = scores[offsets[record] : offsets[record + 1]]
-        for place in range(REACH + 1):
-            totals[place] = 0
-        word = known = total = 0
+        word = known = site = context = counts = 0
         for place in range(len(letters)):
             known = known + 1 if letters[place] < 4 else 0
             word = (word << 2 | letters[place] & 3) & (4**WORD - 1)
             if known >= WORD:
-                total += table[word]
-            totals[REACH + 1 + place] = total
-        for place in range(REACH):
-            totals[REACH + 1 + len(letters) + place] = total
-        for place in range(len(letters)):
-            # Three nested sums weigh the five nearest words 1, 2, 3, 2, 1.
-            site = totals[place + _HERE] - totals[place + _HERE - 1]
-            site += totals[place + _HERE + 1] - totals[place + _HERE - 2]
-            site += totals[place + _HERE + 2] - totals[place + _HERE - 3]
-            flanks = totals[place + _HERE + _FLANK] - totals[place + _HERE - _FLANK - 1]
-            out[place] = np.float32(np.int32(3 * site + flanks)) * np.float32(_UNIT / 27)
+                site += site_effects[word]
+                context += context_effects[word]
+                counts += 1 << 8 * (word >> WORD - 1 & 3)
+            totals[0, _MARGIN + place] = site
+            totals[1, _MARGIN + place] = context
+            totals[2, _MARGIN + place] = counts
+        for row, last in enumerate((site, context, counts)):
+            totals[row, _MARGIN + len(letters) : 2 * _MARGIN + len(letters)] = last
+        out = scores[offsets[record] : offsets[record + 1]]
+        _set_sites(totals[0], out)
+        _add_contexts(totals[1], totals[2], radius, curvature, ceiling, out)
+
+
+@kernel
+def _set_sites(totals: Ints, scores: Floats) -> None:
+    for place in range(len(scores)):
+        # Three nested sums weigh the five nearest words 1, 2, 3, 2, 1.
+        site = totals[place + _HERE] - totals[place + _HERE - 1]
+        site += totals[place + _HERE + 1] - totals[place + _HERE - 2]
+        site += totals[place + _HERE + 2] - totals[place + _HERE - 3]
+        flanks = totals[place + _HERE + _FLANK] - totals[place + _HERE - _FLANK - 1]
+        scores[place] = np.float32(np.int32(3 * site + flanks)) * np.float32(SITE_UNIT / 27)
+
+
+@kernel
+def _add_contexts(
+    effects: Ints, counts: Ints, radius: int, curvature: Floats, ceiling: np.float32, scores: Floats
+) -> None:
+    first, last = _HERE - radius - 1, _HERE + radius
+    effects_before, effects_after = effects[first:], effects[last:]
+    counts_before, counts_after = counts[first:], counts[last:]
+    share, most = np.float32(1 / 4 / (2 * radius + 1)), np.float32(MOST_SKEW)
+    for place in range(len(scores)):
+        packed = counts_after[place] - counts_before[place]
+        a, c, g, u = packed & 255, packed >> 8 & 255, packed >> 16 & 255, packed >> 24 & 255
+        known = a + c + g + u
+        skews = (
+            min(np.float32(np.int32(4 * a - known)) * share, most),
+            min(np.float32(np.int32(4 * c - known)) * share, most),
+            min(np.float32(np.int32(4 * g - known)) * share, most),
+            min(np.float32(np.int32(4 * u - known)) * share, most),
+        )
+        context = np.float32(np.int32(effects_after[place] - effects_before[place]))
+        context *= np.float32(CONTEXT_UNIT)
+        for i in range(4):
+            for j in range(i, 4):
+                context += curvature[i, j] * skews[i] * skews[j]
+        scores[place] += min(context, ceiling)
