@@ -14,7 +14,7 @@ _UNBOUND_CONTROLS = ("genomic", "crosslinks")
 """The methods whose controls are real RNA, known to be unbound and like the peaks otherwise."""
 _DISQUALIFYING = (Doubt.NO_ANNOTATION, Doubt.ONE_STRAND, Doubt.UNMATCHED_PLACE)
 _LEAST_EXPLAINED = 0.1
-_BLIND = 0.6
+_BLIND = 0.5
 """A study that could only see a motif in more of its positives than this has not tested for one."""
 
 

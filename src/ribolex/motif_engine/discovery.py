@@ -23,7 +23,13 @@ from ribolex.motif_engine.composition import (
     shares_of,
 )
 from ribolex.motif_engine.context import LEAST_RATIO, Context, context_of
-from ribolex.motif_engine.evidence import FEW_POSITIVES, STRONG_ODDS, Evidence, needed_z
+from ribolex.motif_engine.evidence import (
+    FEW_POSITIVES,
+    STRONG_ODDS,
+    Evidence,
+    counting_groups,
+    needed_z,
+)
 from ribolex.motif_engine.flags import Flag, raise_flags
 from ribolex.motif_engine.found import Commonness, FoundMotif
 from ribolex.motif_engine.other_proteins import OtherProteins
@@ -111,7 +117,7 @@ class _Tester:
         others: OtherProteins | None,
     ) -> None:
         self._splits, self._settings, self._others = splits, settings, others
-        self._whole_groups = study.groups
+        self._counting_groups = counting_groups(study)
         units, self._strata = units_and_strata(study)
         sequences = level_lengths(study.sequences, study.labels)
         self._study = replace(study, sequences=sequences, groups=units)
@@ -135,7 +141,7 @@ class _Tester:
     def _z(self, evidence: Evidence) -> float:
         z = evidence.z(self._strata)
         if self._study.labels.sum() < FEW_POSITIVES:
-            return max(z, evidence.counted_z(self._whole_groups))
+            return max(z, evidence.counted_z(self._counting_groups))
         return z
 
     def _stratified_z(self, pooled: Pooled) -> float:

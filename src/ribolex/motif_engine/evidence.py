@@ -76,7 +76,7 @@ class Evidence:
         return grouped_z(values.astype(float), self.labels, self.groups, cells)
 
     def counted_z(self, groups: Ints) -> float:
-        """The G-test of the two shares, in effective numbers of the study's `groups`.
+        """The G-test of the two shares, in effective numbers of `counting_groups`.
 
         It serves where the positives are few, since `z` cannot exceed the root of their number.
         """
@@ -119,6 +119,11 @@ class Evidence:
         return float(ratio / reach), float(ratio * reach)
 
 
+def counting_groups(study: Study) -> Ints:
+    """For `counted_z`: the positives' whole groups, and the controls' separate loci."""
+    return np.where(study.labels, study.groups, units_and_strata(study)[0])
+
+
 def needed_z(tries: int) -> float:
     """The cross-fitted z at which one of `tries` motifs is significant at a family-wise `ALPHA`."""
     return float(-ndtri(ALPHA / tries)) * math.sqrt(2)
@@ -132,7 +137,8 @@ def least_share(study: Study, counted: Bools, tries: int) -> float | None:
     labels, sequences = study.labels[counted], study.sequences
     if labels.all() or not labels.any():
         return None
-    units = study.groups if study.labels.sum() < FEW_POSITIVES else units_and_strata(study)[0]
+    few = study.labels.sum() < FEW_POSITIVES
+    units = counting_groups(study) if few else units_and_strata(study)[0]
     totals = np.bincount(
         labels, effective_weights(labels, units[counted], study.importance[counted])
     )
@@ -140,7 +146,7 @@ def least_share(study: Study, counted: Bools, tries: int) -> float | None:
     by_chance = -math.expm1(-starts / sequences.alphabet.size**TYPICAL_WIDTH)
     shares = np.arange(1, 1000) / 1000
     holding = by_chance + shares * (1 - by_chance)
-    if study.labels.sum() < FEW_POSITIVES:
+    if few:
         z = enrichment_z(np.full(len(shares), by_chance * totals[0]), holding * totals[1], totals)
         z -= _SECOND_TEST
     else:
