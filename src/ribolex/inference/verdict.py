@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ribolex.core.loci import Region
 from ribolex.core.study import Doubt, Study
 from ribolex.inference.analysis import Analysis
-from ribolex.motif_engine.evidence import FEW_POSITIVES, MODERATE_ODDS
+from ribolex.motif_engine.evidence import FEW_POSITIVES
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.found import FoundMotif
 
@@ -60,7 +60,7 @@ def judge(analysis: Analysis) -> Judgement:
     if not found.motifs:
         return Judgement(Verdict.DIFFERS, (*study.doubts, *against))
     first = found.motifs[0]
-    against += _of_motif(first)
+    against += _of_first(found.motifs)
     binds = not against and _study_supports(first, study)
     return Judgement(Verdict.BINDS if binds else Verdict.DIFFERS, (*study.doubts, *against))
 
@@ -71,9 +71,12 @@ def _of_controls(study: Study) -> list[Reservation | Flag]:
     return [] if study.control.method in _UNBOUND_CONTROLS else [Reservation.UNMATCHED_CONTROLS]
 
 
-def _of_motif(found: FoundMotif) -> list[Reservation | Flag]:
+def _of_first(motifs: list[FoundMotif]) -> list[Reservation | Flag]:
+    found = motifs[0]
+    # Peaks that are rich in a repeat are moderately rich in any vague word of it.
+    in_repeats = any(Flag.FAMILY in each.flags for each in motifs)
     raised = {
-        Reservation.WEAK_MOTIF: not found.convincing,
+        Reservation.WEAK_MOTIF: not (found.effect.strong if in_repeats else found.convincing),
         Reservation.RARE_MOTIF: found.explained < _LEAST_EXPLAINED,
     }
     return [*found.flags, *(reservation for reservation, holds in raised.items() if holds)]
@@ -88,4 +91,4 @@ def _study_supports(found: FoundMotif, study: Study) -> bool:
     regions = study.sequences.regions[found.evidence.records]
     within = found.evidence.take((regions >= 0) & (regions < Region.INTERGENIC))
     both = within.labels.any() and not within.labels.all()
-    return bool(both and within.effect.odds_ratio_interval[0] >= MODERATE_ODDS)
+    return bool(both and within.effect.moderate)

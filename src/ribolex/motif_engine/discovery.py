@@ -25,7 +25,6 @@ from ribolex.motif_engine.composition import (
 from ribolex.motif_engine.context import LEAST_RATIO, Context, context_of
 from ribolex.motif_engine.evidence import (
     FEW_POSITIVES,
-    STRONG_ODDS,
     Evidence,
     counting_groups,
     needed_z,
@@ -51,7 +50,7 @@ from ribolex.study.splits.groups import units_and_strata
 _DUPLICATE = 0.85
 """The likeness, by `align`, at which a motif only repeats a better one."""
 _MOST_COUNTED = 2_000
-"""Positives enough to tell a share by."""
+"""Records enough to tell a share by."""
 _PREFERENCES = frozenset({Flag.COMPOSITION, Flag.COMMON})
 """Flags on what a protein may yet prefer."""
 
@@ -102,7 +101,7 @@ def discover_motifs(
 
 def _ends_search(confirmed: _Confirmed) -> bool:
     """Whether it answers the question, or is of a repeat, whose pieces would fill a second look."""
-    strong = confirmed.pooled.evidence.effect.odds_ratio_interval[0] >= STRONG_ODDS
+    strong = confirmed.pooled.evidence.effect.strong
     return Flag.FAMILY in confirmed.flags or (strong and not confirmed.flags)
 
 
@@ -166,13 +165,22 @@ class _Tester:
             log10_evalue=log10_pvalue + math.log10(confirmed.tries),
         )
         word, log_odds = spell(motif, sequences, evidence), np.log2(motif.matrix / self.background)
-        positives = listed.records[listed.labels]
-        counted = sequences.take(positives[:: len(positives) // _MOST_COUNTED + 1])
+        controls, positives = (_some(listed, label) for label in (False, True))
+        control_share, word_share = (
+            np.average(holders(word, sequences.take(side.records)), weights=side.weights)
+            if side.records.size
+            else 0.0
+            for side in (controls, positives)
+        )
+        best_scores = Scanner(sequences.take(positives.records)).scan(log_odds).scores
         context = context_of(sequences, evidence, motif.width)
         return FoundMotif(
             motif=replace(motif, name=f"{rank}-{word}"),
             word=word,
-            word_share=float(holders(word, counted).mean()) if len(counted) else 0.0,
+            word_share=float(word_share),
+            word_enrichment=float(
+                word_share / max(control_share, 0.5 / max(len(controls.records), 1))
+            ),
             z=confirmed.z,
             stratified_z=confirmed.stratified_z,
             log10_pvalue=log10_pvalue,
@@ -181,10 +189,16 @@ class _Tester:
             context=context,
             evidence=listed,
             log_odds=log_odds,
-            threshold=_threshold(Scanner(counted).scan(log_odds).scores, effect.share),
+            threshold=_threshold(best_scores, effect.share),
             commonness=self._others and _commonness(profile, context, self._others),
             second_look=confirmed.second_look,
         )
+
+
+def _some(evidence: Evidence, label: bool) -> Evidence:
+    """Up to `_MOST_COUNTED` of one class, at even steps."""
+    side = evidence.labels == label
+    return evidence.take(side & (side.cumsum() % (side.sum() // _MOST_COUNTED + 1) == 0))
 
 
 def _threshold(best_scores: Floats, share: float) -> float:

@@ -15,10 +15,10 @@ from ribolex.study.splits.groups import units_and_strata
 
 FEW_POSITIVES = 100
 """With fewer, a motif is also tested by its counts."""
-STRONG_ODDS, MODERATE_ODDS = 2.35, 1.55
-"""Bounds that the interval of a motif's odds ratio may clear."""
 TYPICAL_WIDTH = 6
 
+_STRONG_ODDS, _MODERATE_ODDS = 2.35, 1.55
+"""Bounds that the interval of a motif's odds ratio may clear."""
 _INTERVAL_Z = 1.96
 _SECOND_TEST = 1.0
 """What the z of the test by counts pays for being a second one."""
@@ -36,6 +36,15 @@ class Effect(NamedTuple):
     enrichment_interval: tuple[float, float]
     odds_ratio_interval: tuple[float, float]
     """Unlike the plain ratio, this hardly moves with the score that makes a site."""
+
+    @property
+    def strong(self) -> bool:
+        return self.odds_ratio_interval[0] >= _STRONG_ODDS
+
+    @property
+    def moderate(self) -> bool:
+        """Whether it is at least that."""
+        return self.odds_ratio_interval[0] >= _MODERATE_ODDS
 
     @property
     def explained(self) -> float:

@@ -58,7 +58,7 @@ def raise_flags(
         Flag.POLYA_SIGNAL: _is_polya_signal(profile),
         Flag.CROSSLINK: biased and _is_locked(evidence, sequences.lengths, width),
         Flag.READ_END: on_crosslinks and _ends_reads(evidence, sequences.lengths),
-        Flag.ADAPTER: _is_adapter(evidence, sequences.lengths, width),
+        Flag.ADAPTER: study.control.made_up and _is_adapter(evidence, sequences.lengths, width),
     }
 
 
@@ -178,7 +178,7 @@ def _gathers(evidence: Evidence, places: Ints, spread: int) -> bool:
 
 
 def _is_adapter(evidence: Evidence, lengths: Ints, width: int) -> bool:
-    """Whether nearly all positives have it at one end, give or take two nucleotides."""
-    positives = evidence.take(evidence.labels)
-    margins = positives.starts, lengths[positives.records] - positives.starts - width
-    return any(np.mean(positives.hits & (each <= 2)) >= _NEARLY_ALL for each in margins)
+    """Whether it explains most positives, and mostly by sites at one of their ends."""
+    margins = evidence.starts, lengths[evidence.records] - evidence.starts - width
+    at_an_end = any(_gathers(evidence, np.where(each <= 2, each, -1), 3) for each in margins)
+    return at_an_end and evidence.effect.explained > 0.5

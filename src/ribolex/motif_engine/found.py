@@ -14,7 +14,7 @@ from ribolex.core.study import Study
 from ribolex.genome.windows import PeakWindows
 from ribolex.motif_engine.compare import Match
 from ribolex.motif_engine.context import Context
-from ribolex.motif_engine.evidence import MODERATE_ODDS, STRONG_ODDS, Effect, Evidence
+from ribolex.motif_engine.evidence import Effect, Evidence
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.sample import Scanner
 from ribolex.motif_engine.structure import Structure
@@ -52,6 +52,7 @@ class FoundMotif:
     """The IUPAC word whose holders are most nearly the records with a site."""
     word_share: float
     """The share of the positives that hold that word itself."""
+    word_enrichment: float
     z: float
     stratified_z: float
     """`z` among records of like composition."""
@@ -96,9 +97,8 @@ class FoundMotif:
     @property
     def convincing(self) -> bool:
         """Whether its effect is strong, or moderate but well established and particular."""
-        odds = self.effect.odds_ratio_interval[0]
         particular = self.commonness is not None and self.commonness.departure >= _PARTICULAR
-        return odds >= STRONG_ODDS or (odds >= MODERATE_ODDS and self.z >= _FIRM_Z and particular)
+        return self.effect.strong or (self.effect.moderate and self.z >= _FIRM_Z and particular)
 
     def occurrences(self, sequences: Sequences) -> Occurrences:
         """Every site, overlapping ones included."""

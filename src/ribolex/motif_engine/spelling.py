@@ -1,5 +1,7 @@
 """The word that stands for a motif in a sentence, chosen so that word and share agree."""
 
+import math
+
 import numpy as np
 
 from ribolex.core.alphabet import IUPAC, RNA
@@ -9,12 +11,14 @@ from ribolex.core.sequences import Sequences
 from ribolex.motif_engine.evidence import Evidence
 
 _SYMBOLS = {letters: symbol for symbol, letters in IUPAC.items()}
-_CUTOFFS = (0.5, 1.0, 0.3, 0.15)
+_CUTOFFS = (0.5, 1.0, 0.3)
 """A column allows the letters that are at least this share as probable as its best."""
 _SHORTEST = 4
+_FIRM, _AMPLE_BITS = 0.75, 9
+"""The word says as much as the columns with so probable a letter do, up to these bits."""
 _MOST_LETTERS = 30_000
 """Of each class."""
-_TOLERANCE = 0.03
+_TOLERANCE = 0.04
 """A word that agrees this much less than the best one is as good, if it says more."""
 
 
@@ -24,7 +28,8 @@ def spell(motif: Pwm, sequences: Sequences, evidence: Evidence) -> str:
         return motif.best_word
     chosen = evidence.take(_some_of_each_class(evidence, sequences.lengths))
     sequences, hits = sequences.take(chosen.records), chosen.hits
-    agreements = {}
+    firm = int((motif.matrix.max(axis=1) >= _FIRM).sum())
+    least_bits, agreements = min(2 * firm, _AMPLE_BITS), {}
     for cutoff in _CUTOFFS:
         allowed = motif.matrix >= cutoff * motif.matrix.max(axis=1, keepdims=True)
         symbols = "".join(_SYMBOLS[RNA.decode(np.flatnonzero(r).astype(np.uint8))] for r in allowed)
@@ -32,7 +37,7 @@ def spell(motif: Pwm, sequences: Sequences, evidence: Evidence) -> str:
         for start in range(motif.width):
             for end in range(start + min(_SHORTEST, motif.width), motif.width + 1):
                 word = symbols[start:end]
-                if word not in agreements and word == word.strip("BDHVN"):
+                if word == word.strip("BDHVN") and _bits(word) >= least_bits:
                     wanted, holds = (1 << end) - (1 << start), np.zeros(len(hits), bool)
                     holds[owner[np.flatnonzero(matches & wanted == wanted)]] = True
                     agreements[word] = 2 * (holds & hits).sum() / max(holds.sum() + hits.sum(), 1)
@@ -70,4 +75,4 @@ def _some_of_each_class(evidence: Evidence, lengths: Ints) -> Bools:
 
 
 def _bits(word: str) -> float:
-    return float(sum(np.log2(RNA.size / len(IUPAC[symbol])) for symbol in word))
+    return sum(math.log2(RNA.size / len(IUPAC[symbol])) for symbol in word)

@@ -153,5 +153,5 @@ def _facts(analysis: Analysis) -> list[tuple[str, str]]:
         facts.append((f"{counts[where] / len(regions):.0%}", f"lie {where}"))
     for best in filter(_stands_out, analysis.found.motifs[:1]):
         facts.append((f"{best.word_share:.0%}", f"hold {best.word}"))
-        facts.append((f"{best.enrichment:.1f}×", "as often as the controls do"))
+        facts.append((f"{best.word_enrichment:.1f}×", "as often as the controls do"))
     return facts

@@ -27,7 +27,7 @@ FLAG_MEANINGS = {
     Flag.COMMON: "is enriched in the sites of many unrelated proteins, so may come from the assay",
     Flag.MICROSATELLITE: "is a tandem repeat that only a small minority of the sequences hold",
     Flag.POLYA_SIGNAL: "is the polyadenylation signal, which may only lie beside the peaks",
-    Flag.ADAPTER: "is at one end of nearly every sequence, as an adapter or a primer is",
+    Flag.ADAPTER: "is at one end of most sequences, as an adapter or a primer is",
     Flag.FAMILY: "is a piece of a family of near-identical sequences, such as Alu repeats",
     Flag.SPLICE_SITE: "is a splice site, which may only lie beside the peaks",
     Flag.CROSSLINK: "is locked to one place in the window, as a crosslinking preference is",
