@@ -57,6 +57,8 @@ READ_AS_THEY_ARE = {
     "thousands": "chr1|1200|1240|a|30|+\nchr2|3000|3040|b|2,000|-\n",
     "decimal commas": "chr1;1200;1240;a;2,125;+\nchr2;3000;3040;b;3,5;-\n",
     "loci": "Locus,Score\nchr1:1200-1240(+),5\nchr2:3000-3040(-),50\n",
+    "a title": "Table 2. Peaks of 2 replicates,,,\nChr.,Start (hg19),End (hg19),Strand,Reads\n"
+    'chr1,"1,200","1,240",+,5\nchr2,"3,000","3,040",-,50\n',
     "GFF": "##gff-version 3\nchr1|x|peak|1201|1240|5|+|.|ID=a\nchr2|x|peak|3001|3040|9|-|.|ID=b\n",
     "capped p": "chr1|1200|1240|400|3.5|+\nchr2|3000|3040|400|4.5|-\n",
     "genes after BED6": "chr1|1200|1240|a|5|+|QKI|CDS\nchr2|3000|3040|b|9|-|FUS|UTR\n",
@@ -93,8 +95,21 @@ def test_a_peak_number_is_not_the_start():
     assert read_peaks(headed).files[0].reading.base_assumed
     assert_right(read_peaks(headed, "base=1"))
     with pytest.raises(InputError, match="column 2 to 3, or from column 3 to 4") as refusal:
-        read_peaks(source(rows))
-    assert_right(read_peaks(source(rows), cure(refusal.value) + ",base=1,fold=6"))
+        read_peaks(source(rows), "fold=6")
+    assert_right(read_peaks(source(rows), cure(refusal.value) + ",base=1"))
+
+
+@pytest.mark.parametrize(
+    "text", ["chr1|+|1200|1240\nchr2|-|3000|3040\n", "585|chr1|1200|1240|+\n585|chr2|3000|3040|-\n"]
+)
+def test_another_order_without_headings_is_refused_with_its_cure(text):
+    with pytest.raises(InputError, match="not in BED's order") as refusal:
+        read_peaks(source(text))
+    assert read_peaks(source(text), cure(refusal.value)).loci.describe() == LOCI
+
+
+def test_a_list_of_loci():
+    assert read_peaks(source("chr1:1,200-1,240(+)\nchr2:3000-3040:-\n")).loci.describe() == LOCI
 
 
 def test_what_was_read_is_told(caplog):
@@ -229,11 +244,17 @@ def test_any_order_gives_the_same_loci_or_a_refusal(rng):
 @pytest.mark.parametrize("heading", ["target", "y", "group"])
 def test_labels_under_another_heading_are_not_all_bound(heading):
     text = source(f"seq,{heading}\nACGUAC,1\nGGGUUU,0\n")
-    with pytest.raises(InputError, match=f"'{heading}' has just the values 0 and 1") as refusal:
+    with pytest.raises(InputError, match=f"'{heading}' holds nothing but 0 and 1") as refusal:
         read_labels(read_sequence_table(text, RNA)[1])
     labels = read_labels(read_sequence_table(text, RNA, cure(refusal.value))[1])
     assert labels.tolist() == [True, False]
     assert read_labels(read_sequence_table(text, RNA, "label=none")[1]) is None
+
+
+@pytest.mark.parametrize("text", ["1|ACGUAC\n0|GGGUUU\n", "seq,y\nACGUAC,0\nGGGUUU,0\n"])
+def test_labels_in_place_of_names_or_all_unbound_are_noticed(text):
+    with pytest.raises(InputError, match="may say which rows are bound"):
+        read_labels(read_sequence_table(source(text), RNA)[1])
 
 
 def test_names_and_sequences_without_headings():

@@ -69,13 +69,16 @@ def identify(table: Table) -> tuple[Table, str]:
         return table.assuming({"chrom": 0, "start": 3, "end": 4, "score": 5, "strand": 6}), GFF
     if any(table.fits.get(role, [at]) != [at] for at, role in enumerate(("chrom", "start", "end"))):
         return _with_strand(table.assuming({"chrom": 0})), BED_AND_MORE
-    if not table.given:
-        _refuse_lookalikes(table, columns)
     if len(columns) < 3 or coordinates(columns[1]).null_count() == len(sample):
         loci = [i for i, column in enumerate(columns) if column.str.contains(LOCUS).all()]
-        if loci or "locus" in table or "position" in table:
-            return _with_strand(table.assuming({"locus": loci[0]} if loci else {})), BED_AND_MORE
-    skip = int(not table.given and _has_row_names(columns))
+        table = table.assuming({"locus": loci[0]}) if loci and "start" not in table else table
+    if "locus" in table or "position" in table:
+        return _with_strand(table.assuming({"chrom": 0})), BED_AND_MORE
+    skip = int("start" not in table and _has_row_names(columns))
+    if "start" not in table and not skip:
+        if not _mostly(coordinates(sample.column(1)).is_not_null()):
+            raise table.unsettled("the columns are not in BED's order.", _likely_places(columns))
+        _refuse_lookalikes(table, columns)
     kind, places = _known_format(columns[skip:])
     table = table.assuming({role: index + skip for role, index in places.items()})
     return _with_strand(table), kind
@@ -119,13 +122,17 @@ def _with_strand(table: Table) -> Table:
 
 def _refuse_lookalikes(table: Table, columns: list[pl.Series]) -> None:
     """Stop at what has a chromosome and two numbers in front, and yet is no BED."""
-    if len(columns) < 4 or not _ascend(*columns[1:3]) or _has_row_names(columns):
+    if len(columns) < 4 or not _ascend(*columns[1:3]):
         return
     start, end, fourth = (numbers(column) for column in columns[1:4])
     if _ascend(*columns[2:4]) and _mostly(fourth - end < end - start):
         cause = "the peaks may run from column 2 to 3, or from column 3 to 4."
         raise table.unsettled(cause, {"chrom": 0, "start": 2, "end": 3})
-    if len(columns) == 4 and not fourth.has_nulls() and not is_binary_table(table.source):
+    if (
+        len(columns) == 4
+        and not fourth.has_nulls()
+        and not (table.given or is_binary_table(table.source))
+    ):
         top = table.rows.cells.head(_SAMPLE).list
         abut = top.get(1, null_on_oob=True)[1:] == top.get(2, null_on_oob=True)[:-1]
         says_so = re.search(r"(?i)\.(bedgraph|bdg|bg)(\.gz)?$", str(table.source))
@@ -139,6 +146,15 @@ def _refuse_lookalikes(table: Table, columns: list[pl.Series]) -> None:
                 f"{table.source}: this is bedGraph, which holds coverage and not peaks. Call peaks "
                 "on it first. If its rows are peaks, pass --columns score=4"
             )
+
+
+def _likely_places(columns: list[pl.Series]) -> dict[str, int | None]:
+    """For the example in an error: two numbers that ascend, and the name before them."""
+    for start in range(1, len(columns) - 1):
+        if _ascend(*columns[start : start + 2]):
+            chrom = start - 2 if start > 1 and _is_signed(columns[start - 1]) else start - 1
+            return {"chrom": chrom, "start": start, "end": start + 1}
+    return dict.fromkeys(("chrom", "start", "end"))
 
 
 def _has_row_names(columns: list[pl.Series]) -> bool:
@@ -159,7 +175,7 @@ def _known_format(columns: list[pl.Series]) -> tuple[str, dict[str, int]]:
     places = {role: index for index, role in enumerate(roles)}
     if len(columns) <= 5 or places.get("strand") != 5:
         return BED if len(columns) <= len(places) else BED_AND_MORE, places
-    if len(columns) == 6 and _is_normalized(numbers(columns[3]), numbers(columns[4])):
+    if _is_normalized(numbers(columns[3]), numbers(columns[4])):
         return NORMALIZED, {"chrom": 0, "start": 1, "end": 2, "log10p": 3, "log2fc": 4, "strand": 5}
     if len(columns) == 7 and are_p_values(numbers(columns[6])):
         return "Piranha's BED", places | {"p": 6}

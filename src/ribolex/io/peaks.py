@@ -95,22 +95,21 @@ def read_peaks(path: PathLike, columns: str | None = None) -> Peaks:
             f"{table.source}: the file holds no peak. Each needs a chromosome, a start and an end."
         )
     table, kind = formats.identify(table)
-    loci, placing, base = _loci(table, kind)
+    loci, reading = _loci(table, kind)
     figures = _figures(table)
     strength = next((role for role, values in figures.items() if _varies(values)), None)
     unknown = np.full(len(table), np.nan)
     scores = figures.get("score", unknown)
     log2fc, log10p = (figures.get(a, figures.get(b, unknown)) for a, b in _SAME_SCALE)
-    summits, summit_roles = _summits(table, loci, base or 0)
+    summits, summit_roles = _summits(table, loci, reading.base or 0)
     names = table.text("name")
     is_encode = kind in (formats.NARROWPEAK, formats.HEADED) and "log2fc" in figures
     insignificant = _marked_200(scores, is_encode)
     if kind == formats.NORMALIZED:
         insignificant = ~(np.minimum(log2fc, log10p) >= _ENCODE_LEAST)
     reading = replace(
-        table.reading(kind, *placing, "strand", *summit_roles, *figures),
-        base=base or 0,
-        base_assumed=base is None,
+        reading,
+        columns=(*reading.columns, *map(table.place, (*summit_roles, *figures))),
         strength=table.place(strength) if strength else None,
         lower_is_stronger=strength is not None and _runs_down(table, strength),
     )
@@ -134,11 +133,8 @@ def read_peaks(path: PathLike, columns: str | None = None) -> Peaks:
     )
 
 
-def _loci(table: Table, kind: str) -> tuple[Loci, tuple[str, ...], int | None]:
-    """The loci, the roles that placed them, and what positions count from if anything shows it.
-
-    A row whose start equals its end is read as one nucleotide.
-    """
+def _loci(table: Table, kind: str) -> tuple[Loci, Reading]:
+    """The loci, and how they were placed. A row whose start equals its end is one nucleotide."""
     signs = table.strands()
     has_ends = "start" in table and "end" in table and not {"locus", "position"} & {*table.given}
     if "locus" in table and not (has_ends and "chrom" in table):
@@ -160,16 +156,20 @@ def _loci(table: Table, kind: str) -> tuple[Loci, tuple[str, ...], int | None]:
         table.refuse(chroms.is_null(), "the chromosome is missing.")
         cause = "the start, {start}, lies after the end, {end}. BED puts the lower one first."
         table.refuse(pl.Series(starts > ends), cause)
-    base = _base(table, kind, ends - starts)
-    starts = np.maximum(starts - (base or 0), 0)
-    return Loci.single(chroms.to_numpy(), starts, np.maximum(ends, starts + 1), signs), roles, base
+    shown = _base(table, kind, ends - starts)
+    base = int("position" in roles) if shown is None else shown
+    starts = np.maximum(starts - base, 0)
+    loci = Loci.single(chroms.to_numpy(), starts, np.maximum(ends, starts + 1), signs)
+    return loci, replace(
+        table.reading(kind, *roles, "strand"), base=base, base_assumed=shown is None
+    )
 
 
 def _base(table: Table, kind: str, spans: Ints) -> int | None:
     """0 or 1, from the user, the format, a heading, or the length that the table gives a peak."""
     if "base" in table.given:
         return int(table.given["base"])
-    if kind != formats.HEADED and "start" in table:
+    if kind == formats.GFF or (kind != formats.HEADED and table.fits.get("start") == [1]):
         return int(kind == formats.GFF)
     heading = table.place("start").heading.lower() if "start" in table else ""
     if said := re.search(r"([01]).?base", heading):
@@ -179,7 +179,7 @@ def _base(table: Table, kind: str, spans: Ints) -> int | None:
     for base in (0, 1):
         if any(np.array_equal(each.to_numpy(), spans + base) for each in lengths):
             return base
-    return 0 if heading == "chromstart" else 1 if (spans == 0).any() else None
+    return 0 if heading == "chromstart" else 1 if heading and (spans == 0).any() else None
 
 
 def _figures(table: Table) -> dict[str, Floats]:
@@ -255,7 +255,8 @@ def _refusals(
         in_doubt |= not table.headings and bool(np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1)
     if strength is None or (in_doubt and strength not in table.given):
         cause = "no column is known to tell strong peaks from weak ones."
-        likely = numeric[-1] if numeric else None
+        scores_at = [i for i in table.fits.get("score", ()) if i in numeric and not len(scores)]
+        likely = next(iter(scores_at or numeric[::-1]), None)
         is_p = likely is not None and formats.are_p_values(numbers(table.column(likely)))
         advice = table.advice({"p" if is_p else "score": likely})
         refusals["strength"] = f"{cause} {advice}"

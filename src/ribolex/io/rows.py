@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import polars as pl
@@ -26,7 +27,8 @@ Recognizer: TypeAlias = Callable[[list[str]], int]
 _SEPARATORS = "\t,; "
 _BLANK = r'^[\s,;"]*$|^"?(##|track\s+\w+=|browser\s+(position|hide|pack|dense|full)|track$)'
 _NUMBER = re.compile(r"-?\d[\d,.]*([eE][+-]?\d+)?")
-_LETTERS_OR_LOCUS = re.compile(r"(?i)[ACGTUN]{6,}|\S+:[\d,]+-[\d,]+\S*")
+_LETTERS = re.compile(r"(?i)[ACGTUN]{6,}")
+_LOCUS = re.compile(r"[^\s,;]+:\d+(,\d{3})*(-|–|\.\.)\d+(,\d{3})*[^\s,;]{0,3}")
 _SPACED_BED = r"^\S+( +\d+\s+|\t\d+ +)\d+(\s|$)"
 """BED may have blanks in place of some of its tabs."""
 _DEFAULT_HEADING = re.compile(r"|(V|X|column_?)?\d{1,2}|Unnamed: 0")
@@ -188,7 +190,8 @@ def _find_layout(lines: pl.DataFrame, recognize: Recognizer) -> _Layout | None:
 def _first_separator(text: str) -> str:
     """A tab if the line has one between its cells, else what follows its first cell."""
     found = re.match(r'\s*(?:"[^"]*"|[^,; ]*)([,;]?)', text)
-    return "\t" if "\t" in text.strip() else (found and found[1]) or " "
+    is_whole = "\t" in text.strip() or _LOCUS.fullmatch(text.strip())
+    return "\t" if is_whole else (found and found[1]) or " "
 
 
 def _holds_values(text: str, cells: list[str], separator: str) -> bool:
@@ -196,9 +199,12 @@ def _holds_values(text: str, cells: list[str], separator: str) -> bool:
     filled = [cell for cell in cells if cell]
     if filled == [str(number) for number in range(len(filled))]:  # As pandas names columns.
         return False
-    # Blanks also separate the words of a title, which may hold a number.
-    has_numbers = len(filled) >= 3 and _count(_NUMBER, filled) >= 1 + (separator != "\t")
-    return has_numbers or bool(_count(_LETTERS_OR_LOCUS, filled) or re.match(_SPACED_BED, text))
+    # A title may hold numbers too, but seldom two in a row, or in a cell of their own.
+    numeric = [bool(_NUMBER.fullmatch(cell)) for cell in filled]
+    has_numbers = any(numeric) if separator == "\t" else any(map(all, pairwise(numeric)))
+    has_numbers |= separator != " " and sum(numeric) > 1
+    is_plain = _count(_LETTERS, filled) or _count(_LOCUS, filled) or re.match(_SPACED_BED, text)
+    return (len(filled) >= 3 and has_numbers) or bool(is_plain)
 
 
 def _count(pattern: re.Pattern[str], cells: list[str]) -> int:
@@ -256,6 +262,8 @@ def _aligned(source: Source, rows: Rows) -> Rows:
         has_last = (rows.cells.list.last().str.strip_chars() != "").any()
         if has_last and rows.cells.list.first().is_unique().all():
             headings = ["", *headings]  # R writes row names without a heading.
+    if rows.separator == "\t" and widths.n_unique() == 1:  # No cell can have spilled over.
+        headings = headings + [""] * (widths[0] - len(headings))
     if (widths > len(headings)).any():
         beyond = rows.cells.list.slice(len(headings)).list.join("").str.strip_chars() != ""
         for row in beyond.arg_true().head(1):

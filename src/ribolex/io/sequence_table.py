@@ -1,5 +1,6 @@
 """A table with a column of sequences, and perhaps their labels."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Bools, offsets_of
 from ribolex.core.errors import InputError
+from ribolex.core.records import Column
 from ribolex.core.sequences import Sequences, describe_invalid
 from ribolex.io.fasta import UNAVAILABLE, with_tags
 from ribolex.io.table import Roles, Table, read_table
@@ -28,6 +30,7 @@ _LABELS = {
         ("0", "-1", "false", "f", "no", "unbound", "negative", "neg", "control"), False
     ),
 }
+_LIKELY_LABELS = r"target|y|group|type|set|status|condition|category"
 _NO_LABELS = r"strand|chr(om(osome)?)?|start|end|rep(licate)?|phase|len(gth)?|width"
 """Headings of columns that may well have two values, and yet say nothing of binding."""
 
@@ -84,19 +87,26 @@ def read_labels(table: Table) -> Bools | None:
 
 def _refuse_unnamed_labels(table: Table) -> None:
     """A column of two values may part bound from unbound, whatever it is called."""
-    used = {index for fit in table.fits.values() for index in fit}
-    headings = pl.Series(table.headings or [""] * table.width).str.to_lowercase()
-    for index in (~headings.str.contains(f"^({_NO_LABELS})$")).arg_true():
-        values = set(_whole(table.column(index)).str.to_lowercase().drop_nulls().unique().head(3))
-        are_labels = values <= _LABELS.keys()
-        # In a few rows, any column may have two values by chance.
-        if index not in used and len(values) == 2 and (are_labels or len(table) > 3):
-            if values == {"+", "-"} and not table.headings:
-                continue
-            column = table.assuming({"label": index}).place("label")
+    used = {
+        index
+        for role, fit in table.fits.items()
+        for index in fit
+        if table.headings or role != "name"
+    }
+    for index, heading in enumerate(table.headings or [""] * table.width):
+        if index in used or re.fullmatch(_NO_LABELS, heading.lower()):
+            continue
+        values = set(_whole(table.column(index)).str.to_lowercase().drop_nulls().unique().head(4))
+        has_unbound = any(_LABELS.get(value) is False for value in values)
+        if re.fullmatch(_LIKELY_LABELS, heading.lower()):
+            may_be_labels = len(values) == 2 or (has_unbound and len(values) <= 3)
+        else:  # Two rows have two values in almost any column.
+            may_be_labels = len(values) == 2 and (has_unbound or len(table) > 2)
+        if may_be_labels and (heading or values != {"+", "-"}):
             cause = (
-                f"{column} has just the values {' and '.join(sorted(values))}, so it may say which "
-                "rows are bound. If all are, pass --columns label=none."
+                f"{Column('label', index + 1, heading)} holds nothing but "
+                f"{' and '.join(sorted(values))}, so it may say which rows are bound. If all are, "
+                "pass --columns label=none."
             )
             raise table.unsettled(cause, {"label": index})
 

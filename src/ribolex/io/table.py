@@ -241,10 +241,10 @@ def announce(reading: Reading) -> Reading:
     """Log how a table was read, and hand that on."""
     listed = ", ".join(f"{column.role} from {column}" for column in reading.columns)
     sentences = [f"{reading.source}: read as {reading.format}, with {listed}."]
-    if reading.base_assumed:
-        sentences += ["Positions are taken to count from 0; if from 1, pass --columns base=1."]
-    elif reading.base is not None:
-        sentences += [f"Positions count from {reading.base}."]
+    if reading.base is not None:
+        other = 1 - reading.base
+        doubt = f" (assumed; if from {other}, pass --columns base={other})" * reading.base_assumed
+        sentences += [f"Positions count from {reading.base}{doubt}."]
     if reading.strength:
         direction = "lower" if reading.lower_is_stronger else "higher"
         sentences += [f"A {direction} value in {reading.strength} is a stronger peak."]

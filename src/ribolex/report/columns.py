@@ -36,10 +36,10 @@ def columns_part(readings: Iterable[Reading]) -> Part:
 
 def _describe(reading: Reading) -> str:
     sentences = [f"{reading.source} was read as {reading.format}."]
-    if reading.base_assumed:
+    if reading.base is not None and reading.base_assumed:
         sentences += [
             "It does not show whether positions count from 0 or from 1, so they were taken to "
-            "count from 0, as in BED. If they count from 1, pass --columns base=1."
+            f"count from {reading.base}. If that is wrong, pass --columns base={1 - reading.base}."
         ]
     elif reading.base is not None:
         sentences += [f"Its positions count from {reading.base}."]
