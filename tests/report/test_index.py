@@ -47,6 +47,7 @@ def test_each_row_has_its_verdict_share_and_flags_or_its_error():
     assert good[0].address == "./a%20b/report.html"
     assert (good[1], good[3], good[5]) == ("differs", "25%", "common, composition")
     assert good[6] == "3′ splice site -59"
+    assert page.answer.sentence == "There is a signal in 1 of 2 experiments."
     assert bad[:2] == ["bad", "failed"]
     assert page.part.sections[1].items[0].rows[0] == ("bad", "Failed: no such file")
     assert page.part.tables["index.tsv"]["verdict"].to_list() == ["differs", None]

@@ -98,8 +98,12 @@ def index_page(title: str, entries: Sequence[Entry]) -> Page:
         for name, meaning in _VERDICTS.items()
         if verdicts[name]
     ]
-    count, with_motif = len(entries), table["motif"].count()
-    sentence = f"{with_motif:,} of {count:,} experiment{'s' * (count != 1)} gave a motif."
+    count, binding = len(entries), verdicts["binds"]
+    sentence = (
+        f"There is a signal in {binding + verdicts['differs']:,} of {count:,} "
+        f"experiment{'s' * (count != 1)}"
+        + (f", and in {binding:,} the protein binds a motif of its own." if binding else ".")
+    )
     sections = [
         Section("Experiments", [_overview(entries, table)]),
         *_word_maps(entries),
