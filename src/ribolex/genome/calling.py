@@ -110,11 +110,11 @@ def _by_reversal(ours: Ints, theirs: Ints, depth: float) -> tuple[Floats, Floats
     """
     depth = max(depth, 1)
     p = _excess(ours, theirs, depth)
-    false = np.searchsorted(np.sort(_excess(theirs, ours, 1 / depth)), p, side="right") + 1
+    false = np.sort(_excess(theirs, ours, 1 / depth)).searchsorted(p, side="right") + 1
     return p, _adjusted(p, np.maximum(false, p * len(p)))
 
 
-def _excess(first: Floats, second: Floats, depth: float) -> Floats:
+def _excess(first: Array, second: Array, depth: float) -> Floats:
     """The chance of so many cDNAs in the first library, which is `depth` times as deep."""
     return Dispersion(1 + depth, LIBRARY_NOISE**2).tail(first, depth * (second + 1))
 
@@ -161,7 +161,7 @@ def above_surroundings(clip: Counts, regions: RegionMap | None, fdr: float) -> C
 
 
 def _level(expected: Floats) -> Ints:
-    return np.rint(np.log2(expected) * _LEVELS_PER_DOUBLING).astype(np.int64)
+    return np.asarray(np.rint(np.log2(expected) * _LEVELS_PER_DOUBLING), np.int64)
 
 
 def _fit(table: Counter[tuple[int, int]]) -> Dispersion:

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from ribolex.core.axis import Axis, both_strands, chromosome_of
+from ribolex.core.axis import Axis, both_strands, chromosome_of, positions
 from ribolex.core.counts import Counts
 from ribolex.core.errors import InputError
-from ribolex.core.intervals import Chains
+from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Loci
-from ribolex.core.progress import task
+from ribolex.core.progress import log, task
 from ribolex.genome.calling import CalledSites, above_input, above_surroundings
 from ribolex.genome.reference import Annotation, some_names
 from ribolex.io.bed import format_bed
@@ -83,6 +83,7 @@ class Experiment:
                 sites = above_surroundings(self.clip.counts, regions, fdr)
             else:
                 sites = above_input(self.clip.counts, self.input.counts, regions, fdr)
+        log.info(f"Picked {len(sites):,} sites at a false discovery rate of {100 * fdr:g}%.")
         return Picked(self._narrow_peaks(sites), fdr, sites.tested)
 
     def digest(self, bound: Loci, picked: Picked | None, *, rng: Generator) -> Crosslinking:
@@ -99,12 +100,12 @@ class Experiment:
 
     def _narrow_peaks(self, sites: CalledSites) -> pl.DataFrame:
         chains = Chains.single(sites.windows)
-        loci = self.axis.loci(chains)
-        along = self.clip.counts.strongest(chains) - sites.windows.starts
+        loci, strongest = self.axis.loci(chains), self.clip.counts.strongest(chains)
+        starts, summits = loci.starts.clip(0), positions(Intervals(strongest, strongest + 1)).starts
         table = pl.DataFrame(
             {
                 "chrom": pl.Series(loci.chroms.tolist(), dtype=pl.String),
-                "start": loci.starts.clip(0),
+                "start": starts,
                 "end": loci.ends,
                 "name": pl.repeat("", len(sites), eager=True),
                 "cdnas": sites.cdnas,
@@ -112,7 +113,7 @@ class Experiment:
                 "log2fc": np.log2(sites.cdnas / sites.expected),
                 "log10p": -np.log10(sites.p.clip(1e-300)),
                 "log10q": -np.log10(sites.q.clip(1e-300)),
-                "summit": np.where(loci.strands < 0, sites.windows.lengths - 1 - along, along),
+                "summit": summits - starts,
             }
         )
         names = pl.format("site_{}", pl.int_range(1, pl.len() + 1))

@@ -20,7 +20,7 @@ _ROLES: Roles = {
     **{role: peak_formats.ROLES[role] for role in ("chrom", "start", "end", "strand")},
     "value": (r"(n|num)?(cdna|count|read|crosslink)s?(counts?)?", r"score|(data)?value"),
 }
-_TYPES = {
+_TYPES: dict[str, pl.DataType | type[pl.DataType]] = {
     "chrom": pl.Categorical,
     "start": pl.Int64,
     "end": pl.Int64,

@@ -13,7 +13,7 @@ from ribolex.core.arrays import Ints, spans
 from ribolex.core.axis import Axis, lay
 from ribolex.core.counts import Counts
 from ribolex.core.errors import InputError
-from ribolex.core.progress import task
+from ribolex.core.progress import log, task
 from ribolex.core.threads import checkpoint, chunks
 from ribolex.io.count_rows import count_rows
 from ribolex.io.table import refuse
@@ -76,6 +76,8 @@ def read_crosslinks(paths: Sequence[PathLike], axis: Axis | None = None) -> Libr
             files.append(_read(Source.of(path), MAX_CROSSLINKS - sum(f.size for f in files)))
         source = ", ".join(str(file.source) for file in files)
         minus_files = _minus_files([file for file in files if not file.has_strands], source)
+        for file in minus_files:
+            log.info("%s: read as the minus strand.", file.source)
         axis = (axis or Axis()).including(chrom for file in files for chrom, _ in file.parts)
         strands: dict[tuple[int, bool], list[Ints]] = defaultdict(list)
         for file in files:

@@ -117,7 +117,7 @@ def _motif_section(rank: int, register: Register, study: Study) -> Section:
     text = (
         f"The most favoured start of {consensus} is {place} the crosslink. It starts there in "
         f"{register.bound[best]:.1%} of the sites, and in {register.controls[best]:.1%} of the "
-        f"{controls}."
+        f"{controls}. That start was chosen in the same windows, so this describes and is no test."
     )
     starts = line_chart(
         f"motif_{rank}_crosslink",
