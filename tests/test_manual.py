@@ -38,7 +38,16 @@ def files(tmp_path_factory):
     events = (
         f"{e[0]}\t{int(e[3]) - 1}\t{e[4]}\t{e[6]}\t{rng.integers(-1, 2) / 5}\n" for e in exons
     )
+    cells = [row.split("\t") for row in rows]
+    counts = [
+        f"{each[0]}\t{int(each[1]) + shift}\t{int(each[1]) + shift + 1}\t.\t{{}}\t{each[5]}\n"
+        for shift, some in ((5, cells[::8]), (-150, cells), (200, cells))
+        for each in some
+    ]
+    sites = len(cells[::8])
     texts = {
+        "clip.bed": "".join(row.format(40 if i < sites else 1) for i, row in enumerate(counts)),
+        "input.bed": "".join(row.format(1) for row in counts),
         **dict.fromkeys(("peaks.bed", "rep1.bed", "rep2.bed", "treated.bed"), first),
         "untreated.bed": second,
         "hg38.fa": genome,

@@ -85,10 +85,10 @@ def simulate(folder, rng, adapter=""):
     (folder / "genome.fa").write_text(f">chr1\n{genome}\n")
     (folder / "genes.gtf").write_text(
         "".join(
-            f"chr1\t.\texon\t{i * GENE + start + 1}\t{i * GENE + start + EXON}\t.\t{'+-'[i % 2]}\t.\t"
+            f"chr1\t.\texon\t{start + 1}\t{start + EXON}\t.\t{'+-'[i % 2]}\t.\t"
             f'gene_id "G{i}"; transcript_id "T{i}";\n'
             for i in range(GENES)
-            for start in (0, GENE - EXON)
+            for start in (i * GENE, (i + 1) * GENE - EXON)
         )
     )
     made.write("clip.bed", made.frame(clip))

@@ -96,8 +96,9 @@ def _from_crosslinks(
     if picked and len(picked.table) < FEWEST_SITES:
         study = empty_study(experiment)
     else:
-        peaks = picked.source if picked else positives
-        study = _build(peaks, settings, reference, rng, experiment=experiment)
+        if picked:
+            positives, settings = picked.source, replace(settings, columns=None)
+        study = _build(positives, settings, reference, rng, experiment=experiment)
     return study.with_details(experiment.digest(study.positives.loci, picked, rng=rng))
 
 
