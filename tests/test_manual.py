@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,10 @@ from planted import plant, random_strings, write_fasta
 
 import ribolex
 from ribolex.core.alphabet import PROTEIN
+from ribolex.core.study import Doubt
 from ribolex.genome.simulate import simulate
+from ribolex.inference.verdict import Reservation, Verdict
+from ribolex.motif_engine.flags import Flag
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
@@ -99,3 +103,14 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_generated_pages_are_current():
+    for page, text in runpy.run_path(str(ROOT / "scripts/make_docs.py"))["pages"]().items():
+        assert page.read_text("utf-8") == text, "Run python scripts/make_docs.py"
+
+
+def test_every_verdict_doubt_and_flag_is_explained():
+    page = (ROOT / "docs/report.md").read_text("utf-8")
+    keys = [key for kind in (Verdict, Doubt, Reservation, Flag) for key in kind]
+    assert [key for key in keys if f"`{key}`" not in page] == []

@@ -1,0 +1,151 @@
+"""Write docs/api.md from the docstrings, and docs/glossary.md from the report's terms.
+
+Usage: python scripts/make_docs.py
+"""
+
+import inspect
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from pathlib import Path
+
+import ribolex
+from ribolex.api.commands import COMMANDS, Command
+from ribolex.api.results import Output
+from ribolex.options.base import Settings, option_fields
+from ribolex.report.glossary import TERMS
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+MANUAL_TERMS = {
+    "A landmark": "is a transcription start, start or stop codon, splice site or poly(A) site.",
+    "A locus": "is one peak, or several merged ones. Its window is the sequence cut around it.",
+    "Positives": "are the peaks or sequences that you study.",
+    "A twin": "is a control made from one positive, as by shuffling it.",
+}
+"""Words of the manual that no report needs."""
+
+API_LEAD = """Each command is a function of `ribolex`, which also takes `output` and the
+[options](#options) below. [Using Python](python.md) has examples."""
+OPTIONS_LEAD = """Each option is listed with its default, after the functions that take it.
+`help(ribolex.discover)` and `ribolex discover --help` explain them."""
+
+_TABLE = re.compile(r"`(\S+)` as a Polars frame.*")
+_FUNCTIONS = {name.replace(" ", "_"): command for name, command in COMMANDS.items()}
+
+
+def pages() -> dict[Path, str]:
+    """Each generated page, with the text that it should have."""
+    note = "<!-- Made by scripts/make_docs.py -->"
+    blocks = {"api.md": api_blocks(), "glossary.md": glossary_blocks()}
+    return {DOCS / name: "\n\n".join([note, *each]) + "\n" for name, each in blocks.items()}
+
+
+def glossary_blocks() -> Iterator[str]:
+    meanings = {term.name: term.meaning for term in TERMS} | MANUAL_TERMS
+    yield "# Glossary"
+    for name in sorted(meanings, key=lambda name: re.sub(r"^(a|an|the) ", "", name.lower())):
+        yield f"**{name}** {meanings[name]}"
+
+
+def api_blocks() -> Iterator[str]:
+    public = {name: getattr(ribolex, name) for name in [*_FUNCTIONS, *ribolex.__all__]}
+    classes = [Output, *filter(inspect.isclass, public.values())]
+    errors = [each for each in classes if issubclass(each, Exception)]
+    yield from ("# API reference", API_LEAD, "## Functions")
+    for name, function in public.items():
+        if function not in classes:
+            yield from function_blocks(name, function)
+    yield from ("## Options", OPTIONS_LEAD, options_table(), "## Classes")
+    for each in classes:
+        if each not in errors:
+            yield from class_blocks(each)
+    yield from ("## Errors", listing({each.__name__: summary(each) for each in errors}))
+
+
+def function_blocks(name: str, function: object) -> Iterator[str]:
+    parts = sections(function)
+    arguments = own_arguments(_FUNCTIONS[name]) if name in _FUNCTIONS else entries(parts["Args"])
+    yield f"### `{name}({', '.join(arguments)})`"
+    yield parts[""]
+    if "Returns" in parts:
+        yield f"*Returns:* {parts['Returns']}"
+
+
+def own_arguments(command: type[Command]) -> list[str]:
+    """Those that belong to no group of options."""
+    grouped = {name for group in groups_of(command) for name in inspect.get_annotations(group)}
+    specs = option_fields(command).values()
+    return [spec.name for spec in specs if spec.metadata and spec.name not in grouped]
+
+
+def groups_of(command: type[Command]) -> list[type[Settings]]:
+    kinds = (each for each in reversed(command.__mro__) if not issubclass(each, Command))
+    return [each for each in kinds if is_dataclass(each) and inspect.get_annotations(each)]
+
+
+def options_table() -> str:
+    takers: dict[type[Settings], list[str]] = defaultdict(list)
+    for name, command in _FUNCTIONS.items():
+        for group in groups_of(command):
+            takers[group].append(name)
+    rows: dict[str, list[str]] = defaultdict(list)
+    for group, names in takers.items():
+        specs = option_fields(group)
+        functions = "all" if len(names) == len(_FUNCTIONS) else ", ".join(names)
+        for name in inspect.get_annotations(group):
+            rows[functions].append(f"`{name}={specs[name].default!r}`")
+    lines = (f"| {functions} | {', '.join(options)} |" for functions, options in rows.items())
+    return "\n".join(["| Functions | Options |", "|---|---|", *lines])
+
+
+def class_blocks(kind: type) -> Iterator[str]:
+    """Only the classes that are written for users list their methods."""
+    parts = sections(kind)
+    parents = "".join(f"({base.__name__})" for base in kind.__bases__ if issubclass(base, Output))
+    members = entries(parts.get("Attributes", ""))
+    if kind.__module__.split(".")[1] in ("api", "plot"):
+        members |= documented_members(kind)
+    files = {name: match[1] for name, text in members.items() if (match := _TABLE.match(text))}
+    yield from (f"### `{kind.__name__}{parents}`", parts[""])
+    if others := {name: text for name, text in members.items() if name not in files}:
+        yield listing(others)
+    if files:
+        yield "*Tables:* " + ", ".join(f"`{name}` ({file})" for name, file in files.items())
+
+
+def documented_members(kind: type) -> dict[str, str]:
+    """Its methods and properties, less those that are also functions of `ribolex`."""
+    return {
+        name + "()" * inspect.isfunction(member): summary(member)
+        for name, member in vars(kind).items()
+        if not name.startswith("_") and name not in ribolex.__all__
+        if (inspect.isroutine(member) or isinstance(member, property)) and member.__doc__
+    }
+
+
+def sections(thing: object) -> dict[str, str]:
+    """A docstring's parts by their headings, with its opening under the empty one."""
+    opening, *rest = re.split(r"^(\w+):$", inspect.getdoc(thing) or "", flags=re.MULTILINE)
+    parts = {"": opening, **dict(zip(rest[::2], rest[1::2], strict=True))}
+    lists = ("Args", "Attributes")
+    return {key: text if key in lists else " ".join(text.split()) for key, text in parts.items()}
+
+
+def summary(thing: object) -> str:
+    return sections(thing)[""]
+
+
+def entries(text: str) -> dict[str, str]:
+    _, *parts = re.split(r"^    (\w+): ", text, flags=re.MULTILINE)
+    return {key: " ".join(each.split()) for key, each in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def listing(texts: dict[str, str]) -> str:
+    return "\n".join(f"- `{name}`: {text}" for name, text in texts.items())
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, "utf-8")
