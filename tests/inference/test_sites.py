@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from planted import study_of
 
+from ribolex.core.metrics import auroc
 from ribolex.core.sequences import Sequences
 from ribolex.inference.accuracy import measure
-from ribolex.inference.sites import PEAK_RADIUS, Calibration, find_peaks
+from ribolex.inference.sites import PEAK_RADIUS, Calibration, Rescaling, find_peaks
 
 
 @given(st.lists(st.text("ACGN", max_size=40), min_size=1, max_size=4), st.integers(0, 1000))
@@ -41,3 +42,26 @@ def test_intervals_cover_the_true_auroc_when_loci_repeat(rng):
         low, high = measure(study, scores, rng=rng).auroc_interval
         covered += low <= 0.7602 <= high  # The normal's distribution function at 1/√2.
     assert covered >= 35
+
+
+def test_few_controls_bound_a_rate_and_a_finer_sample_fills_it_in(rng):
+    few = Calibration.of(np.array([1.0, 2.0, 3.0]), 2000)
+    finer = Calibration.of(np.linspace(2.5, 5, 251), 1_000_000)
+    rates = few.refined(finer).rate(np.array([0.5, 2.6, 4.0, 9.0]))
+    assert rates == pytest.approx([1.5, 0.5, 0.1, 0.001], rel=0.03)
+
+
+def test_rescaling_undoes_another_models_scale(rng):
+    peaks = rng.normal(size=60_000)
+    ours, theirs = (Calibration.of(each, 1_000_000) for each in (peaks, 3 * peaks - 2))
+    scores = np.array([1.0, 2.0, 3.0])
+    assert Rescaling.between(theirs, ours)(3 * scores - 2) == pytest.approx(scores, abs=0.01)
+
+
+def test_accuracy_counts_each_record_by_its_weight(rng):
+    study = study_of(["A"] * 40, ["A"] * 40)
+    scores, weights = rng.normal(size=80) + study.labels, rng.integers(1, 4, 80)
+    accuracy = measure(replace(study, weights=weights * 1.0), scores, rng=rng)
+    assert accuracy.auroc == pytest.approx(
+        auroc(study.labels.repeat(weights), scores.repeat(weights))
+    )

@@ -127,8 +127,7 @@ def test_a_score_does_not_depend_on_the_other_records(model, rng, centred):
     records = pack(ragged(rng, 200, 7, 160, "ACGUACGUN"))
     scores = model.score(records, centred=centred)
     for chosen in (rng.permutation(200)[:131], np.array([77]), np.array([], int)):
-        again = model.score(records.take(chosen), centred=centred)
-        np.testing.assert_allclose(again, scores[chosen], atol=1e-5)
+        assert np.array_equal(model.score(records.take(chosen), centred=centred), scores[chosen])
 
 
 def test_a_long_record_with_a_gap_has_a_finite_score(model, rng):

@@ -12,7 +12,7 @@ from ribolex.models.atlas.sketch import Sketch
 
 MEMBERS = 3
 
-_SEEN_WORDS = 2
+SEEN_WORDS = 2
 """One word of a new window is too often in the sketch by chance."""
 
 
@@ -30,7 +30,7 @@ class Members:
 
     def centred(self, windows: Codes) -> Floats:
         """The mean of the members that never trained on each window: all three, or one."""
-        seen = self.sketch.hits(windows).max(axis=1) >= _SEEN_WORDS
+        seen = self.sketch.hits(windows).max(axis=1) >= SEEN_WORDS
         scores = np.empty((len(windows), self.networks[0].width), np.float32)
         scores[seen] = self.held_out(windows[seen]).centred
         scores[~seen] = self.mean(windows[~seen]).centred

@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Codes, Floats, Ints
+from ribolex.core.products import dot_products
 from ribolex.core.threads import chunks, thread_map
 from ribolex.models.atlas.sites import WINDOW
 
@@ -70,7 +71,7 @@ class Network:
         shapes = weight_shapes(self.width)
         if any(arrays[name].shape != shape for name, shape in shapes.items()):
             raise ValueError("These are not the weights of an atlas.")
-        self._weights = {name: arrays[name].astype(np.float32, copy=False) for name in shapes}
+        self._weights = {name: np.asfortranarray(arrays[name], np.float32) for name in shapes}
 
     def to_arrays(self) -> dict[str, Array]:
         return {name: each.astype(np.float16) for name, each in self._weights.items()}
@@ -134,7 +135,7 @@ class Network:
         return self._units("hidden", np.concatenate([*means, *composition], axis=2))
 
     def _layer(self, name: str, inputs: Floats) -> Floats:
-        sums: Floats = inputs.reshape(-1, inputs.shape[-1]) @ self._weights[name]
+        sums = dot_products(inputs.reshape(-1, inputs.shape[-1]), self._weights[name].T)
         sums += self._weights[f"{name}_bias"]
         return sums.reshape(*inputs.shape[:-1], -1)
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
+from zlib import crc32
 
 import numpy as np
 
-from ribolex.core.arrays import Array, Codes, Floats
+from ribolex.core.arrays import Array, Codes, Floats, Ints
 from ribolex.core.sequences import Sequences
-from ribolex.models.atlas.members import Members, prefixed, under
+from ribolex.models.atlas.members import SEEN_WORDS, Members, prefixed, under
 from ribolex.models.atlas.sites import WINDOW
 from ribolex.models.locator.frames import UNKNOWN, Sample, score_records
 from ribolex.models.locator.plan import LEAST_WIDTH, MOST_WIDTH
@@ -16,6 +17,7 @@ from ribolex.models.locator.plan import LEAST_WIDTH, MOST_WIDTH
 _PENALTY = 0.05
 """On slopes for outputs that are scaled to a total variance of 1."""
 _NEWTON_STEPS = 6
+_CHANCE_SURPLUS = 0.02
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,53 +25,84 @@ class Transfer:
     """A logistic regression on the atlas's outputs.
 
     A frame is always read by a member of the atlas that never trained on it, so sites that the
-    atlas learned from get no better a score than new ones.
+    atlas learned from get no better a score than new ones. New frames are dealt to the members in
+    the shares that the bound sites force, or else the member's quirks would give the class away.
     """
 
     atlas: Members
     width: int
     slopes: Floats
     """Without and with position × experiment, and last the intercept."""
+    shares: Floats
+    """How much of the sequence that the atlas never saw goes to each member."""
 
     @classmethod
     def fit(cls, atlas: Members, sample: Sample, width: int) -> tuple[Self, float, Floats]:
         """Also gives how far to trust it, from 0 to 1, and the sample's position-free log-odds."""
-        outputs = atlas.held_out(_windows(sample.frames(width)))
+        windows = _windows(sample.frames(width))
+        shares = _forced_shares(atlas, windows, sample)
+        outputs = atlas.held_out(windows, _readers(atlas, windows, shares))
         free, logits = _regress(outputs.free, sample)
         centred, left_out = _regress(outputs.centred, sample)
-        return cls(atlas, width, np.stack([free, centred])), _trust(left_out, sample), logits
+        transfer = cls(atlas, width, np.stack([free, centred]), shares)
+        return transfer, _trust(left_out, sample), logits
 
     @classmethod
     def mean(cls, transfers: Sequence[Self], weights: Sequence[float]) -> Self:
         slopes = np.average([each.slopes for each in transfers], axis=0, weights=weights)
-        return replace(transfers[0], slopes=slopes)
+        shares = np.average([each.shares for each in transfers], axis=0, weights=weights)
+        return replace(transfers[0], slopes=slopes, shares=shares)
 
     def score(self, sequences: Sequences, *, centred: bool) -> Floats:
         return score_records(self._score_frames, sequences, self.width, centred)
 
     def _score_frames(self, frames: Codes, centred: bool) -> Floats:
-        outputs, slopes = self.atlas.held_out(_windows(frames)), self.slopes[int(centred)]
+        windows, slopes = _windows(frames), self.slopes[int(centred)]
+        outputs = self.atlas.held_out(windows, _readers(self.atlas, windows, self.shares))
         # Unlike a product of matrices, this rounds alike however many frames there are.
         terms = (outputs.centred if centred else outputs.free) * slopes[:-1]
         return np.asarray(terms.sum(axis=1) + slopes[-1])
 
     def to_arrays(self) -> dict[str, Array]:
-        own = {"width": np.array([self.width]), "slopes": self.slopes}
+        own = {"width": np.array([self.width]), "slopes": self.slopes, "shares": self.shares}
         return own | prefixed("atlas", self.atlas.to_arrays())
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         atlas, width = Members.from_arrays(under("atlas", arrays)), int(arrays["width"].item())
-        shapes = {(2, network.width + 1) for network in atlas.networks}
-        if shapes != {arrays["slopes"].shape} or not LEAST_WIDTH <= width <= MOST_WIDTH:
+        slopes, shares = arrays["slopes"], arrays["shares"]
+        shapes = {(2, network.width + 1, len(atlas.networks)) for network in atlas.networks}
+        if shapes != {slopes.shape + shares.shape} or not LEAST_WIDTH <= width <= MOST_WIDTH:
             raise ValueError("These are not slopes for this atlas.")
-        return cls(atlas, width, arrays["slopes"])
+        return cls(atlas, width, slopes, shares)
 
 
 def _windows(frames: Codes) -> Codes:
     """Frames cut or padded to the atlas's width, about their middle."""
     padded = np.pad(frames, ((0, 0), (WINDOW // 2, WINDOW // 2)), constant_values=UNKNOWN)
     return padded[:, frames.shape[1] // 2 :][:, :WINDOW]
+
+
+def _forced_shares(atlas: Members, windows: Codes, sample: Sample) -> Floats:
+    """Each member's part of the positives that it must read, beyond its part of the controls."""
+    hits = atlas.sketch.hits(windows)
+    signed = np.where(sample.labels, 2, -2) * sample.weights / sample.weights.sum()
+    seen = hits.max(axis=1) >= SEEN_WORDS
+    surplus = np.bincount(hits.argmax(axis=1), signed * seen, len(atlas.networks))
+    surplus = np.maximum(surplus - _CHANCE_SURPLUS, 0)
+    # Where nothing is forced, one member reads all, and its quirks cancel.
+    return surplus / surplus.sum() if surplus.any() else np.eye(len(surplus))[0]
+
+
+def _readers(atlas: Members, windows: Codes, shares: Floats) -> Ints:
+    """For each window the member that its checksum draws, unless that one has seen it."""
+    draws = np.array([crc32(window.tobytes()) for window in windows]) / 2**32
+    drawn, hits = (
+        np.searchsorted(np.cumsum(shares)[:-1], draws, "right"),
+        atlas.sketch.hits(windows),
+    )
+    lead = hits.max(axis=1) - hits[np.arange(len(windows)), drawn]
+    return np.where(lead >= SEEN_WORDS, hits.argmax(axis=1), drawn)
 
 
 def _regress(outputs: Floats, sample: Sample) -> tuple[Floats, Floats]:
