@@ -28,10 +28,12 @@ _COLUMNS = ("names", "genes", "regions", "phases", "lines", "origins")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sequences:
-    """Record `i` is `codes[offsets[i]:offsets[i + 1]]`, read 5′ to 3′.
+    """Many sequences with their `names` and `loci`. `strings()` spells them out, 5′ to 3′.
 
-    Every other array has one value a record. Start from `pack` or `from_strings`, which mark
-    everything as unknown, and set what is known with `dataclasses.replace`.
+    Layout:
+        Record `i` is `codes[offsets[i]:offsets[i + 1]]`, and every other array has one value a
+        record. Start from `pack` or `from_strings`, which mark everything as unknown, and set what
+        is known with `dataclasses.replace`.
     """
 
     codes: Codes

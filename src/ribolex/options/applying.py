@@ -24,7 +24,7 @@ class ScanSettings(Settings):
     )
     background: Sequence[float] = option(
         (),
-        "for motifs: how common each letter is in control sequence, as A C G U (default: equal)",
+        "for motifs: the frequencies of A, C, G and U in control sequence (default: equal)",
         least=0.001,
         most=100,
     )

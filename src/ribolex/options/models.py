@@ -28,13 +28,15 @@ BAG_SCORES = ("collective", "standard")
 class ContextsSettings(Settings):
     """The contexts model (--model contexts)"""
 
-    target_size: int = option(5, "letters in a context's target k-mer", least=1, most=7)
-    target_stride: int = option(1, "letters from one target to the next", least=1, most=100)
+    target_size: int = option(5, "nucleotides in a context's target k-mer", least=1, most=7)
+    target_stride: int = option(1, "nucleotides from one target to the next", least=1, most=100)
     target_gap: int = option(
-        0, "letters to skip in the middle of the target, for bipartite motifs", least=0, most=50
+        0, "nucleotides to skip in the middle of the target, for bipartite motifs", least=0, most=50
     )
-    flank_size: int = option(5, "letters in each k-mer of a flank", least=1, most=7)
-    flank_stride: int = option(5, "letters from one k-mer of a flank to the next", least=1, most=20)
+    flank_size: int = option(5, "nucleotides in each k-mer of a flank", least=1, most=7)
+    flank_stride: int = option(
+        5, "nucleotides from one k-mer of a flank to the next", least=1, most=20
+    )
     flank_span: int = option(5, "k-mers in each flank", least=0, most=20)
 
     architecture: str = option(

@@ -60,7 +60,7 @@ class PeakFilters(Settings):
     min_log2fc: float | None = option(None, "keep peaks with this log2 fold change over input")
     min_log10p: float | None = option(None, "keep peaks with this -log10 p value", least=0)
     min_peak_score: float | None = option(None, "keep peaks with this score in column 5")
-    all_peaks: bool = option(False, "keep ENCODE's score-200 peaks, which are not significant")
+    all_peaks: bool = option(False, "also keep the eCLIP peaks that ENCODE's rule rejects")
 
 
 @dataclass(frozen=True, kw_only=True)
