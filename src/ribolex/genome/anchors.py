@@ -58,9 +58,8 @@ def starts_at_crosslinks(peaks: Chains, axis: Axis, reference: Reference) -> boo
     peaks = peaks[np.arange(0, len(peaks), -(-len(peaks) // _MOST_PEAKS))]
     anchors = anchor_places(peaks, np.full(len(peaks), -1))
     places = np.concatenate([anchors["5prime"], anchors["midpoint"], peaks.hulls.ends - 1])
-    with reference.reading() as genome:
-        around = Chains.single(Intervals(places - _REACH, places + _REACH + 1))
-        letters = reference.cut(genome, axis, around).reshape(3, len(peaks), -1)
+    around = Chains.single(Intervals(places - _REACH, places + _REACH + 1))
+    letters = reference.cut(axis, around).reshape(3, len(peaks), -1)
     counts = (letters[..., None] == np.arange(RNA.size)).sum(axis=1) + 0.5
     shares = counts.sum(axis=1, keepdims=True) / counts.sum(axis=(1, 2), keepdims=True)
     expected = counts.sum(axis=2, keepdims=True) * shares

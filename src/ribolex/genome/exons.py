@@ -20,7 +20,7 @@ from ribolex.options.study import ExonSettings
 
 def coding_exons(reference: Reference, settings: ExonSettings, *, genetic_code: int) -> Records:
     """Each exon that is wholly coding and neither first nor last, once, in the file's order."""
-    with reference.reading() as genome:
+    with reference.opening():
         annotation = reference.require_annotation("--coding-exons")
         axis = annotation.transcripts.axis
         exons, lines = _internal_coding(annotation.transcripts)
@@ -36,7 +36,7 @@ def coding_exons(reference: Reference, settings: ExonSettings, *, genetic_code: 
                 f"{annotation.source}: none of its {len(exons):,} internal coding exons has a "
                 f"frame and {settings.min_exon_length} to {settings.max_exon_length} nt."
             )
-        codes = reference.cut(genome, axis, exons.chains[wanted])
+        codes = reference.cut(axis, exons.chains[wanted])
     ends = reference.lengths_on(axis)
     faults[NO_CHROMOSOME] = ends[chromosome_of(exons.places)] < 0
     faults[PAST_END] = runs_off(exons.chains, ends)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -23,7 +23,7 @@ from ribolex.genome.paths import Paths
 from ribolex.genome.regions import RegionMap
 from ribolex.genome.transcripts import Transcripts
 from ribolex.io.cache import Entry
-from ribolex.io.frames import is_readable
+from ribolex.io.frames import as_source, is_readable
 from ribolex.io.genome import Piece
 from ribolex.io.genome_index import Genome
 from ribolex.io.text import Source
@@ -110,7 +110,7 @@ class Reference:
     def __init__(self, settings: ReferenceSettings, *, keep: bool) -> None:
         genome, annotation = settings.genome, settings.annotation
         listed = annotation if isinstance(annotation, tuple) else [annotation]
-        self._annotations = [Source.of(path) for path in listed if is_readable(path)]
+        self._annotations = [as_source(each, "annotation") for each in listed if is_readable(each)]
         self._genome = None if genome is None else Genome(Source.of(genome), keep=keep)
         self.space = settings.space
         self.lengths: dict[str, int] = {}
@@ -128,7 +128,7 @@ class Reference:
         entry = Entry.of(
             "transcripts", [each.file for each in (*self._annotations, genome) if each]
         )
-        transcripts = load_transcripts(self._annotations, genome and self.letters, entry)
+        transcripts = load_transcripts(self._annotations, self.letters if genome else None, entry)
         if not len(transcripts.exons):
             raise InputError(f"{name}: no transcript has both a strand and an exon.")
         if transcripts.unstranded:
@@ -159,13 +159,11 @@ class Reference:
         lengths[axis.numbers(texts(self.lengths))] = list(self.lengths.values())
         return lengths[:-1]
 
-    @contextmanager
-    def reading(self) -> Iterator[Genome]:
+    def opening(self) -> AbstractContextManager[None]:
         """Let a second thread index a new genome while the peaks and the annotation are read."""
-        with (genome := self._require_genome()).opening():
-            yield genome
+        return self._require_genome().opening()
 
-    def cut(self, genome: Genome, axis: Axis, chains: Chains) -> Codes:
+    def cut(self, axis: Axis, chains: Chains) -> Codes:
         return self.letters(axis, chains.blocks)
 
     def letters(self, axis: Axis, blocks: Intervals) -> Codes:

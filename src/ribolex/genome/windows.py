@@ -76,9 +76,9 @@ def peak_windows(
     settings: PeakSettings,
     experiment: Experiment | None = None,
 ) -> PeakWindows:
-    with reference.reading() as genome:
+    with reference.opening():
         selection = Selection(sources, reference, settings, experiment=experiment)
-        codes = reference.cut(genome, selection.axis, selection.windows.chains)
+        codes = reference.cut(selection.axis, selection.windows.chains)
     return finish(selection, skip_unreadable(selection, codes))
 
 

@@ -6,8 +6,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from threading import Event, Lock, Thread
+from threading import Lock, Thread, current_thread
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakSet
 
 import numpy as np
 
@@ -83,7 +84,7 @@ class Genome:
         self.source, self._keep = source, keep
         self._indexed: list[Piece] | None = None
         self._is_open, self._is_bgzip = False, False
-        self._lock, self._unwanted = Lock(), Event()
+        self._lock, self._unwanted = Lock(), WeakSet[Thread]()
 
     @contextmanager
     def opening(self) -> Iterator[None]:
@@ -96,15 +97,13 @@ class Genome:
         if thread_count() == 1:
             yield
             return
-        self._unwanted.clear()
         thread = Thread(target=open_quietly, daemon=True)
         thread.start()
         try:
             yield
         finally:
-            self._unwanted.set()
+            self._unwanted.add(thread)
             thread.join()
-            self._unwanted.clear()
 
     def pieces(self, stretches: int = 1) -> Iterable[Piece]:
         """Those of every chromosome in the file's order, for reading so many stretches."""
@@ -157,7 +156,7 @@ class Genome:
     def _while_wanted(self, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:
             checkpoint()
-            if self._unwanted.is_set():
+            if current_thread() in self._unwanted:
                 raise InputError(f"{self.source}: reading was stopped.")
             yield item
 
@@ -268,7 +267,7 @@ def _packed_pieces(file: Seekable, notes: Notes) -> list[Piece]:
 def _packing() -> Codes:
     """The packed byte for each two bytes of text."""
     codes = np.minimum(RNA.encode(bytes(range(256))), _NOT_A_LETTER)
-    return (codes[:, None] << 4 | codes).ravel()
+    return np.ravel(codes[:, None] << 4 | codes)
 
 
 @cache

@@ -125,7 +125,9 @@ def _xml(lines: _Lines) -> Iterator[_Entry]:
         keys["E"] = motif.get("test_evalue", motif.get("e_value", motif.get("evalue", "")))
         name, line = motif.get("name", motif.get("id", "")), lines[0][0]
         matrix = [_row(line, " ".join(row.values())) for row in rows]
-        yield _Entry(line, name, motif.get("alt", ""), matrix, "".join(*rows[:1] or [""]), keys)
+        yield _Entry(
+            line, name, motif.get("alt", ""), matrix, "".join(rows[0] if rows else ""), keys
+        )
 
 
 def _meme(lines: _Lines) -> Iterator[_Entry]:

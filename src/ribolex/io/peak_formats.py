@@ -56,14 +56,9 @@ def identify(table: Table) -> tuple[Table, str]:
     """The table with every role that is certain, and the name of its format."""
     if table.headings:
         return _by_heading(table), HEADED
-    rows = table.rows
-    step = len(table) // _SAMPLE + 1
-    sampled = rows._replace(
-        cells=rows.cells.gather_every(step), lines=rows.lines.gather_every(step)
-    )
-    sample = Table(table.source, sampled, {}, {})
+    sample = table.every(len(table) // _SAMPLE + 1, most=_SAMPLE)
     columns = [sample.column(index) for index in range(table.width)]
-    if is_gff(columns):
+    if _is_gff(columns):
         if columns[2].is_in(_GENE_PARTS).any() and not table.given:
             raise InputError(f"{table.source}: this is a gene annotation, where peaks are needed.")
         return table.assuming({"chrom": 0, "start": 3, "end": 4, "score": 5, "strand": 6}), GFF
@@ -84,7 +79,7 @@ def identify(table: Table) -> tuple[Table, str]:
     return _with_strand(table), kind
 
 
-def is_gff(columns: list[pl.Series]) -> bool:
+def _is_gff(columns: list[pl.Series]) -> bool:
     if len(columns) not in (8, 9) or coordinates(columns[2]).is_not_null().any():
         return False
     return _ascend(*columns[3:5]) and columns[6].is_in(["+", "-", ".", "?"]).all()
@@ -113,9 +108,7 @@ def _with_strand(table: Table) -> Table:
     """A column of nothing but + and - is the strand, whatever its heading and place."""
     if "strand" in table or "strand" in table.given:
         return table
-    tops = (
-        table.rows.cells.head(_SAMPLE).list.get(i, null_on_oob=True) for i in range(table.width)
-    )
+    tops = map(table.every(1, most=_SAMPLE).column, range(table.width))
     signed = [i for i, top in enumerate(tops) if _is_signed(top) and not strands(top).has_nulls()]
     return replace(table, fits={**table.fits, "strand": signed}) if signed else table
 
@@ -133,8 +126,8 @@ def _refuse_lookalikes(table: Table, columns: list[pl.Series]) -> None:
         and not fourth.has_nulls()
         and not (table.given or is_binary_table(table.source))
     ):
-        top = table.rows.cells.head(_SAMPLE).list
-        abut = top.get(1, null_on_oob=True)[1:] == top.get(2, null_on_oob=True)[:-1]
+        top = table.every(1, most=_SAMPLE)
+        abut = top.column(1)[1:] == top.column(2)[:-1]
         says_so = re.search(r"(?i)\.(bedgraph|bdg|bg)(\.gz)?$", str(table.source))
         if (
             says_so

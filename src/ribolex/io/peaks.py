@@ -160,9 +160,8 @@ def _loci(table: Table, kind: str) -> tuple[Loci, Reading]:
     base = int("position" in roles) if shown is None else shown
     starts = np.maximum(starts - base, 0)
     loci = Loci.single(chroms.to_numpy(), starts, np.maximum(ends, starts + 1), signs)
-    return loci, replace(
-        table.reading(kind, *roles, "strand"), base=base, base_assumed=shown is None
-    )
+    reading = table.reading(kind, *roles, "strand")
+    return loci, replace(reading, base=base, base_assumed=shown is None)
 
 
 def _base(table: Table, kind: str, spans: Ints) -> int | None:
@@ -179,7 +178,9 @@ def _base(table: Table, kind: str, spans: Ints) -> int | None:
     for base in (0, 1):
         if any(np.array_equal(each.to_numpy(), spans + base) for each in lengths):
             return base
-    return 0 if heading == "chromstart" else 1 if heading and (spans == 0).any() else None
+    if heading == "chromstart":
+        return 0
+    return 1 if heading and (spans == 0).any() else None  # Counted from 0, that is no nucleotide.
 
 
 def _figures(table: Table) -> dict[str, Floats]:
@@ -227,14 +228,7 @@ def _runs_down(table: Table, role: str) -> bool:
 def _refusals(
     table: Table, kind: str, figures: dict[str, Floats], strength: str | None
 ) -> dict[str, str]:
-    placed = {i for role, fit in table.fits.items() if role not in _RANKING for i in fit}
-    top = table.rows.cells.head(1000).list
-    cells = (top.get(index, null_on_oob=True) for index in range(table.width))
-    numeric = [
-        index
-        for index, column in enumerate(cells)
-        if index not in placed and _varies(numbers(column.str.strip_chars()).to_numpy())
-    ]
+    """Why each figure that an option may need is uncertain, and the `--columns` that would help."""
     refusals, scores = {}, figures.get("score", np.zeros(0))
     for roles, meaning in (
         (_SAME_SCALE[0], "log2 fold change"),
@@ -243,24 +237,39 @@ def _refusals(
     ):
         if all(np.isnan(figures.get(role, np.nan)).all() for role in roles):
             cause = f"no column is known to hold a {meaning}."
-            cause += " To filter on the score, pass --min-peak-score." * (
-                not np.isnan(scores).all()
-            )
+            if not np.isnan(scores).all():
+                cause += " To filter on the score, pass --min-peak-score."
             refusals[roles[0]] = f"{cause} {table.advice({roles[0]: None})}"
-    rivals = [i for i in numeric if i not in table.fits.get(strength or "", ())]
-    ahead = _RANKING[: _RANKING.index(strength)] if strength else ()
-    in_doubt = any(role in table and not table.is_settled(role) for role in ahead)
-    if strength == "score":
-        in_doubt |= kind == formats.BED_AND_MORE and bool(rivals)
-        in_doubt |= not table.headings and bool(np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1)
-    if strength is None or (in_doubt and strength not in table.given):
-        cause = "no column is known to tell strong peaks from weak ones."
-        scores_at = [i for i in table.fits.get("score", ()) if i in numeric and not len(scores)]
-        likely = next(iter(scores_at or numeric[::-1]), None)
+    numeric = _numeric_columns(table)
+    if strength is None or _is_in_doubt(table, kind, strength, numeric):
+        # A score that was set aside, as likely p values, is the best example. Else the last number.
+        set_aside = [i for i in table.fits.get("score", ()) if i in numeric and not len(scores)]
+        likely = next(iter(set_aside or numeric[::-1]), None)
         is_p = likely is not None and formats.are_p_values(numbers(table.column(likely)))
         advice = table.advice({"p" if is_p else "score": likely})
-        refusals["strength"] = f"{cause} {advice}"
+        refusals["strength"] = f"no column is known to tell strong peaks from weak ones. {advice}"
     return refusals
+
+
+def _numeric_columns(table: Table) -> list[int]:
+    """The columns, other than positions, whose numbers vary in the first rows."""
+    placed = {i for role, fit in table.fits.items() if role not in _RANKING for i in fit}
+    top = table.every(1, most=1000)
+    others = (index for index in range(table.width) if index not in placed)
+    return [index for index in others if _varies(numbers(top.column(index)).to_numpy())]
+
+
+def _is_in_doubt(table: Table, kind: str, strength: str, numeric: list[int]) -> bool:
+    """Whether another column, or the other direction, may be the true rank."""
+    if strength in table.given:
+        return False
+    better = _RANKING[: _RANKING.index(strength)]
+    if any(role in table and not table.is_settled(role) for role in better):
+        return True
+    if strength != "score" or table.headings:
+        return False
+    has_rivals = kind == formats.BED_AND_MORE and not {*numeric} <= {*table.fits["score"]}
+    return has_rivals or numbers(table.text("score")).is_between(0, 1).all()
 
 
 def _varies(values: Floats) -> bool:
@@ -274,7 +283,8 @@ def _summits(table: Table, loci: Loci, base: int) -> tuple[Ints, tuple[str, ...]
     roles: tuple[str, ...] = ("summit",)
     if table.is_settled("summit"):
         given = coordinates(table.text("summit")).to_numpy()
-        is_absolute = table.headings and ((starts <= given) & (given <= ends)).mean() > 0.5
+        is_named = table.headings or "summit" in table.given
+        is_absolute = is_named and ((starts <= given) & (given <= ends)).mean() > 0.5
         summits = given - base if is_absolute else starts + given
     elif "thick_start" in table and "block_sizes" not in table:
         roles = ("thick_start", "thick_end")

@@ -44,7 +44,8 @@ class Seekable:
         runs = Intervals(chosen, chosen + (1 << _PAGE_BITS)).union()
         data = b"".join(map(self.read, runs.starts.tolist(), runs.ends.tolist()))
         skipped = (np.cumsum(~wanted) + first) << _PAGE_BITS
-        return np.frombuffer(data, np.uint8).take(offsets - skipped.take(pages))
+        found: Codes = np.frombuffer(data, np.uint8).take(offsets - skipped.take(pages))
+        return found
 
 
 class Bgzip(Seekable):

@@ -85,6 +85,11 @@ class Table:
             self._columns[index] = cells.set(cells.is_in(MISSING), None)
         return self._columns[index]
 
+    def every(self, step: int, *, most: int) -> Self:
+        """A sample of the rows, to tell what the columns hold."""
+        cells, lines = (each[: step * most : step] for each in (self.rows.cells, self.rows.lines))
+        return replace(self, rows=self.rows._replace(cells=cells, lines=lines), _columns={})
+
     def assuming(self, places: Mapping[str, int]) -> Self:
         """With these columns, from 0, in the roles that neither a heading nor the user settled."""
         taken = {index for role in self.given for index in self.fits.get(role, ())}

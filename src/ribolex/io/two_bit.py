@@ -35,7 +35,7 @@ class _TwoBitPiece(Piece):
         inside = self.gaps.clip(Intervals(np.array([self.start]), np.array([self.end]))).blocks
         for low, high in zip(*inside.shift(-self.start).sides, strict=True):
             codes[low:high] = RNA.size
-        return codes[: self.end - self.start]
+        return np.asarray(codes[: self.end - self.start])
 
 
 class _Reader:

@@ -51,7 +51,7 @@ def two_condition_study(
 
     With annotation, loci are compared within region types, and weighted to one mix of them.
     """
-    with reference.reading() as genome:
+    with reference.opening():
         first = Selection(sources, reference, settings)
         # The other side is one file, with no replicates to agree. Anchors that differed would
         # differ in their nucleotides too.
@@ -63,7 +63,7 @@ def two_condition_study(
         )
         sides = (first, second)
         windows = [first.windows, second.windows, *(draw_background(s, rng=rng) for s in sides)]
-        letters = reference.cut(genome, second.axis, Windows.concatenate(windows).chains)
+        letters = reference.cut(second.axis, Windows.concatenate(windows).chains)
     parts = np.split(letters, np.cumsum([len(each) * settings.window for each in windows]))
     codes = [skip_unreadable(side, part) for side, part in zip(sides, parts, strict=False)]
     backgrounds = [

@@ -87,9 +87,8 @@ def crosslink_study(
     reference, library = selection.reference, experiment.input or experiment.clip
     strata = _Strata.of(selection)
     candidates = _candidates(selection, _pool(experiment, len(selection), rng), strata, rng)
-    with reference.reading() as genome:
-        chains = Chains.concatenate([selection.windows.chains, candidates.chains])
-        codes = reference.cut(genome, selection.axis, chains).reshape(-1, selection.placer.width)
+    chains = Chains.concatenate([selection.windows.chains, candidates.chains])
+    codes = reference.cut(selection.axis, chains).reshape(-1, selection.placer.width)
     bound, codes = np.split(codes, [len(selection)])
     bound = skip_unreadable(selection, bound)
     bound = merge_redundant(selection, bound, rng=rng) if nonredundant else bound

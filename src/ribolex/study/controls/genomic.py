@@ -69,7 +69,7 @@ def genomic_study(
 
     With `coding`, all lie in coding sequence, follow it across junctions, and have phases.
     """
-    with reference.reading() as genome:
+    with reference.opening():
         selection = Selection(sources, reference, settings, coding=coding, experiment=experiment)
         slots = Slots(selection, rng=rng)
         by_gc = needs_gc(slots.piles)
@@ -77,7 +77,7 @@ def genomic_study(
         count = _GC_CANDIDATES if by_gc else _FIRST_CANDIDATES + spares
         candidates = slots.candidates(np.arange(len(selection)), count)
         chains = Chains.concatenate([selection.windows.chains, candidates.windows.chains])
-        codes = reference.cut(genome, selection.axis, chains).reshape(-1, settings.window)
+        codes = reference.cut(selection.axis, chains).reshape(-1, settings.window)
     bound, codes = np.split(codes, [len(selection)])
     bound = skip_unreadable(selection, bound)
     bound = merge_redundant(selection, bound, rng=rng) if nonredundant else bound
@@ -85,8 +85,7 @@ def genomic_study(
     if (picks < 0).mean() > _TOLERATED_SHORTFALL:
         slots.confine(reference.lengths_on(selection.axis))
         more = slots.candidates(np.flatnonzero(picks < 0), _SECOND_CANDIDATES)
-        with reference.reading() as genome:
-            letters = reference.cut(genome, selection.axis, more.windows.chains)
+        letters = reference.cut(selection.axis, more.windows.chains)
         codes = np.concatenate([codes, letters.reshape(-1, settings.window)])
         candidates = Candidates(
             Windows.concatenate([candidates.windows, more.windows]),
