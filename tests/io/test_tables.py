@@ -89,6 +89,12 @@ def test_an_uncertain_rank_is_refused_with_its_cure(form):
     )
 
 
+@pytest.mark.parametrize(("least", "refused"), [(0.05, False), (1e-9, True)])
+def test_scores_from_0_to_1_are_told_from_p_values(least, refused):
+    text = "".join(f"c|5|9|a|{value}|+\n" for value in (0.9, 0.5, 0.2, least))
+    assert ("strength" in read_peaks(source(text)).files[0].refusals) == refused
+
+
 def test_a_peak_number_is_not_the_start():
     rows = "chr1|1|1201|1240|+|2.9\nchr2|2|3001|3040|-|8.6\n"
     headed = source("replicon|peak_id|peak_start|peak_end|peak_strand|fold_change\n" + rows)

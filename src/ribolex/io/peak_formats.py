@@ -215,9 +215,12 @@ def _is_normalized(log10p: pl.Series, log2fc: pl.Series) -> bool:
 
 
 def are_p_values(values: pl.Series) -> bool:
+    """Fractions that are mostly small, or that reach far lower than scores from 0 to 1 would."""
     known = values.drop_nulls()
-    is_small = 2 * (known <= 0.1).sum() >= len(known)
-    return is_small and known.is_between(0, 1).all() and (known % 1 != 0).any()
+    if not (known.is_between(0, 1).all() and (known % 1 != 0).any()):
+        return False
+    is_tiny = known.is_between(0, 0.001 / len(known), closed="none")
+    return 2 * (known <= 0.1).sum() >= len(known) or is_tiny.any()
 
 
 def _is_signed(column: pl.Series) -> bool:

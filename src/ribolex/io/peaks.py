@@ -260,16 +260,14 @@ def _numeric_columns(table: Table) -> list[int]:
 
 
 def _is_in_doubt(table: Table, kind: str, strength: str, numeric: list[int]) -> bool:
-    """Whether another column, or the other direction, may be the true rank."""
+    """Whether another column may be the true rank."""
     if strength in table.given:
         return False
     better = _RANKING[: _RANKING.index(strength)]
     if any(role in table and not table.is_settled(role) for role in better):
         return True
-    if strength != "score" or table.headings:
-        return False
-    has_rivals = kind == formats.BED_AND_MORE and not {*numeric} <= {*table.fits["score"]}
-    return has_rivals or numbers(table.text("score")).is_between(0, 1).all()
+    is_bare_score = strength == "score" and kind == formats.BED_AND_MORE
+    return is_bare_score and not {*numeric} <= {*table.fits["score"]}
 
 
 def _varies(values: Floats) -> bool:
