@@ -1,5 +1,7 @@
 """The locator's frames, scanner and training loop, each against a slow and obvious twin."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -91,7 +93,8 @@ def test_scanner_learns_a_context_that_no_sum_of_words_can_give(rng):
     frames = np.where(strong, *(rng.choice(pair, strong.shape) for pair in ([1, 2], [0, 3])))
     frames, logits = frames.astype(np.uint8), 1 - 40 * (strong.mean(axis=1) - 0.5) ** 2
     blank = Scanner.of_sites(np.zeros(4**WORD, np.int16))
-    scanner = fit_contexts(blank, frames, logits, sample_of(frames), label_pull=0)
+    plan = SimpleNamespace(context_share=1, label_pull=0)
+    scanner = fit_contexts(blank, frames, logits, sample_of(frames), plan)
     scores = scanner.score_positions(Sequences.pack(frames.ravel(), np.arange(4001) * 101))
     assert np.corrcoef(scores[50::101], logits)[0, 1] > 0.9
 

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ribolex.core.arrays import Codes, Floats, Ints, offsets_of
 from ribolex.core.sequences import Sequences
 from ribolex.models.locator.frames import Sample, word_codes
-from ribolex.models.locator.plan import WORD
+from ribolex.models.locator.plan import WORD, Plan
 from ribolex.models.locator.scanner import (
     CONTEXT_UNIT,
     MOST_RADIUS,
@@ -67,7 +67,7 @@ def _subwords(length: int, place: int) -> Ints:
 
 
 def fit_contexts(
-    sites: Scanner, frames: Codes, logits: Floats, sample: Sample, label_pull: float
+    sites: Scanner, frames: Codes, logits: Floats, sample: Sample, plan: Plan
 ) -> Scanner:
     """Add to `sites` what else explains the frames' `logits`: their words and their composition."""
     words, width = word_codes(frames, WORD), frames.shape[1]
@@ -88,13 +88,13 @@ def fit_contexts(
     features = np.column_stack([summed, products, surplus])
 
     records = Sequences.pack(frames.ravel(), offsets_of([width] * len(frames)))
-    best, targets = sites.score(records), logits + label_pull * (2 * sample.labels - 1)
+    best, targets = sites.score(records), logits + plan.label_pull * (2 * sample.labels - 1)
     # A frame that the network is sure of says little about the frames that need ranking.
     weights = sample.weights * (1.05 - np.tanh(logits / 2) ** 2)
     # Sites keep at least their own weight, so that a context never hides where they are.
     site_weight = _SPARED * _ridge(np.column_stack([_SPARED * best, features]), targets, weights)[0]
     site_weight = max(site_weight, 1)
-    slopes = _ridge(features, targets - site_weight * best, weights)
+    slopes = plan.context_share * _ridge(features, targets - site_weight * best, weights)
 
     (spread,), curved, own = np.split(slopes, [1, 1 + products.shape[1]])
     level, curvature = (products @ curved)[~sample.labels].mean(), np.zeros((4, 4))

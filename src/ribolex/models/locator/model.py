@@ -101,8 +101,8 @@ class Locator(Model):
             share = plan.atlas_share * trust
             logits = (1 - share) * logits + share * known
         sites = fit_sites(frames, credits, sample)
-        scanner = fit_contexts(sites, frames, logits, sample, plan.label_pull)
-        centred = 1 - share, (1 - share) ** 2 * plan.scanner_weight, share
+        scanner = fit_contexts(sites, frames, logits, sample, plan)
+        centred = 1 - share, (1 - share) * plan.scanner_weight, share
         return cls([trained], scanner, transfer if share else None, np.array([(0, 1, 0), centred]))
 
     @classmethod

@@ -49,6 +49,8 @@ class Plan:
     """The scanner's say in a record's score. It finds a rare motif that the trunk would miss."""
     atlas_share: float
     """The most of a record's score that comes from the atlas in the network's place."""
+    context_share: float
+    """How much of its fitted context the scanner keeps. From few records it is mostly noise."""
     label_pull: float
     """The log-odds by which the scanner's targets lean from the network's to the true class."""
 
@@ -68,6 +70,7 @@ class Plan:
             word_pace=2.25 / math.sqrt(width),
             scanner_weight=2 * scarcity**2,
             atlas_share=min(1.1 * scarcity, 0.7),
+            context_share=min(1.5 * (1 - scarcity), 1),
             label_pull=max(2 - 4 * scarcity, 0),
         )
 
