@@ -39,7 +39,7 @@ class Reservation(StrEnum):
     WEAK_MOTIF = "weak_motif"
     """The first motif's enrichment is too slight, or too uncertain."""
     RARE_MOTIF = "rare_motif"
-    """It explains too few of the positives."""
+    """It may explain too few of the positives."""
 
 
 class Judgement(NamedTuple):
@@ -77,7 +77,7 @@ def _of_first(motifs: list[FoundMotif]) -> list[Reservation | Flag]:
     in_repeats = any(Flag.FAMILY in each.flags for each in motifs)
     raised = {
         Reservation.WEAK_MOTIF: not (found.effect.strong if in_repeats else found.convincing),
-        Reservation.RARE_MOTIF: found.explained < _LEAST_EXPLAINED,
+        Reservation.RARE_MOTIF: found.effect.least_explained < _LEAST_EXPLAINED,
     }
     return [*found.flags, *(reservation for reservation, holds in raised.items() if holds)]
 

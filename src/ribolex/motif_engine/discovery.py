@@ -49,6 +49,8 @@ from ribolex.study.splits.groups import units_and_strata
 
 _DUPLICATE = 0.85
 """The likeness, by `align`, at which a motif only repeats a better one."""
+_PARTICULAR = 2.75
+"""The departure that a second look's motif needs. With less, it is a shade of the background."""
 _MOST_COUNTED = 2_000
 """Records enough to tell a share by."""
 _PREFERENCES = frozenset({Flag.COMPOSITION, Flag.COMMON})
@@ -92,8 +94,11 @@ def discover_motifs(
     if others and confirmed and not any(map(_ends_search, confirmed)):
         # Only a study with a signal gets here, so this search has an error rate of its own.
         search = partial(search_particular, settings=settings, others=others)
-        beneath = tester.confirm(search, SECOND_LOOKS, rng)
-        confirmed += [each._replace(second_look=True) for each in beneath if not each.flags]
+        confirmed += [
+            each._replace(second_look=True)
+            for each in tester.confirm(search, SECOND_LOOKS, rng)
+            if not each.flags and others.departure(each.pooled.profile) >= _PARTICULAR
+        ]
     confirmed.sort(key=lambda each: each.rank_key)
     kept = _distinct(confirmed, tester.background)[: settings.max_motifs]
     return [tester.describe(each, rank) for rank, each in enumerate(kept, 1)]

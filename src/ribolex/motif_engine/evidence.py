@@ -17,7 +17,7 @@ FEW_POSITIVES = 100
 """With fewer, a motif is also tested by its counts."""
 TYPICAL_WIDTH = 6
 
-_STRONG_ODDS, _MODERATE_ODDS = 2.35, 1.55
+_STRONG_ODDS, _MODERATE_ODDS = 2.35, 1.6
 """Bounds that the interval of a motif's odds ratio may clear."""
 _INTERVAL_Z = 1.96
 _SECOND_TEST = 1.0
@@ -36,6 +36,8 @@ class Effect(NamedTuple):
     enrichment_interval: tuple[float, float]
     odds_ratio_interval: tuple[float, float]
     """Unlike the plain ratio, this hardly moves with the score that makes a site."""
+    share_error: float
+    """The standard error of `share`, were the positives independent."""
 
     @property
     def strong(self) -> bool:
@@ -50,6 +52,11 @@ class Effect(NamedTuple):
     def explained(self) -> float:
         """The share of the positives that hold a site for a reason other than chance."""
         return max(self.share - self.control_share, 0) / max(1 - self.control_share, 1e-9)
+
+    @property
+    def least_explained(self) -> float:
+        """The lower end of an interval for `explained`."""
+        return self._replace(share=self.share - _INTERVAL_Z * self.share_error).explained
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +122,7 @@ class Evidence:
             float(enrichment),
             self._interval(enrichment, firm, 1 / firm),
             self._interval(odds[1] / odds[0], firm, 1 / (firm * (1 - firm))),
+            math.sqrt(firm[1] * (1 - firm[1]) / counts[1]),
         )
 
     def _interval(self, ratio: float, shares: Floats, slopes: Floats) -> tuple[float, float]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ribolex.core.alphabet import IUPAC, RNA
-from ribolex.core.arrays import Bools, Codes, Ints
+from ribolex.core.arrays import Bools, Codes, Floats, Ints
 from ribolex.core.kmers import letters_around, number_words
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
@@ -35,7 +35,7 @@ _NEARLY_ALL = 0.8
 _COMMON_SHARE, _SHARE_PER_DEPARTURE = 0.1, 0.075
 """A motif is common where this share of experiments have it; or more, the further it departs."""
 _FAMILY_REACH, _MOST_SITES = 50, 1_000
-_TANDEM_LENGTH, _TANDEM_PERIODS, _MINORITY = 14, (2, 3, 4), 0.25
+_TANDEM_LENGTH, _TANDEM_WIDTH, _TANDEM_PERIODS, _MINORITY = 16, 12, (2, 3, 4), 0.25
 _SHORTEST_INSERTS, _INSERT_SPREAD = range(10, 31), 7
 """How far from the crosslink the shortest reads end, and how closely together."""
 
@@ -48,7 +48,7 @@ def raise_flags(
     on_crosslinks = study.control.method == "crosslinks"
     # Controls that are crosslinks too share the bias, but for how far a run of U strengthens it.
     biased = not on_crosslinks or bool((profile.matrix.argmax(axis=1) == RNA.encode("U")).all())
-    microsatellite = _is_microsatellite(sequences, evidence, width)
+    microsatellite = _is_microsatellite(sequences, evidence, profile.matrix)
     family = not microsatellite and _is_repeat_family(sequences, evidence, width)
     return {
         Flag.COMMON: others is not None and _is_common(profile, others),
@@ -67,20 +67,26 @@ def _is_common(profile: Profile, others: OtherProteins) -> bool:
     return others.enriched_share(profile) >= least
 
 
-def _is_microsatellite(sequences: Sequences, evidence: Evidence, width: int) -> bool:
-    """Whether it explains few of the positives, and most of those by sites in tandem repeats."""
-    shifts = np.arange(-_TANDEM_LENGTH, _TANDEM_LENGTH) + width // 2
+def _is_microsatellite(sequences: Sequences, evidence: Evidence, matrix: Floats) -> bool:
+    """Whether it explains few positives, and is a tandem repeat or mostly lies in such."""
+    shifts = np.arange(-_TANDEM_LENGTH, _TANDEM_LENGTH) + len(matrix) // 2
     sites = evidence.take(evidence.hits)
     letters = letters_around(sequences, sites.records, sites.starts, shifts)
+    word = matrix.argmax(axis=1).astype(np.uint8)[None]
+    spells_one = len(matrix) >= _TANDEM_WIDTH and _hold_tandems(word, _TANDEM_WIDTH)[0]
+    in_tandems = spells_one or _rests_on(evidence, _hold_tandems(letters, _TANDEM_LENGTH))
+    return bool(in_tandems) and evidence.effect.explained < _MINORITY
+
+
+def _hold_tandems(letters: Codes, length: int) -> Bools:
+    """Whether each row has a repeat of this length, but for one substitution, and no mere run."""
 
     def repeats(period: int) -> Bools:
         same = (letters[:, period:] == letters[:, :-period]) & (letters[:, period:] < RNA.size)
-        # One substitution breaks two of the matches.
-        most = sliding_window_view(same, _TANDEM_LENGTH, 1).sum(axis=2).max(axis=1)
-        return np.asarray(most >= _TANDEM_LENGTH - 2)
+        most = sliding_window_view(same, length - period, 1).sum(axis=2).max(axis=1)
+        return np.asarray(most >= length - period - 2)
 
-    tandem = np.any([repeats(period) for period in _TANDEM_PERIODS], axis=0) & ~repeats(1)
-    return evidence.effect.explained < _MINORITY and _rests_on(evidence, tandem)
+    return np.asarray(np.any([repeats(period) for period in _TANDEM_PERIODS], axis=0) & ~repeats(1))
 
 
 def _rests_on(evidence: Evidence, sites: Bools) -> bool:

@@ -22,7 +22,9 @@ from ribolex.motif_engine.structure import Structure
 CENTRE = "centre"
 NEAR = 15
 
-_FIRM_Z, _PARTICULAR = 6.5, 2.5
+_LEAST_Z, _LEAST_STRATIFIED_Z = 6.0, 3.0
+_AMPLE_Z, _LEAST_SUPPORT = 8.5, 9.7
+"""A moderate effect needs this sum of z and departure, which z alone cannot supply."""
 
 
 class Occurrences(NamedTuple):
@@ -97,8 +99,10 @@ class FoundMotif:
     @property
     def convincing(self) -> bool:
         """Whether its effect is strong, or moderate but well established and particular."""
-        particular = self.commonness is not None and self.commonness.departure >= _PARTICULAR
-        return self.effect.strong or (self.effect.moderate and self.z >= _FIRM_Z and particular)
+        if self.effect.strong or not self.effect.moderate or self.commonness is None:
+            return self.effect.strong
+        established = self.z >= _LEAST_Z and self.stratified_z >= _LEAST_STRATIFIED_Z
+        return established and min(self.z, _AMPLE_Z) + self.commonness.departure >= _LEAST_SUPPORT
 
     def occurrences(self, sequences: Sequences) -> Occurrences:
         """Every site, overlapping ones included."""

@@ -12,7 +12,7 @@ from ribolex.motif_engine.evidence import Evidence
 
 _SYMBOLS = {letters: symbol for symbol, letters in IUPAC.items()}
 _CUTOFFS = (0.5, 1.0, 0.3)
-"""A column allows the letters that are at least this share as probable as its best."""
+"""A column allows the letters that are over this share as probable as its best, and that one."""
 _SHORTEST = 4
 _FIRM, _AMPLE_BITS = 0.75, 9
 """The word says as much as the columns with so probable a letter do, up to these bits."""
@@ -31,7 +31,8 @@ def spell(motif: Pwm, sequences: Sequences, evidence: Evidence) -> str:
     firm = int((motif.matrix.max(axis=1) >= _FIRM).sum())
     least_bits, agreements = min(2 * firm, _AMPLE_BITS), {}
     for cutoff in _CUTOFFS:
-        allowed = motif.matrix >= cutoff * motif.matrix.max(axis=1, keepdims=True)
+        allowed = motif.matrix > cutoff * motif.matrix.max(axis=1, keepdims=True)
+        allowed[np.arange(motif.width), motif.matrix.argmax(axis=1)] = True
         symbols = "".join(_SYMBOLS[RNA.decode(np.flatnonzero(r).astype(np.uint8))] for r in allowed)
         matches, owner = _matching_columns(sequences, allowed), owners(sequences.offsets)
         for start in range(motif.width):

@@ -33,7 +33,7 @@ _DOUBTS: dict[Doubt | Reservation, str] = {
     "genes or cells that they come from.",
     Reservation.WEAK_MOTIF: "The enrichment of {word} is too slight or too uncertain to call it "
     "the protein's motif.",
-    Reservation.RARE_MOTIF: "{word} explains under a tenth of the {subjects}.",
+    Reservation.RARE_MOTIF: "{word} may explain under a tenth of the {subjects}.",
 }
 _WHERE = {
     "in introns": (
