@@ -1,7 +1,6 @@
 """Telling a motif from a mere difference in how common the letters are."""
 
 import numpy as np
-from scipy.special import expit
 
 from ribolex.core.arrays import Bools, Floats, Ints, owners
 from ribolex.core.sequences import Sequences
@@ -59,6 +58,8 @@ def propensities(counts: Floats, labels: Bools) -> Floats:
 
     It is from a logistic regression with a slight ridge, in which the classes count equally.
     """
+    from scipy.special import expit
+
     shares = shares_of(counts)
     features = np.column_stack([10 * (shares - shares.mean(axis=0)), np.ones(len(labels))])
     balance = 0.5 / np.where(labels, labels.mean(), 1 - labels.mean())

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from ribolex.core.arrays import Bools, Floats, Ints
 from ribolex.core.metrics import ALPHA, grouped_z
@@ -143,6 +142,8 @@ def counting_groups(study: Study) -> Ints:
 
 def needed_z(tries: int) -> float:
     """The cross-fitted z at which one of `tries` motifs is significant at a family-wise `ALPHA`."""
+    from scipy.special import ndtri
+
     return float(-ndtri(ALPHA / tries)) * math.sqrt(2)
 
 
