@@ -128,7 +128,7 @@ def _texts(items: Iterable[Item | Cell]) -> Iterator[str]:
                 yield item
             case Figure():
                 yield item.caption
-                yield from re.findall(r"([^<>]+)</text>", item.svg)
+                yield from re.findall(r">([^<>]+)</text>", item.svg)
             case Table():
                 yield from (*item.columns, item.caption)
                 yield from _texts(cell for row in item.rows[: item.shown] for cell in row)
