@@ -4,6 +4,8 @@ import pytest
 from planted import plant, random_strings
 
 import ribolex
+from ribolex.api.commands import Discover
+from ribolex.api.discover import _file_names
 from ribolex.options.models import MODELS
 
 pytestmark = pytest.mark.parametrize("model", MODELS)
@@ -17,7 +19,13 @@ def test_too_few_positives_are_refused(model, rng):
 def test_five_positives_give_a_result_and_no_claim(model, rng):
     result = ribolex.discover(random_strings(rng, 5), model=model, folds=2)
     assert result.summary["signal"] is False
-    assert "With 5 positives" in result.files["report.html"]
+    assert result.summary["verdict"] == "untestable"
+    assert {*result.files} - {"summary.json"} <= {
+        *_file_names(Discover(["ACGU"], model=model)),
+        *(f"figures/{name}.{kind}" for name in result.figures for kind in ("svg", "tsv")),
+    }
+    attributes = [getattr(result, name, None) for name in vars(ribolex.Result)]
+    assert all(any(each is table for each in attributes) for table in result.tables.values())
 
 
 def test_identical_sequences_give_a_model_but_no_figure(model, rng):

@@ -110,6 +110,20 @@ def test_a_failed_run_leaves_earlier_results_alone(cli, rng, tmp_path):
     assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
 
 
+@pytest.mark.parametrize("name", ["peaks.tsv", "genes.tsv", "shared.bed", "regions.bed"])
+def test_a_users_file_in_the_way_is_met_before_any_input_is_read(cli, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    options = ["--genome", "no.fa", "--annotation", "no.gtf", "--control", "no.bed"]
+    status, _, said = cli("discover", "none.bed", *options, "--model", "contexts", "-o", ".")
+    assert (status, (tmp_path / name).read_text()) == (1, "mine")
+    assert f"{name}: ribolex did not write this" in said
+
+
+@pytest.mark.parametrize("option", ["--repeats", "--atlas", "--known"])
+def test_a_missing_file_is_met_before_the_work(cli, option):
+    assert "late.txt" in cli("discover", "none.fa", option, "late.txt", "-o", "out")[2]
+
+
 def test_a_study_of_a_dataset_in_its_own_folder_keeps_the_dataset(cli, rng, tmp_path):
     cli("dataset", write_fasta(tmp_path / "in.fa", random_strings(rng, 30)), "-o", "out")
     assert cli("motifs", "out/positive.fa", "--control", "out/control.fa", "-o", "out")[0] == 0

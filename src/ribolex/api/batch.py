@@ -79,7 +79,8 @@ def batch(request: Batch) -> pl.DataFrame:
         "%s rows, of which %s are already done.", len(rows), len(rows) - len(jobs) - len(errors)
     )
     errors |= _run_all(jobs, request, threads)
-    page = index_page(source.path.stem, [_entry(row, root, errors.get(row.line)) for row in rows])
+    entries = [_entry(row, root, errors.get(row.line)) for row in rows]
+    page = index_page(request.name or source.stem, entries)
     table = page.part.tables["index.tsv"]
     files: dict[str, str | bytes] = {"index.tsv": format_tsv(table)}
     if not request.no_report:

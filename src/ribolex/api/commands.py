@@ -345,6 +345,7 @@ class Batch(
     BatchSettings,
     ModelSettings,
     ReportSettings,
+    TargetSettings,
     AtlasSettings,
     MotifSettings,
     StudySettings,

@@ -15,34 +15,31 @@ from ribolex.api.studies import make_study, provenance_of, start_checksums, titl
 from ribolex.api.train import fit_model
 from ribolex.core.progress import log
 from ribolex.core.study import Study
+from ribolex.genome.experiment import SITES_NAME
 from ribolex.genome.reference import Reference
 from ribolex.genome.simulate import simulate
 from ribolex.inference.analysis import Analysis, Fitted, analyse, with_structure
 from ribolex.io.folder import ResultFolder
+from ribolex.io.kinds import kind_of
 from ribolex.io.motifs import read_motifs
 from ribolex.io.output import blaming
-from ribolex.io.text import MODEL_NAME
+from ribolex.io.text import MODEL_NAME, Source
 from ribolex.models.atlas.atlas import open_atlas
 from ribolex.models.atlas.words import word_atlas
+from ribolex.report.crosslinks import without_sites
 from ribolex.report.part import Page, Part
 from ribolex.report.study import dataset_part, siteless_page, study_page
 from ribolex.study.splits.groups import group
 
 __all__ = ["dataset", "demo", "discover", "motifs"]
 
-_DATASET_FILES = ("positive.fa", "control.fa", "skipped.tsv")
-_MOTIF_FILES = (
-    "report.html",
-    "motifs.meme",
-    "motifs.tsv",
-    "context.tsv",
-    "pairs.tsv",
-    "structure.tsv",
-    "skipped.tsv",
-    "motif_sites.bed",
-    "words.tsv",
-)
-_MODEL_FILES = ("sites.bed", "scores.tsv", MODEL_NAME)
+_MODEL_FILES = {
+    "locator": "",
+    "contexts": "contexts.tsv regions.bed stages.tsv tuning.tsv context_motifs.meme "
+    "positive_contexts.fa negative_contexts.fa",
+    "scaffolds": "scaffolds.json scaffolds.meme",
+    "hmm": "topology.json topology.dot branches.tsv",
+}
 
 
 @command(Discover)
@@ -69,7 +66,7 @@ def run_discovery(
     request: Discover, reference: Reference | None = None, index: str | None = None
 ) -> Discovery:
     """A row of a batch shares its `reference`, and its report links to the `index`."""
-    folder = _start(request, (*_MOTIF_FILES, *_MODEL_FILES))
+    folder = _start(request)
     with running(request) as rng:
         study = make_study(request, reference, rng=rng, may_be_empty=True)
         if not len(study):
@@ -97,7 +94,7 @@ def motifs(request: Motifs) -> Result:
         >>> ribolex.motifs(bound, control=unbound).summary["signal"]
         True
     """
-    folder = _start(request, _MOTIF_FILES)
+    folder = _start(request)
     with running(request) as rng:
         study = make_study(request, rng=rng, may_be_empty=True)
         if not len(study):
@@ -120,10 +117,12 @@ def dataset(request: Dataset) -> Result:
         >>> study.control.method, len(study.controls) == len(bound)
         ('shuffle', True)
     """
-    folder = open_folder(request, _DATASET_FILES)
+    folder = open_folder(request, _file_names(request))
     with running(request) as rng:
         start_checksums(request.inputs)
         study = make_study(request, rng=rng, may_be_empty=True)
+        if not len(study):
+            log.warning("%s There are no sequences to write.", without_sites(study))
         result = Result(dataset_part(study, provenance_of(request)), None, (), study)
         deliver(result, folder)
     return result
@@ -139,24 +138,50 @@ def demo(request: Demo) -> Discovery:
         What `discover` does.
     """
     request = request.with_defaults(output=Demo.default_output)
-    open_folder(request, (*_MOTIF_FILES, *_MODEL_FILES))
     with blaming("the temporary folder"), TemporaryDirectory() as scratch:
         made = simulate(Path(scratch), rng=np.random.default_rng(request.seed))
         files = {path.name: path.read_bytes() for path in made}
     inputs = Path(request.output or "", "input")
-    ResultFolder(inputs).write(files)
-    log.info("Simulated %s in %s.", ", ".join(files), inputs)
     peaks, genome, annotation = (inputs / name for name in files)
     options = {name: getattr(request, name) for name in request.given}
-    return discover(peaks, genome=genome, annotation=annotation, **options)
+    study = Discover.parse(peaks, genome=genome, annotation=annotation, **options)
+    open_folder(study, _file_names(study))
+    ResultFolder(inputs).write(files)
+    log.info("Simulated %s in %s.", ", ".join(files), inputs)
+    return run_discovery(study)
 
 
-def _start(request: Motifs, names: tuple[str, ...]) -> ResultFolder | None:
+def _file_names(request: Dataset | Motifs) -> list[str]:
+    """What the command may write, apart from its figures."""
+    peaks = request.genome and not request.coding_exons
+    picked = request.crosslinks and request.positives is None
+    groups: dict[str, object] = {"skipped.tsv": True, SITES_NAME: picked}
+    if isinstance(request, Dataset):
+        groups["positive.fa control.fa"] = True
+    else:
+        groups |= {
+            "motifs.meme motifs.tsv context.tsv pairs.tsv motif_sites.bed words.tsv": True,
+            "report.html structure.tsv": not request.no_report,
+            "peaks.tsv": peaks,
+            "genes.tsv profiles.tsv motif_profiles.tsv": peaks and request.annotation,
+            "repeats.tsv": peaks and request.repeats,
+            "shared.bed only_positive.bed only_control.bed control_motifs.meme control_motifs.tsv "
+            "control_context.tsv control_pairs.tsv": peaks and request.control is not None,
+        }
+    if isinstance(request, Discover):
+        groups[f"sites.bed scores.tsv {MODEL_NAME} {_MODEL_FILES[request.model]}"] = True
+    return [name for names, written in groups.items() if written for name in names.split()]
+
+
+def _start(request: Motifs) -> ResultFolder | None:
     """Meet before the work whatever fault would otherwise show after it."""
-    folder = open_folder(request, names)
+    folder = open_folder(request, _file_names(request))
     start_checksums(request.inputs)
     if request.known:
         read_motifs(request.known)
+    if request.repeats:
+        kind_of(Source.of(request.repeats))
+    open_atlas(request.atlas)
     return folder
 
 

@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 __all__ = ["Discovery", "Motif", "Output", "Result"]
 
 
+class _NoTableError(UsageError, AttributeError):
+    """So that `hasattr(result, "genes")` answers."""
+
+
 class Motif(Pwm):
     """A position weight matrix, which shows its logo in a notebook.
 
@@ -113,7 +117,7 @@ class Output:
 
     def _table(self, name: str) -> pl.DataFrame:
         if name not in self.tables:
-            raise UsageError(f"This result has no {name}. It has {', '.join(self.tables)}.")
+            raise _NoTableError(f"This result has no {name}. It has {', '.join(self.tables)}.")
         return self.tables[name]
 
 
@@ -129,7 +133,7 @@ def table(name: str, holds: str) -> "cached_property[pl.DataFrame]":
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Output):
-    """What `motifs` and `dataset` return.
+    """What `motifs` and `dataset` return. It has those of the tables that its folder would.
 
     Attributes:
         study: Its `positives` and `controls` are the sequences that were compared.
@@ -164,7 +168,15 @@ class Result(Output):
     shared = table("shared.bed", "the loci that both conditions have")
     only_positive = table("only_positive.bed", "the loci of the first condition alone")
     only_control = table("only_control.bed", "the loci of the second condition alone")
-    skipped = table("skipped.tsv", "each record that was not used, and why")
+    crosslink_sites = table("crosslink_sites.bed", "the sites that were picked from the counts")
+    skipped = table("skipped.tsv", "each peak or sequence that was not used, and why")
+    scores = table("scores.tsv", "each sequence's held-out score")
+    sites = table("sites.bed", "the model's held-out sites")
+    model_contexts = table("contexts.tsv", "the contexts that the `contexts` model scored")
+    regions = table("regions.bed", "the stretches that the `contexts` model scores as bound")
+    stages = table("stages.tsv", "the `contexts` model's accuracy at each stage")
+    tuning = table("tuning.tsv", "the trials of `tune`")
+    branches = table("branches.tsv", "the branches of the `hmm` that each sequence takes")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -173,9 +185,6 @@ class Discovery(Result):
 
     model: "Predictor | Any"
     """None only where `crosslinks` gave no sites, which is too rare to make every caller check."""
-
-    scores = table("scores.tsv", "each sequence's held-out score")
-    sites = table("sites.bed", "the model's held-out sites")
 
 
 Delivered = TypeVar("Delivered", bound=Output)

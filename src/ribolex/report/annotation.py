@@ -23,6 +23,10 @@ _TRUST = {
     Trust.MODEL: "your own model, which was accurate against its own controls",
     Trust.UNTESTED: "no held-out accuracy is known, as for any motif of a library",
 }
+_CAVEAT = (
+    "These are predictions from sequence alone. Whether a site is used also depends on the "
+    "cell, and on whether the protein meets the RNA there."
+)
 _COLUMNS = (
     "name", "rank", "protein", "enriched", "sites", "expected", "control_rate", "p", "q",
     "model", "motif", "auroc", "trust",
@@ -48,6 +52,7 @@ def annotation_page(title: str, found: Annotated, ledger: Ledger, provenance: Pr
         sections.insert(0, _overview(found, each))
     summary = {
         "answer": sentence,
+        "caveats": [_CAVEAT],
         "rnas": [
             {"name": name, "length": length, "enriched": _enriched(own)}
             for name, length, own in zip(names, found.sequences.lengths, each, strict=True)
@@ -61,15 +66,11 @@ def annotation_page(title: str, found: Annotated, ledger: Ledger, provenance: Pr
             provenance_part(provenance),
         ]
     )
-    caveat = (
-        "These are predictions from sequence alone. Whether a site is used also depends on the "
-        "cell, and on whether the protein meets the RNA there."
-    )
     facts = [
         (f"{len(found.sequences.codes):,}", "nucleotides"),
         (f"{len(each[0]):,}", "proteins tested"),
     ]
-    return Page(title, Answer(sentence, [caveat], (), facts), part)
+    return Page(title, Answer(sentence, [_CAVEAT], (), facts), part)
 
 
 def _enriched(proteins: pl.DataFrame) -> list[str]:

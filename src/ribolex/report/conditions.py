@@ -8,7 +8,7 @@ import polars as pl
 from ribolex.core.arrays import Bools
 from ribolex.core.loci import Region
 from ribolex.inference.words import K, Words
-from ribolex.io.bed import format_bed, locus_table
+from ribolex.io.bed import locus_table
 from ribolex.plot.charts import bar_chart
 from ribolex.plot.conditions import SIDE_COLOURS, word_scatter
 from ribolex.plot.figure import Figure
@@ -34,8 +34,7 @@ def conditions_part(overlap: Overlap | None, words: Sequence[Words]) -> Part:
         "only_positive.bed": _bed(first, ~first.shared),
         "only_control.bed": _bed(second, ~second.shared),
     }
-    files: dict[str, str | bytes] = {name: format_bed(table) for name, table in tables.items()}
-    return Part([Section(f"{first.name} and {second.name}", items)], {}, files, tables)
+    return Part([Section(f"{first.name} and {second.name}", items)], tables=tables)
 
 
 def _overlap_sentence(first: Side, second: Side) -> str:

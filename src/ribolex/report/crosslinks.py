@@ -9,7 +9,6 @@ from ribolex.genome.calling import LIBRARY_NOISE
 from ribolex.genome.experiment import SITES_NAME, Crosslinking, Digest, Picked
 from ribolex.genome.pileups import NEIGHBOURHOOD, WIDTH
 from ribolex.inference.crosslinks import AgainstCounts, Agreement, Register
-from ribolex.io.bed import format_bed
 from ribolex.plot.charts import line_chart
 from ribolex.plot.figure import Figure
 from ribolex.report.part import Item, Part, Section, Table
@@ -41,8 +40,8 @@ def crosslinks_part(study: Study, against: AgainstCounts | None = None) -> Part:
         items.append(Section("Scores against the counts", _agreement_items(agreement)))
         summary["spearman"] = round(agreement.spearman, 4)
         summary["spearman_interval"] = [round(bound, 4) for bound in agreement.interval]
-    files: dict[str, str | bytes] = {SITES_NAME: format_bed(picked.table)} if picked else {}
-    return Part([Section("The crosslinks", items)], {"crosslinks": summary}, files)
+    tables = {SITES_NAME: picked.table} if picked else {}
+    return Part([Section("The crosslinks", items)], {"crosslinks": summary}, tables=tables)
 
 
 def without_sites(study: Study) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ribolex.io.bed import format_bed
 from ribolex.io.folder import FIGURES
 from ribolex.io.tsv import format_tsv
 from ribolex.plot.figure import Figure
@@ -21,9 +22,9 @@ def result_files(part: Part, page: Page | None, formats: Sequence[str]) -> dict[
 
         files |= figure_files(page.figures.values(), formats)
         files[REPORT_NAME] = report_page(page)
-    files |= {
-        name: format_tsv(each) for name, each in part.tables.items() if name not in part.files
-    }
+    for name, table in part.tables.items():
+        if name not in part.files:
+            files[name] = format_bed(table) if name.endswith(".bed") else format_tsv(table)
     return {**files, **part.files, "summary.json": format_json(part.summary)}
 
 

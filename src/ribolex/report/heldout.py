@@ -9,7 +9,6 @@ from ribolex.genome.windows import PeakWindows
 from ribolex.inference.accuracy import Accuracy
 from ribolex.inference.analysis import Fitted
 from ribolex.inference.sites import DEFAULT_RATE, Sites
-from ribolex.io.bed import format_bed
 from ribolex.io.tsv import format_log10
 from ribolex.plot.charts import line_chart
 from ribolex.plot.figure import Figure
@@ -127,8 +126,7 @@ def sites_part(fitted: Fitted) -> Part:
                 "share": round(holding, 4),
             }
         },
-        {"sites.bed": format_bed(bed)},
-        {"sites.bed": bed},
+        tables={"sites.bed": bed},
     )
 
 

@@ -61,9 +61,9 @@ class Part:
     summary: dict[str, Any] = field(default_factory=dict)
     """Top-level keys of `summary.json`."""
     files: dict[str, str | bytes] = field(default_factory=dict)
-    """Contents by file name, for what is not a plain TSV."""
+    """Contents by file name, for what is not a plain table."""
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
-    """Frames by file name. Each is written by `format_tsv`, unless `files` has that name too."""
+    """Frames by file name. Each is written as BED or TSV, unless `files` has that name too."""
 
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:

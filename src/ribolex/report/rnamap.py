@@ -131,6 +131,7 @@ class _MapReport:
         summary = {
             "format": SUMMARY_FORMAT,
             "answer": self._sentence(),
+            "caveats": self._caveats(),
             "signal": bool(self._marks),
             "event_kind": self._events.kind.value,
             "mapped": self._map.signal.kind.value,

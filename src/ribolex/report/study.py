@@ -70,8 +70,10 @@ def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
 def siteless_page(title: str, study: Study, provenance: Provenance) -> Page:
     """All there is to say where the crosslinks gave no sites to study."""
     sentence = without_sites(study)
-    summary = {"format": SUMMARY_FORMAT, "answer": sentence, "signal": False, "verdict": "none"}
-    summary |= {"doubts": [], "location": None, "heldout": {"auroc": None, "aupr": None}}
+    caveats = ["A shallow library can hide sites. Peaks, or a higher --site-fdr, may give some."]
+    summary = {"format": SUMMARY_FORMAT, "answer": sentence, "verdict": Verdict.NONE, "doubts": []}
+    summary |= {"caveats": caveats, "signal": False, "location": None}
+    summary["heldout"] = {"auroc": None, "aupr": None}
     nothing = FoundMotifs([], [], np.full(RNA.size, 1 / RNA.size), False, 0, None, None, [], 0)
     parts = [
         Part(summary=summary),
@@ -80,8 +82,7 @@ def siteless_page(title: str, study: Study, provenance: Provenance) -> Page:
         replace(account_part(study), sections=()),
         provenance_part(provenance),
     ]
-    caveat = "A shallow library can hide sites. Peaks, or a higher --site-fdr, may give some."
-    return Page(title, Answer(sentence, [caveat]), Part.join(parts))
+    return Page(title, Answer(sentence, caveats), Part.join(parts))
 
 
 def dataset_part(study: Study, provenance: Provenance) -> Part:

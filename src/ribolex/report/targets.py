@@ -4,7 +4,6 @@ import polars as pl
 
 from ribolex.core.loci import Region
 from ribolex.inference.places import Places
-from ribolex.io.bed import format_bed
 from ribolex.report.part import Item, Part, Section, Table
 
 _MOST_GENES = 20_000
@@ -26,7 +25,7 @@ def targets_part(places: Places) -> Part:
             summary["repeats"] = (
                 repeats.select("peaks", "share", "expected").sum().row(0, named=True)
             )
-    return Part(sections, summary, {"motif_sites.bed": format_bed(places.motif_sites)}, tables)
+    return Part(sections, summary, tables=tables)
 
 
 def _gene_items(genes: pl.DataFrame, peaks: int) -> list[Item]:

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from ribolex.core.alphabet import RNA
-from ribolex.io.bed import format_bed
 from ribolex.io.fasta import format_fasta
 from ribolex.io.motifs import format_meme
 from ribolex.io.tsv import format_log10
@@ -182,7 +181,6 @@ def _regions(explanation: ContextsExplanation) -> Part:
         "significance, and noise gives regions too."
     )
     files: dict[str, str | bytes] = {
-        "regions.bed": format_bed(regions),
         "positive_contexts.fa": format_fasta(explanation.positive_contexts).encode(),
         "negative_contexts.fa": format_fasta(explanation.negative_contexts).encode(),
     }
