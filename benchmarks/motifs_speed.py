@@ -10,13 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from harness import RIBOLEX, Cost, call, data_folder, print_machine, print_table, run
-from motifs import HOMER_WIDTHS, run_homer, study_of
+from harness import RIBOLEX, Cost, data_folder, print_machine, print_table, run
+from motifs import HOMER_WIDTHS, run_homer
 
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import format_fasta, read_fasta
-from ribolex.motif_engine.findings import find_motifs
-from ribolex.options.motifs import MotifSettings
 
 
 def tenfold(sequences: Sequences, rng: np.random.Generator) -> Sequences:
@@ -36,15 +34,9 @@ def write(sides: list[Sequences], folder: Path) -> list[Path]:
     return paths
 
 
-def whole_process(positives: Path, controls: Path) -> Cost:
-    return run(*RIBOLEX, "motifs", positives, "--control", controls, "-o", positives.parent / "out")
-
-
-def engine(sides: list[Sequences]) -> Cost:
-    """The search, its statistics, tables and figures."""
-    rng = np.random.default_rng(0)
-    study = study_of(*sides)
-    return call(lambda: find_motifs(study, MotifSettings(), rng=rng), repeats=2)
+def whole_process(positives: Path, controls: Path, *options: str) -> Cost:
+    output = positives.parent / "out"
+    return run(*RIBOLEX, "motifs", positives, "--control", controls, "-o", output, *options)
 
 
 def main(count: int, scratch: Path) -> None:
@@ -58,19 +50,26 @@ def main(count: int, scratch: Path) -> None:
     homer = Cost(sum(c.wall for c in widths), sum(c.cpu for c in widths))
     costs = {
         "HOMER, six widths": homer,
-        "`ribolex motifs`, whole process": whole_process(*paths),
-        "the motif engine alone": engine(sides),
-        "`ribolex motifs`, ten times the input": whole_process(*write(large, scratch / "large")),
-        "the motif engine alone, ten times the input": engine(large),
+        "`ribolex motifs`": min(whole_process(*paths) for _ in range(3)),
+        "with `--no-report`": min(whole_process(*paths, "--no-report") for _ in range(3)),
+        "the same, on ten times the input": whole_process(
+            *write(large, scratch / "large"), "--no-report"
+        ),
     }
     if shutil.which("streme"):
         options = ("--rna", "--minw", 3, "--maxw", 15, "--thresh", 0.05, "--text")
         costs["STREME"] = run("streme", "--p", paths[0], "--n", paths[1], *options)
     print_machine()
     print_table(
-        [f"{2 * count:,} QKI sequences", "Wall s", "CPU s", "Wall ÷ HOMER", "CPU ÷ HOMER"],
         [
-            [name, c.wall, c.cpu, c.wall / homer.wall, c.cpu / homer.cpu]
+            f"{2 * count:,} QKI sequences",
+            "Wall s",
+            "CPU s",
+            "HOMER ÷ this, wall",
+            "HOMER ÷ this, CPU",
+        ],
+        [
+            [name, c.wall, c.cpu, homer.wall / c.wall, homer.cpu / c.cpu]
             for name, c in costs.items()
         ],
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -32,6 +33,8 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 
 def gather(codes: Codes, starts: Ints, lengths: Ints) -> Codes:
     """`codes[spans(starts, lengths)]`, without an index for every letter."""
+    if lengths.size and 0 < lengths.min() == lengths.max():
+        return np.asarray(sliding_window_view(codes, int(lengths[0]))[starts].ravel())
     letters, bounds = codes.data, zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
     return np.frombuffer(bytearray().join([letters[a:b] for a, b in bounds]), np.uint8)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ribolex.core.alphabet import IUPAC, RNA
 from ribolex.core.arrays import Bools, Ints, owners
-from ribolex.core.motif import Pwm
+from ribolex.core.motif import Pwm, information
 from ribolex.core.sequences import Sequences
 from ribolex.motif_engine.evidence import Evidence
 
@@ -14,8 +14,8 @@ _SYMBOLS = {letters: symbol for symbol, letters in IUPAC.items()}
 _CUTOFFS = (0.5, 1.0, 0.3)
 """A column allows the letters that are over this share as probable as its best, and that one."""
 _SHORTEST = 4
-_FIRM, _AMPLE_BITS = 0.75, 9
-"""The word says as much as the columns with so probable a letter do, up to these bits."""
+_AMPLE_BITS = 9
+"""The word says as much as the matrix does, up to these bits."""
 _MOST_LETTERS = 30_000
 """Of each class."""
 _TOLERANCE = 0.04
@@ -28,8 +28,7 @@ def spell(motif: Pwm, sequences: Sequences, evidence: Evidence) -> str:
         return motif.best_word
     chosen = evidence.take(_some_of_each_class(evidence, sequences.lengths))
     sequences, hits = sequences.take(chosen.records), chosen.hits
-    firm = int((motif.matrix.max(axis=1) >= _FIRM).sum())
-    least_bits, agreements = min(2 * firm, _AMPLE_BITS), {}
+    least_bits, agreements = min(int(information(motif.matrix).sum() + 0.5), _AMPLE_BITS), {}
     for cutoff in _CUTOFFS:
         allowed = motif.matrix > cutoff * motif.matrix.max(axis=1, keepdims=True)
         allowed[np.arange(motif.width), motif.matrix.argmax(axis=1)] = True

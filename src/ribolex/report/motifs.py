@@ -35,7 +35,7 @@ FLAG_MEANINGS = {
 }
 """Each completes "this motif …"."""
 
-_MOST_DRAWN, _LEAST_DRAWN_SHARE = 3, 0.1
+_MOST_DRAWN, _LEAST_DRAWN_SHARE = 2, 0.2
 """After the first, a motif has figures only if it is this high and explains this much."""
 _MOST_PAIRS = 2
 
