@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 from genomes import Transcript, World, make_world
@@ -122,6 +123,39 @@ def test_rewritten_peaks_keep_their_summary_and_count(tmp_path, rng, method):
     )
     assert {"peaks", "annotation"} <= result.summary.keys()
     assert len(result.study.positives) == result.files["positive.fa"].count(">") > 10
+
+
+def test_the_words_of_real_codons_are_not_those_of_rewritten_peaks(tmp_path, rng):
+    world, rows = make_world(tmp_path, rng, 30, isoforms=False), []
+    for each in world.transcripts:
+        for at in range(153, each.coding[1] - 30, 24):
+            world.put(each.chrom, each.positions[at : at + 9], each.strand, "CTGCGGTCG")
+        rows.append((each.chrom, each.positions[330], each.positions[330] + 1, ".", 0, each.strand))
+    peaks = world.save().write("p.bed", rows)
+    result = ribolex.motifs(peaks, **reference_of(world), control_method="neutral", no_report=True)
+    assert result.words["z"].max() < 4
+    assert "peaks" in result.summary["answer"]
+    assert "unmatched_controls" not in result.summary["doubts"]
+
+
+def test_peaks_cropped_to_their_controls_keep_their_anchors(tmp_path, rng):
+    world = make_world(tmp_path, rng, isoforms=False)
+    rows = [
+        (t.chrom, p, p + 1, ".", 0, t.strand) for t in world.transcripts for p in [t.positions[330]]
+    ]
+    shorter = random_strings(rng, 40, 41)
+    study = ribolex.dataset(
+        world.write("p.bed", rows), **reference_of(world), control=shorter
+    ).study
+    at = study.anchors["midpoint"][study.bound].astype(int)
+    points = study.positives.loci.cut(np.arange(len(at)), at, at + 1)
+    assert set(study.positives.lengths) == {41}
+    assert points.starts.tolist() == [row[1] for row in rows]
+
+
+def test_scarce_controls_are_named_as_the_cause(rng):
+    result = ribolex.motifs(random_strings(rng, 500), control=random_strings(rng, 4))
+    assert "500 sequences and 4 to compare them with are too few" in result.summary["answer"]
 
 
 def test_motifs_leaves_an_earlier_model(rng, tmp_path):

@@ -42,8 +42,9 @@ class PeakWindows:
 
     def annotate(self, study: Study) -> Study:
         """Add anchors and this detail to a study whose positives are some of these records."""
-        rows = self.rows_of(study)
-        anchors = {name: np.append(each, np.nan)[rows] for name, each in self.anchors.items()}
+        # A window that was cropped to the controls' length has lost its first nucleotides.
+        rows, lost = self.rows_of(study), study.sequences.origins
+        anchors = {name: np.append(at, np.nan)[rows] - lost for name, at in self.anchors.items()}
         doubts = (*study.doubts, *_strand_doubts(self.selection))
         return replace(study, anchors=anchors, doubts=doubts, details=(self, *study.details))
 

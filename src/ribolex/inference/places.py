@@ -84,10 +84,11 @@ def find_places(
 ) -> Places:
     """`scores` and `sites` are a model's, each from the fold that held its record out."""
     spans = {found.motif.name: motif_spans(found, study) for found in motifs}
-    sides, shown = study.detail(Overlap) or (), study.take(study.listed)
+    sides = study.detail(Overlap) or ()
     words, targets, profiles = None, None, None
     if study.sequences.alphabet == RNA:
-        words = count_words(shown.sequences, shown.labels, shown.groups, shown.weights)
+        # With the unlisted records, or every word that real codons favour would seem enriched.
+        words = count_words(study.sequences, study.labels, study.groups, study.weights)
     if peaks := study.detail(PeakWindows):
         selection = peaks.selection
         windows = selection.windows[peaks.rows_of(study)[study.bound]]

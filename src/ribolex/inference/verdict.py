@@ -10,8 +10,8 @@ from ribolex.motif_engine.evidence import FEW_POSITIVES
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.found import FoundMotif
 
-_UNBOUND_CONTROLS = ("genomic", "crosslinks")
-"""The methods whose controls are real RNA, known to be unbound and like the peaks otherwise."""
+_UNBOUND_CONTROLS = ("genomic", "crosslinks", "neutral")
+"""The methods that, for peaks, compare with real RNA that is unbound and like them otherwise."""
 _DISQUALIFYING = (Doubt.NO_ANNOTATION, Doubt.ONE_STRAND, Doubt.UNMATCHED_PLACE)
 _LEAST_EXPLAINED = 0.1
 _BLIND = 0.5

@@ -10,6 +10,7 @@ import polars as pl
 from ribolex._version import __version__
 from ribolex.core.records import Ledger
 from ribolex.core.study import Study
+from ribolex.genome.windows import PeakWindows
 from ribolex.options.base import flag
 from ribolex.report.columns import columns_part
 from ribolex.report.part import Item, Part, Section, Table, Verbatim
@@ -85,7 +86,7 @@ def _option_words(name: str, value: Any) -> list[str]:
 
 def subjects_of(study: Study) -> str:
     """What the user calls a study's positives."""
-    return "peaks" if study.anchors else "sequences"
+    return "peaks" if study.detail(PeakWindows) else "sequences"
 
 
 def account_lines(study: Study) -> list[str]:
@@ -111,12 +112,20 @@ def account_part(study: Study) -> Part:
         "description": control.description,
         "made_up": control.made_up,
     }
-    part = ledger_part(sides, f"The {subjects_of(study)} are compared with {control.description}.")
+    subjects = subjects_of(study)
+    lead = f"The {subjects} are compared with {control.description}."
+    part = ledger_part(sides, lead, labels={"positive": subjects})
     return Part.join([part, Part(summary={"control": made})])
 
 
-def ledger_part(sides: Mapping[str, Account], *lead: str) -> Part:
-    """`skipped.tsv`, and the counts in which every record read appears once."""
+def ledger_part(
+    sides: Mapping[str, Account], *lead: str, labels: Mapping[str, str] | None = None
+) -> Part:
+    """`skipped.tsv`, and the counts in which every record read appears once.
+
+    The page calls each side by its key in the plural, unless it has one of the `labels`.
+    """
+    shown = {side: (labels or {}).get(side, f"{side}s").capitalize() for side in sides}
     records = {
         side: {
             "read": used + ledger.merged + len(ledger.skipped),
@@ -131,15 +140,10 @@ def ledger_part(sides: Mapping[str, Account], *lead: str) -> Part:
         for side, (ledger, _) in sides.items()
         for skip in sorted(ledger.skipped, key=lambda skip: skip.line)
     ]
-    counts: list[tuple[str | int, ...]] = [
-        (f"{side.capitalize()}s", *each.values()) for side, each in records.items()
-    ]
-    items: list[str | Table] = [
-        *lead,
-        Table(("", "Read", "Used", "Merged", "Skipped"), counts),
-    ]
-    if reasons := [(s, *each) for s, (ledger, _) in sides.items() for each in ledger.reasons()]:
-        items.append(Table(("Set", "Why skipped", "Records"), reasons, "skipped.tsv lists each."))
+    counts: list[tuple[str | int, ...]] = [(shown[s], *n.values()) for s, n in records.items()]
+    items: list[Item] = [*lead, Table(("", "Read", "Used", "Merged", "Skipped"), counts)]
+    if reasons := [(shown[s], *each) for s in sides for each in sides[s].ledger.reasons()]:
+        items.append(Table(("", "Why skipped", "Number"), reasons, "skipped.tsv lists each."))
     columns = columns_part(each for ledger, _ in sides.values() for each in ledger.readings)
     return Part(
         [Section("What became of the input", [*items, *columns.sections])],

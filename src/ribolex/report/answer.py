@@ -1,7 +1,7 @@
 """A study's first screen: the verdict, in words that claim no more than it does."""
 
 from ribolex.core.loci import Region
-from ribolex.core.study import Doubt
+from ribolex.core.study import Doubt, Study
 from ribolex.genome.windows import PeakWindows
 from ribolex.inference.analysis import Analysis
 from ribolex.inference.verdict import Judgement, Reservation, Verdict
@@ -26,7 +26,7 @@ _DOUBTS: dict[Doubt | Reservation, str] = {
     "sequences were read backwards.",
     Doubt.UNMATCHED_PLACE: "Too few places of this kind are unbound to serve as controls, so a "
     "motif may be no more than the sequence that they all have.",
-    Reservation.FEW_SEQUENCES: "With only {count:,} {subjects}, a weak preference would not show.",
+    Reservation.FEW_SEQUENCES: "With only {count}, a weak preference would not show.",
     Reservation.MADE_UP_CONTROLS: "The controls are made up, and any real sequence differs from "
     "them in some way. To learn what is particular to these, compare them with real controls.",
     Reservation.UNMATCHED_CONTROLS: "The two sets may differ in more than binding, such as in the "
@@ -110,11 +110,18 @@ def _nothing_found(analysis: Analysis, verdict: Verdict, sides: str) -> tuple[st
         return f"No answer: the {subjects} are too alike for any to be held out as a test.", []
     power = [describe_power(analysis.found, study)]
     if verdict is Verdict.UNTESTABLE:
-        return f"No answer: {study.bound.sum():,} {subjects} are too few to show a motif.", power
+        return f"No answer: {_count(study)} are too few to show a motif.", power
     if analysis.fitted is None:
         advice = "`ribolex discover` also fits a model, which can see more diffuse differences."
         return f"No motif tells {sides}.", [*power, advice]
     return f"No signal: neither a motif nor a model tells {sides}.", power
+
+
+def _count(study: Study) -> str:
+    """Such as "30 peaks". The controls are named where it is they that are scarce."""
+    bound, unbound = study.bound.sum(), study.unbound.sum()
+    scarce = f" and {unbound:,} to compare them with" if 2 * unbound < bound else ""
+    return f"{bound:,} {subjects_of(study)}{scarce}"
 
 
 def _stands_out(found: FoundMotif) -> bool:
@@ -127,7 +134,7 @@ def _doubt(doubt: Doubt | Reservation | Flag, analysis: Analysis) -> str:
     if isinstance(doubt, Flag):
         return f"The leading motif, {word}, {FLAG_MEANINGS[doubt]}."
     study = analysis.study
-    return _DOUBTS[doubt].format(word=word, count=study.bound.sum(), subjects=subjects_of(study))
+    return _DOUBTS[doubt].format(word=word, count=_count(study), subjects=subjects_of(study))
 
 
 def _logos(analysis: Analysis, overlap: Overlap | None) -> list[Figure]:
@@ -144,9 +151,9 @@ def _logos(analysis: Analysis, overlap: Overlap | None) -> list[Figure]:
 
 def _facts(analysis: Analysis) -> list[tuple[str, str]]:
     study = analysis.study
-    facts = [(f"{study.bound.sum():,}", f"{subjects_of(study)} used")]
     if study.detail(Overlap):
         return [(f"{study.bound.sum():,} and {study.unbound.sum():,}", "loci compared")]
+    facts = [(f"{study.bound.sum():,}", f"{subjects_of(study)} used")]
     regions = study.sequences.regions[study.bound].tolist()
     counts = {where: sum(map(regions.count, kinds)) for where, kinds in _WHERE.items()}
     if counts[where := max(counts, key=counts.__getitem__)]:

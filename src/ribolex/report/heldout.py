@@ -12,6 +12,7 @@ from ribolex.inference.sites import DEFAULT_RATE, Sites
 from ribolex.io.tsv import format_log10
 from ribolex.plot.charts import line_chart
 from ribolex.plot.figure import Figure
+from ribolex.report.account import subjects_of
 from ribolex.report.part import Part, Section, Table
 
 _SHOWN = 10
@@ -29,6 +30,7 @@ def heldout_part(fitted: Fitted) -> Part:
             "score": fit.scores,
             "fold": split.folds,
             "counted": split.counted.astype(np.int8),
+            **({} if study.weights is None else {"weight": study.weights}),
         }
     ).filter(study.listed)
     left_out = int((~split.counted).sum())
@@ -42,12 +44,14 @@ def heldout_part(fitted: Fitted) -> Part:
         ]
     else:
         split_text = (
-            f"The records were split into {split.count} folds by {split.basis}, and each fold was "
-            f"scored by a model ({fit.kind}) that was fitted on the others."
+            f"The sequences were split into {split.count} folds by {split.basis}, and each fold "
+            f"was scored by a model ({fit.kind}) that was fitted on the others."
         )
         if left_out:
-            split_text += f" {left_out:,} records with a near-copy in another fold are not counted."
-        items = [_verdict(accuracy), split_text, *_curves(accuracy)]
+            split_text += f" The {left_out:,} with a near-copy in another fold are not counted."
+        if study.weights is not None:
+            split_text += " They are weighted so that both sides have one mix of region types."
+        items = [_verdict(accuracy, subjects_of(study)), split_text, *_curves(accuracy)]
     return Part(
         [Section("Held-out accuracy", items)],
         {"model": fit.kind, "heldout": summary},
@@ -55,10 +59,10 @@ def heldout_part(fitted: Fitted) -> Part:
     )
 
 
-def _verdict(accuracy: Accuracy) -> str:
+def _verdict(accuracy: Accuracy, subjects: str) -> str:
     low, high = accuracy.auroc_interval
     return (
-        f"A positive outscores a control {accuracy.auroc:.0%} of the time (AUROC "
+        f"One of the {subjects} outscores a control {accuracy.auroc:.0%} of the time (AUROC "
         f"{accuracy.auroc:.3f}, 95% interval {low:.3f} to {high:.3f}). That is "
         f"{'more than' if accuracy.signal else 'no more than'} chance can explain "
         f"(p = {format_log10(accuracy.log10_p)})."
@@ -109,8 +113,9 @@ def sites_part(fitted: Fitted) -> Part:
     unit = "kilobase" if sequences.alphabet.name == "rna" else "thousand residues"
     unbound = "unbound parts of the genes have" if fitted.fit.from_genes else "controls have"
     items: list[str | Table] = [
-        f"The model finds {len(sites):,} sites, in {holding:.0%} of the positives. That is "
-        f"{rate:.1f} a {unit}, where {unbound} at most {DEFAULT_RATE:g}. sites.bed lists them."
+        f"The model finds {len(sites):,} sites, in {holding:.0%} of the {subjects_of(study)}. "
+        f"That is {rate:.1f} per {unit}, where {unbound} at most {DEFAULT_RATE:g}. sites.bed "
+        "lists them."
     ]
     if not fitted.signal:
         items.append("The model shows no held-out signal, so all of them may be chance.")
@@ -142,7 +147,7 @@ def _strongest(study: Study, sites: Sites, bed: pl.DataFrame) -> Table:
     own = peaks.regions_at(sequences, best.records, best.peaks) if peaks else None
     regions = (sequences.regions[best.records] if own is None else own).tolist()
     columns = {
-        "Gene" if named else "Record": holders[rows].to_list(),
+        "Gene" if named else "Sequence": holders[rows].to_list(),
         "Sites": [int((holders == holder).sum()) for holder in holders[rows]],
         "Strongest": sequences.cut(best.records, best.starts, best.ends).strings(),
         "Where": [f"{row[0]}:{row[1]}-{row[2]}({row[5]})" for row in bed[rows].iter_rows()],
@@ -150,5 +155,5 @@ def _strongest(study: Study, sites: Sites, bed: pl.DataFrame) -> Table:
         "Control rate": best.control_rates.tolist(),
     }
     shown = {heading: cells for heading, cells in columns.items() if any(cells)}
-    caption = f"The {'genes' if named else 'records'} with the strongest sites."
+    caption = f"The {'genes' if named else 'sequences'} with the strongest sites."
     return Table(list(shown), list(zip(*shown.values(), strict=True)), caption)

@@ -21,7 +21,8 @@ def targets_part(places: Places) -> Part:
             summary["targets"] = {"genes": len(targets.genes)}
         if (repeats := targets.repeats) is not None:
             tables["repeats.tsv"] = repeats
-            sections.append(Section("Repeats", _repeat_items(repeats, len(targets.peaks))))
+            items = _repeat_items(repeats, len(targets.peaks), annotated=targets.genes is not None)
+            sections.append(Section("Repeats", items))
             summary["repeats"] = (
                 repeats.select("peaks", "share", "expected").sum().row(0, named=True)
             )
@@ -54,12 +55,13 @@ def _gene_items(genes: pl.DataFrame, peaks: int) -> list[Item]:
     return [text, Table(shown.columns, rows, shown=_SHOWN_GENES, searchable=True)]
 
 
-def _repeat_items(repeats: pl.DataFrame, peaks: int) -> list[Item]:
+def _repeat_items(repeats: pl.DataFrame, peaks: int, *, annotated: bool) -> list[Item]:
+    room = "its own part of its gene" if annotated else "a few kilobases"
     text = (
         f"Of the peaks, {repeats['peaks'].sum() / peaks:.0%} lie in a repeat, and "
         f"{repeats['expected'].sum() / peaks:.0%} would if each were moved at random within "
-        "its own part of its gene. Reads that map to many copies are usually discarded before "
-        "peaks are called, so young repeats are undercounted."
+        f"{room}. Reads that map to many copies are usually discarded before peaks are called, so "
+        "young repeats are undercounted."
     )
     held = repeats.filter(pl.col("peaks") > 0).select("family", "orientation", "peaks", "expected")
     if held.is_empty():

@@ -7,6 +7,7 @@ from ribolex.core.metrics import ALPHA, log10_tail
 from ribolex.core.study import Study
 from ribolex.inference.words import WORDS, K, Words
 from ribolex.plot.charts import heat_map
+from ribolex.report.account import subjects_of
 from ribolex.report.part import Part, Section
 from ribolex.study.controls.overlap import Overlap
 
@@ -16,9 +17,8 @@ _DRAWN, _NAMED = 15, 3
 def words_part(words: Words | None, study: Study) -> Part:
     if words is None:
         return Part()
-    subjects, origin = (
-        ("peaks", "the peak's anchor") if study.anchors else ("sequences", "the sequence's middle")
-    )
+    subjects = subjects_of(study)
+    origin = "the peak's anchor" if study.anchors else "the sequence's middle"
     overlap, controls = study.detail(Overlap), study.control.description
     if overlap:
         subjects, controls = f"peaks of {overlap.first.name}", f"those of {overlap.second.name}"

@@ -145,6 +145,7 @@ def neutral_contrast(coding: Study, settings: ControlSettings, *, rng: Generator
         positive_ledger=bound.ledger,
         control_ledger=unbound.ledger,
         details=(*coding.details, Twins.of(real, result.sequences, exact=False), result),
+        doubts=coding.doubts,
     )
 
 

@@ -80,10 +80,11 @@ def measure_overlap(
 
 def name_first_side(study: Study, name: str) -> Study:
     """The study, in which the first of two conditions has this name in place of its file's."""
-    details = (
-        each._replace(first=replace(each.first, name=name)) if isinstance(each, Overlap) else each
-        for each in study.details
-    )
+    overlap = study.detail(Overlap)
+    if overlap is None or name == overlap.second.name:
+        return study
+    named = overlap._replace(first=replace(overlap.first, name=name))
+    details = (named if each is overlap else each for each in study.details)
     return replace(study, details=tuple(details))
 
 
