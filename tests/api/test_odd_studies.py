@@ -12,7 +12,7 @@ pytestmark = pytest.mark.parametrize("model", MODELS)
 
 
 def test_too_few_positives_are_refused(model, rng):
-    with pytest.raises(ribolex.InputError, match="3 usable records are too few"):
+    with pytest.raises(ribolex.InputError, match="3 usable sequences are too few"):
         ribolex.train(random_strings(rng, 3), model=model)
 
 

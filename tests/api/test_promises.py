@@ -72,7 +72,7 @@ def test_every_record_is_accounted_for(rng, tmp_path):
 
 
 def test_losing_most_records_stops_the_run(rng):
-    with pytest.raises(ribolex.InputError, match="30 of 40 records"):
+    with pytest.raises(ribolex.InputError, match="30 of 40 sequences"):
         ribolex.dataset(random_strings(rng, 10) + random_strings(rng, 30, 6))
 
 

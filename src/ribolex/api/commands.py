@@ -157,12 +157,12 @@ class StudyCommand(Command, StudySettings):
         if self.input_crosslinks and not self.crosslinks:
             raise UsageError("--input-crosslinks needs the protein's own counts as --crosslinks.")
         if self.coding_exons == (self.positives is not None or bool(self.crosslinks)):
-            raise UsageError("Give a file of positives or --crosslinks, or else --coding-exons.")
+            raise UsageError("Give peaks, sequences or --crosslinks, or else --coding-exons.")
 
 
 @dataclass(frozen=True)
 class Dataset(StudyCommand):
-    """Write only the positives and their controls, as FASTA."""
+    """Write only the bound sequences and their controls, as FASTA."""
 
     command, writes = "dataset", "the folder for the sequences"
     example = "ribolex dataset peaks.bed --genome hg38.fa --annotation genes.gtf -o data"
@@ -219,7 +219,7 @@ class Predict(_WithModel, TableSettings):
 
 @dataclass(frozen=True)
 class Evaluate(StudyCommand, _WithModel):
-    """Measure how well a model tells new positives from controls."""
+    """Measure how well a model tells new peaks or sequences from their controls."""
 
     command, writes, default_output = "evaluate", "the JSON file", "-"
     example = "ribolex evaluate model.safetensors bound.fa --control unbound.fa"

@@ -42,7 +42,7 @@ def evaluate(request: Evaluate) -> dict[str, Any]:
             scores = model.score(study.sequences)
             accuracy = measure(study, scores, rng=rng)
         if accuracy is None:
-            raise InputError("The model can score none of the positives, or none of the controls.")
+            raise InputError("The model can score no bound sequence, or no control.")
         summary = accuracy.summary() | account_part(study).summary
         summary |= crosslinks_part(study, against_counts(study, (), scores, rng=rng)).summary
         if stream:

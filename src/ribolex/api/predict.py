@@ -36,8 +36,10 @@ def predict(request: Predict) -> pl.DataFrame:
         model = open_model(request.model, device=request.device, atlas=request.atlas)
         table = _by_atlas(model, request) if isinstance(model, Atlas) else _by_model(model, request)
         if unscored := table[:, 1].null_count():
-            message = "%s of %s records have under %s known letters, and get NA."
-            log.warning(message, f"{unscored:,}", f"{len(table):,}", model.min_length)
+            log.warning(
+                f"{unscored:,} of {len(table):,} sequences have under {model.min_length} known "
+                "positions, and get NA."
+            )
         if stream:
             write_tsv(table, stream)
     return table

@@ -197,14 +197,13 @@ def _usable(batches: Iterator[Sequences], scanner: Scan) -> Iterator[Sequences]:
         used += int(usable.sum())
         if usable.any():
             yield batch if usable.all() else batch.take(usable)
+    needed = f"{scanner.min_length} known {scanner.alphabet.units}"
     if not used:
-        raise InputError(
-            f"There is nothing to scan: no record has {scanner.min_length} known letters."
-        )
+        raise InputError(f"There is nothing to scan: no sequence has {needed}.")
     if skipped:
         log.warning(
-            f"Skipped {len(skipped):,} of {len(skipped) + used:,} records, which have under "
-            f"{scanner.min_length} known letters: {_some(skipped)}."
+            f"Skipped {len(skipped):,} of {len(skipped) + used:,} sequences, which have under "
+            f"{needed}: {_some(skipped)}."
         )
 
 

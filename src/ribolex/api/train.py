@@ -54,7 +54,7 @@ def fit_model(
     ):
         if side.sum() < FEWEST_RECORDS:
             raise InputError(
-                f"{ledger.source}: {side.sum()} usable records are too few to fit a model. "
+                f"{ledger.source}: {side.sum()} usable sequences are too few to fit a model. "
                 f"It takes at least {FEWEST_RECORDS}, and a hundred or more to do well."
             )
     kind, peaks = model_class(request.model), study.detail(PeakWindows)

@@ -116,7 +116,7 @@ def _from_pairs(
             "give variants by position as a VCF, with --genome."
         )
     rows = zip(references.names[unscored], references.lines[unscored].tolist(), strict=True)
-    return table, Ledger(skipped=[Skip(name, line, "too few known letters") for name, line in rows])
+    return table, Ledger(skipped=[Skip(*row, "too few known nucleotides") for row in rows])
 
 
 def _list_skipped(ledger: Ledger) -> None:

@@ -53,7 +53,7 @@ def _explain(error: BaseException) -> tuple[int, str]:
         case RibolexError():
             return 1, str(error)
         case MemoryError():
-            return 1, "out of memory. Use fewer records (--top) or fewer --threads."
+            return 1, "out of memory. Use fewer peaks (--top) or fewer --threads."
     return 1, f"{type(error).__name__}: {error}. This is a bug in ribolex; --debug shows where."
 
 

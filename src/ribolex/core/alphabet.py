@@ -30,6 +30,11 @@ class Alphabet:
     def size(self) -> int:
         return len(self.letters)
 
+    @property
+    def units(self) -> str:
+        """What users call the letters."""
+        return "nucleotides" if self.name == "rna" else "residues"
+
     @cached_property
     def _table(self) -> bytes:
         table = bytearray([INVALID]) * 256

@@ -87,7 +87,7 @@ class Records:
         lost = int(unusable.sum())
         if 2 * lost > len(self):
             raise InputError(
-                f"{self.ledger.source}: {lost:,} of {len(self):,} records cannot be used: "
+                f"{self.ledger.source}: {lost:,} of {len(self):,} sequences cannot be used: "
                 f"{reason}. {advice}".rstrip()
             )
         return self.skip(unusable, reason)

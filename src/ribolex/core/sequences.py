@@ -104,7 +104,7 @@ class Sequences:
         return self.codes[self.offsets[:-1][record] : self.offsets[1:][record]]
 
     def __repr__(self) -> str:
-        return f"<Sequences: {len(self):,} {self.alphabet.name}, {len(self.codes):,} letters>"
+        return f"<Sequences: {len(self):,}, with {len(self.codes):,} {self.alphabet.units}>"
 
     @cached_property
     def lengths(self) -> Ints:

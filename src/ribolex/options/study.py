@@ -158,14 +158,14 @@ class ControlSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class InputSettings(Settings):
-    """Positives"""
+    """What to study"""
 
     alphabet: str = option("rna", "what the sequences are", choices=("rna", "protein"))
     coding_exons: bool = option(
-        False, "take the internal coding exons of --genome and --annotation as the positives"
+        False, "study the internal coding exons of --genome and --annotation"
     )
     nonredundant: bool | None = option(
-        None, "keep one of each cluster of similar positives (default: only for --coding-exons)"
+        None, "keep one of each cluster of similar sequences (default: only for --coding-exons)"
     )
 
 

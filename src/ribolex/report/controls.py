@@ -130,7 +130,7 @@ def _twin_items(twins: Twins, study: Study) -> list[Item]:
             "each bound window was compared with its rewrite, and the same difference in "
             f"{study.bound.sum():,} unbound coding windows was subtracted."
         )
-    kept = f"{twins.identity:.0%} of its source's {'nucleotides' if is_rna else 'residues'}"
+    kept = f"{twins.identity:.0%} of its source's {study.sequences.alphabet.units}"
     items: list[Item] = [f"{method} On average a control keeps {kept} in place."]
     if twins.dinucleotides is not None:
         rows = [

@@ -81,7 +81,7 @@ def _from_crosslinks(
     if settings.genome is None:
         raise UsageError("--crosslinks needs the genome that they lie on. Pass --genome.")
     if positives is not None and not peak_sources(positives, settings):
-        raise UsageError("--crosslinks goes with peaks, or with no positives; not with sequences.")
+        raise UsageError("--crosslinks goes with peaks or stands alone, but not with sequences.")
     if peak_sources(settings.control, settings):
         raise UsageError(
             "--crosslinks would centre the windows of only one condition. To compare two "
@@ -139,7 +139,7 @@ def _build(
                 return windows.annotate(add_controls(windows.records, None, settings, rng=rng))
             return neutral_contrast(study, settings, rng=rng) if coding else study
         if method == "genomic":
-            raise UsageError("--control-method genomic needs peaks as positives, and no --control.")
+            raise UsageError("--control-method genomic needs peaks, and no --control.")
         if peaks:
             windows = peak_windows(peaks, reference, settings, experiment)
             controls = _read_controls(settings, reference)
@@ -157,7 +157,7 @@ def add_controls(
     """Put the positives beside the `given` controls, or beside those of the chosen method."""
     for records in (positives, given):
         if records is not None and not len(records):
-            raise InputError(f"{records.ledger.source or 'The input'}: no record can be used.")
+            raise InputError(f"{records.ledger.source or 'The input'}: no sequence can be used.")
     if given is not None and settings.control_method is None:
         # Controls that `dataset` made from these positives are still their twins, and made up.
         if earlier := _TWINNINGS.get(twinning_method(positives.sequences, given.sequences) or ""):
@@ -222,7 +222,7 @@ def _read_sides(
     if len(files := _sources(given)) > 1:
         raise UsageError("Only peak files can be replicates. Pass controls with --control.")
     given, alphabet = files[0] if files else given, ALPHABETS[settings.alphabet]
-    records, labels = load_labelled(given, alphabet, settings.columns, "the positives")
+    records, labels = load_labelled(given, alphabet, settings.columns, "the sequences")
     sequences, ledger = records.sequences, records.ledger
     if labels is None or labels.all():
         return records, _read_controls(settings, reference)
@@ -248,21 +248,23 @@ def _read_controls(settings: StudySettings, reference: Reference) -> Records | N
 
 def _trainable(records: Records) -> Records:
     sequences, source = records.sequences, records.ledger.source
+    units = sequences.alphabet.units
     if not len(records):
         raise InputError(f"{source}: there are no sequences.")
     if len(sequences.codes) > MAX_LETTERS:
-        raise InputError(f"{source}: over the limit of {MAX_LETTERS:,} letters. Take a sample.")
+        raise InputError(f"{source}: over the limit of {MAX_LETTERS:,} {units}. Take a sample.")
     records = _long_enough(records, SHORTEST, "Give each site with its flanks.")
     return records.skip_unusable(
         records.sequences.lengths > LONGEST,
-        f"longer than {LONGEST:,} letters",
+        f"longer than {LONGEST:,} {units}",
         "Give windows around the sites, or give peaks and --genome.",
     )
 
 
 def _long_enough(records: Records, least: int, advice: str = "") -> Records:
     short = records.sequences.known_lengths < max(least, 1)
-    return records.skip_unusable(short, f"fewer than {least} known letters", advice)
+    reason = f"fewer than {least} known {records.sequences.alphabet.units}"
+    return records.skip_unusable(short, reason, advice)
 
 
 def _set_aside(study: Study, given: Records | None) -> Study:

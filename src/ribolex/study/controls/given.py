@@ -73,7 +73,7 @@ def gc_study(positives: Records, pool: Records, *, rng: Generator) -> Study:
     positives = positives.skip_unusable(
         ~kept,
         "too few controls of like length and GC content",
-        "Give --control more sequence, in records as long as the positives and nearer in GC.",
+        "Give --control more sequences, as long as the bound ones and nearer in GC content.",
     )
     study = Study.of(positives, _cut(pool, places[drawn], real.lengths[drawn]), GC_MATCHED)
     return study.with_details(GcPool(pool.sequences.gc_content()))

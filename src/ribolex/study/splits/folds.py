@@ -54,10 +54,10 @@ def make_split(study: Study, folds: int | None, *, rng: Generator) -> Split:
             return Split(by_group, counted, _describe_groups(study))
     if (by_pair := _most_folds(study.pairs, study.labels, wanted, rng)) is None:
         raise InputError(
-            f"A study needs at least 2 positives and 2 controls; this one has "
+            f"A study needs at least 2 bound sequences and 2 controls; this one has "
             f"{study.labels.sum():,} and {(~study.labels).sum():,}."
         )
-    return Split(by_pair, np.zeros(len(study), bool), "single records, as too few are independent")
+    return Split(by_pair, np.zeros(len(study), bool), "sequences, as too few are independent")
 
 
 def holdout(study: Study, share: float, *, rng: Generator) -> Bools:

@@ -28,7 +28,7 @@ FEWEST_CHROMOSOMES = 3
 
 def group(study: Study) -> Study:
     """Set `groups`, numbered from 0, and `families`. Groups that the study has stay whole."""
-    with task("Grouping related records"):
+    with task("Grouping related sequences"):
         chromosomes = chromosome_numbers(study.sequences.loci)
         families = _families(study)
         loci = _locus_groups(study, chromosomes)
