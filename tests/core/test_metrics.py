@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from ribolex.core.metrics import Ranking, grouped_z, log10_tail
+from ribolex.core.metrics import Ranking, false_discovery_rates, grouped_z, log10_tail, mid_ranks
 
 
 def test_areas_agree_with_scikit_learn_under_ties_and_weights(rng):
@@ -42,3 +42,10 @@ def test_a_small_class_without_a_rare_word_is_little_evidence():
     labels, holds = np.arange(1060) < 1000, (np.arange(1060) < 50).astype(float)
     exact = stats.fisher_exact([[50, 950], [0, 60]], "greater").pvalue
     assert 10 ** log10_tail(grouped_z(holds, labels, np.arange(1060))) > exact / 2
+
+
+def test_q_values_and_ranks_are_scipys(rng):
+    p = (rng.random((3, 200)) ** 4).round(3)
+    assert false_discovery_rates(p) == pytest.approx(stats.false_discovery_control(p, axis=1))
+    assert false_discovery_rates(p[0, :0]).size == 0
+    assert 200 * mid_ranks(p[0]) + 0.5 == pytest.approx(stats.rankdata(p[0]))

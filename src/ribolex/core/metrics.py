@@ -1,13 +1,17 @@
 """How well scores separate positives from controls, and whether chance could do as well."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
+from numpy.random import Generator
 
 from ribolex.core.arrays import Bools, Floats, Ints
 
 ALPHA = 0.01
 """The level of every claim of significance."""
+
+_RESAMPLES = 200
 
 
 class Ranking:
@@ -40,6 +44,33 @@ def auroc(labels: Bools, scores: Floats) -> float:
 
 def aupr(labels: Bools, scores: Floats) -> float:
     return Ranking(labels, scores).areas()[1]
+
+
+def mid_ranks(values: Floats | Ints) -> Floats:
+    """Ranks from 0 to 1. Equal values share the middle of theirs."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[which] / len(values))
+
+
+def resample_groups(groups: Ints, rng: Generator) -> Iterator[Ints]:
+    """A bootstrap of whole groups: for each resample, how often each record is drawn."""
+    distinct, which = np.unique(groups, return_inverse=True)
+    count = len(distinct)
+    for _ in range(_RESAMPLES):
+        yield np.bincount(rng.integers(count, size=count), minlength=count)[which]
+
+
+def false_discovery_rates(p: Floats, false: Floats | None = None) -> Floats:
+    """The q-values of Benjamini and Hochberg, along the last axis.
+
+    `false` is how many false findings to expect at or below each p, if not p times their number.
+    SciPy's are in `scipy.stats`, which takes longer to import than a short command takes to run.
+    """
+    count, order = p.shape[-1], np.argsort(p, kind="stable")[..., ::-1]
+    ranked = np.take_along_axis(p * count if false is None else false, order, -1)
+    q = np.empty(p.shape)
+    np.put_along_axis(q, order, np.minimum.accumulate(ranked / np.arange(count, 0, -1), -1), -1)
+    return q
 
 
 def grouped_z(values: Floats, labels: Bools, groups: Ints, strata: Ints | None = None) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 from ribolex.core.arrays import Array, Floats, Ints
 from ribolex.core.counts import Counts
 from ribolex.core.intervals import Chains, Intervals, spaced
+from ribolex.core.metrics import false_discovery_rates
 from ribolex.genome.pileups import WIDTH, pileups
 from ribolex.genome.regions import RegionMap
 
@@ -98,7 +99,7 @@ def above_input(
     inflation = 1 + _stacking(clip, background) * stacked / (ours + theirs)
     p = _excess(ours / inflation, theirs / inflation, depth)
     # That allowance writes off any site on one nucleotide, which the data may show to be needless.
-    options = [(p, _adjusted(p, p * len(p))), _by_reversal(ours, theirs, depth)]
+    options = [(p, false_discovery_rates(p)), _by_reversal(ours, theirs, depth)]
     p, q = max(options, key=lambda option: (option[1] <= fdr).sum())
     kept = q <= fdr
     expected = depth * (theirs[kept] + 1)
@@ -114,7 +115,7 @@ def _by_reversal(ours: Ints, theirs: Ints, depth: float) -> tuple[Floats, Floats
     depth = max(depth, 1)
     p = _excess(ours, theirs, depth)
     false = np.sort(_excess(theirs, ours, 1 / depth)).searchsorted(p, side="right") + 1
-    return p, _adjusted(p, np.maximum(false, p * len(p)))
+    return p, false_discovery_rates(p, np.maximum(false, p * len(p)))
 
 
 def _excess(first: Array, second: Array, depth: float) -> Floats:
@@ -157,7 +158,7 @@ def above_surroundings(clip: Counts, regions: RegionMap | None, fdr: float) -> C
     starts, cdnas, expected, p = map(np.concatenate, zip(*found, strict=True))
     # Every window counts as a test, but a pile-up as one discovery: the rate holds for sites.
     best = spaced(starts, np.lexsort((-cdnas, p)), _SPACING)
-    q = _adjusted(p[best], p[best] * table.total())
+    q = false_discovery_rates(p[best], p[best] * table.total())
     kept = best[q <= fdr]
     sites = Intervals(starts[kept], starts[kept] + WIDTH)
     return CalledSites(sites, cdnas[kept], expected[kept], p[kept], q[q <= fdr], table.total())
@@ -193,11 +194,3 @@ def _outlier_limits(dispersion: Dispersion, means: Floats) -> Floats:
     """The least count that is an outlier at each mean, to within a few per cent."""
     counts = np.unique(np.geomspace(4, 1 << 40, 600).round())
     return np.asarray(counts[(dispersion.p(counts, means[:, None]) < _OUTLYING).argmax(axis=1)])
-
-
-def _adjusted(p: Floats, false: Floats) -> Floats:
-    """q values, given how many false sites are to be expected at or below each p."""
-    order = np.argsort(p)[::-1]
-    q = np.empty(len(p))
-    q[order] = np.minimum.accumulate(false[order] / np.arange(len(p), 0, -1))
-    return q

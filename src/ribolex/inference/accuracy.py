@@ -8,12 +8,18 @@ import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.arrays import Floats, Ints
-from ribolex.core.metrics import ALPHA, Ranking, grouped_z, log10_cross_fitted_p, log10_tail
+from ribolex.core.metrics import (
+    ALPHA,
+    Ranking,
+    grouped_z,
+    log10_cross_fitted_p,
+    log10_tail,
+    mid_ranks,
+    resample_groups,
+)
 from ribolex.core.study import Study
 from ribolex.study.splits.folds import Split
 from ribolex.study.splits.groups import units_and_strata
-
-_RESAMPLES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +65,10 @@ def measure(
     labels, scores = study.labels[counted], scores[counted]
     if labels.all() or not labels.any():
         return None
-    groups = np.unique(study.groups[counted], return_inverse=True)[1]
-    ranking, count = Ranking(labels, scores), groups.max() + 1
-    weights = study.importance[counted]
+    ranking, weights = Ranking(labels, scores), study.importance[counted]
     areas = ranking.areas(weights)
-    draws = (
-        np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES)
-    )
-    resampled = np.array([areas, *(ranking.areas(draw[groups] * weights) for draw in draws)])
+    draws = resample_groups(study.groups[counted], rng)
+    resampled = np.array([areas, *(ranking.areas(draw * weights) for draw in draws)])
     low, high = np.quantile(resampled[~np.isnan(resampled[:, 0])], [0.025, 0.975], axis=0).tolist()
     folds = split.folds[counted] if split else np.zeros(len(labels), np.int64)
     units, strata = (each[counted] for each in units_and_strata(study))
@@ -86,7 +88,5 @@ def _ranks(scores: Floats, strata: Ints) -> Floats:
     """Mid-ranks within each stratum, from 0 to 1."""
     ranks = np.empty(len(scores))
     for stratum in np.unique(strata):
-        inside = strata == stratum
-        _, which, counts = np.unique(scores[inside], return_inverse=True, return_counts=True)
-        ranks[inside] = (np.cumsum(counts) - counts / 2)[which] / len(which)
+        ranks[strata == stratum] = mid_ranks(scores[strata == stratum])
     return ranks

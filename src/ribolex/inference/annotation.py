@@ -9,11 +9,11 @@ from numpy.random import Generator
 from scipy.special import bdtrc, pdtrc
 
 from ribolex.core.arrays import Ints
+from ribolex.core.metrics import false_discovery_rates
 from ribolex.core.progress import track
 from ribolex.core.sequences import Sequences
 from ribolex.inference.panels import Binder, Panel, PanelScan
 from ribolex.inference.sites import Sites
-from ribolex.motif_engine.compare import false_discovery_rates
 from ribolex.study.controls.shuffle import shuffle
 
 MOST_FALSE_DISCOVERIES = 0.05

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from ribolex.core.arrays import Floats, Ints
 from ribolex.core.counts import Counts
 from ribolex.core.intervals import Chains
+from ribolex.core.metrics import mid_ranks, resample_groups
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
@@ -18,7 +19,6 @@ from ribolex.motif_engine.found import FoundMotif
 REACH = 30
 
 _FEWEST_SITES = 20
-_RESAMPLES = 200
 _CLASSES = 8
 
 
@@ -120,15 +120,9 @@ def _agreement(
     scores = scores[chosen]
     if len(scores) < _FEWEST_SITES or not np.ptp(cdnas) or not np.ptp(scores):
         return None
-    from scipy.stats import rankdata
-
-    ranks = np.array([rankdata(scores), rankdata(cdnas)])
-    groups = np.unique(study.groups[chosen], return_inverse=True)[1]
-    count = groups.max() + 1
-    draws = (
-        np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES)
-    )
-    low, high = np.quantile([_correlation(ranks, draw[groups]) for draw in draws], [0.025, 0.975])
+    ranks = np.array([mid_ranks(scores), mid_ranks(cdnas)])
+    draws = resample_groups(study.groups[chosen], rng)
+    low, high = np.quantile([_correlation(ranks, draw) for draw in draws], [0.025, 0.975])
     order = np.lexsort((rng.random(len(cdnas)), cdnas))
     classes = np.array_split(order, min(_CLASSES, 2 * len(order) // _FEWEST_SITES))
     return Agreement(

@@ -10,6 +10,7 @@ from ribolex.core.axis import Axis, lay
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import STRAND_SIGNS
+from ribolex.core.metrics import false_discovery_rates
 from ribolex.core.records import Ledger
 from ribolex.core.splicing import INTO_INTRON, EventKind, Events
 from ribolex.io.table import CHROM, STRAND, Roles, Table, announce, read_table
@@ -72,7 +73,7 @@ def read_events(path: PathLike, axis: Axis, columns: str | None = None) -> Event
         end=loci.ends,
         strand=pl.Series(strands).replace_strict(STRAND_SIGNS),
         change=change,
-        fdr=_false_discovery_rates(table),
+        fdr=_q_values(table),
         inclusion=pl.mean_horizontal(*levels).fill_null(pl.Series(table.numbers("inclusion"))),
         reads=pl.sum_horizontal(*counts) if counts else table.numbers("reads"),
     )
@@ -133,17 +134,15 @@ def _changes(table: Table) -> Floats:
     return changes / 100 if in_percent else changes
 
 
-def _false_discovery_rates(table: Table) -> Floats:
+def _q_values(table: Table) -> Floats:
     """The table's own, or else those of its p values, by Benjamini and Hochberg."""
     role = "p" if "p" in table and "fdr" not in table else "fdr"
     values = table.numbers(role).copy()
     cause = f"the {role}, {{{role}}}, does not lie between 0 and 1."
     table.refuse(pl.Series((values < 0) | (values > 1)), cause)
     if role == "p":
-        from scipy.stats import false_discovery_control
-
         known = ~np.isnan(values)
-        values[known] = false_discovery_control(values[known])
+        values[known] = false_discovery_rates(values[known])
     return values
 
 
