@@ -27,23 +27,31 @@ class Outcome(NamedTuple):
     auroc: float
     aupr: float
     jittered_auroc: float
-    jittered_aupr: float
+    best_site_auroc: float
     near_motif: list[bool]
+
+
+def test_set(folder: Path) -> tuple[Sequences, np.ndarray]:
+    """The test sequences, and which are bound."""
+    bound, unbound = (read_fasta(folder / f"test.{side}.fa.gz") for side in ("bound", "unbound"))
+    records = Sequences.concatenate([bound, unbound])
+    return records, np.arange(len(records)) < len(bound)
 
 
 def measure(folder: Path) -> Outcome:
     print(f"Training on {folder.name}", file=sys.stderr)
     model = ribolex.train(folder / "train.bound.fa.gz", control=folder / "train.unbound.fa.gz")
-    bound, unbound = (read_fasta(folder / f"test.{side}.fa.gz") for side in ("bound", "unbound"))
-    records = Sequences.concatenate([bound, unbound])
-    labels = np.arange(len(records)) < len(bound)
+    records, labels = test_set(folder)
     table = ribolex.predict(model, records)
     starts = np.random.default_rng(0).integers(2 * JITTER + 1, size=len(records))
     jittered = records.cut(np.arange(len(records)), starts, starts + records.lengths - 2 * JITTER)
+    best_sites = np.maximum.reduceat(model.score_positions(records), records.offsets[:-1])
+    best_sites[~model.can_score(records)] = np.nan
     return Outcome(
         *areas(labels, table),
-        *areas(labels, ribolex.predict(model, jittered)),
-        near_motif(bound, table["best_position"], MOTIFS.get(folder.name)),
+        areas(labels, ribolex.predict(model, jittered))[0],
+        areas(labels, pl.DataFrame({"score": best_sites}, nan_to_null=True))[0],
+        near_motif(records.take(labels), table["best_position"], MOTIFS.get(folder.name)),
     )
 
 
@@ -64,7 +72,7 @@ def near_motif(bound: Sequences, positions: pl.Series, pattern: str | None) -> l
 
 
 def print_areas(outcomes: dict[str, Outcome], published: dict[str, float] | None = None) -> None:
-    columns = ["Set", "AUROC", "AUPR", "Jittered AUROC", "Jittered AUPR"]
+    columns = ["Set", "AUROC", "AUPR", "Jittered AUROC", "Best site's AUROC"]
     rows = {name: list(outcome[:4]) for name, outcome in outcomes.items()}
     if published:
         columns += ["Best published AUROC", "Difference"]
