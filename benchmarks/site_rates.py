@@ -20,9 +20,9 @@ RATES = (0.1, 1.0)
 def strongest_genes(result: ribolex.Result) -> set[str]:
     """Those of the report's table of sites."""
     peaks = result.study.positives
-    names = result.sites.sort("score", descending=True)["name"]
-    genes = names.replace(dict(zip(peaks.names, peaks.genes, strict=True)))
-    return set(genes.filter(genes != "").unique(maintain_order=True)[:10])
+    gene = pl.col("name").replace(dict(zip(peaks.names, peaks.genes, strict=True)))
+    strengths = result.sites.group_by(gene).agg(total=(1 - pl.col("control_rate").log10()).sum())
+    return set(strengths.filter(pl.col("name") != "").top_k(10, by="total")["name"])
 
 
 def main(atlas: str | None = None) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from ribolex.core.arrays import label_codes
 from ribolex.core.loci import Region
 from ribolex.core.study import Study
 from ribolex.genome.windows import PeakWindows
@@ -136,12 +137,19 @@ def sites_part(fitted: Fitted) -> Part:
 
 
 def _strongest(study: Study, sites: Sites, bed: pl.DataFrame) -> Table:
-    """The best site of each of the best genes, or without genes of the best records."""
+    """The best site of each of the best genes, or without genes of the best records.
+
+    Genes are ranked by all their sites, since which has the very best one changes with the seed.
+    """
     sequences = study.sequences
     genes = sequences.genes[sites.records]
     named = bool((genes != "").any())
     holders = pl.Series((genes if named else sequences.names[sites.records]).tolist())
-    rows = np.flatnonzero((holders.is_first_distinct() & (holders != "")).to_numpy())[:_SHOWN]
+    rows = np.flatnonzero((holders.is_first_distinct() & (holders != "")).to_numpy())
+    numbers = label_codes(holders)
+    totals = np.bincount(numbers, 1 - np.log10(sites.control_rates))[numbers[rows]]
+    order = np.argsort(-totals, kind="stable")[:_SHOWN]
+    rows = rows[order]
     best = sites.take(rows)
     peaks = study.detail(PeakWindows)
     own = peaks.regions_at(sequences, best.records, best.peaks) if peaks else None
@@ -149,11 +157,15 @@ def _strongest(study: Study, sites: Sites, bed: pl.DataFrame) -> Table:
     columns = {
         "Gene" if named else "Sequence": holders[rows].to_list(),
         "Sites": [int((holders == holder).sum()) for holder in holders[rows]],
+        "Strength": totals[order].tolist(),
         "Strongest": sequences.cut(best.records, best.starts, best.ends).strings(),
         "Where": [f"{row[0]}:{row[1]}-{row[2]}({row[5]})" for row in bed[rows].iter_rows()],
         "Region": [Region(region).label if region >= 0 else "" for region in regions],
         "Control rate": best.control_rates.tolist(),
     }
     shown = {heading: cells for heading, cells in columns.items() if any(cells)}
-    caption = f"The {'genes' if named else 'sequences'} with the strongest sites."
+    caption = (
+        f"The {'genes' if named else 'sequences'} with the strongest sites in all. A site adds 1 "
+        "to the strength, and 1 more for each tenfold by which its control rate is under 1."
+    )
     return Table(list(shown), list(zip(*shown.values(), strict=True)), caption)
