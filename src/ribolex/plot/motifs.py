@@ -1,4 +1,4 @@
-"""Figures of a motif's context, position, regions, partners and known relatives."""
+"""Figures of a motif's context, position, regions, structure, partners and known relatives."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from ribolex.motif_engine.context import REACH, SIDES
 from ribolex.motif_engine.found import CENTRE, FoundMotif
 from ribolex.motif_engine.pairs import MAX_GAP, Pair
 from ribolex.plot.charts import bar_chart, legend_above, line_chart
-from ribolex.plot.figure import MUTED, PALETTE, Figure, Margins
+from ribolex.plot.figure import GRID, MUTED, PALETTE, Figure, Margins
 from ribolex.plot.logos import RNA_COLOURS, draw_stacks, letter_table, logo_heights
 
 if TYPE_CHECKING:
@@ -128,6 +128,22 @@ def region_figures(name: str, found: FoundMotif, study: Study) -> list[Figure]:
     return (
         [bar_chart(name, table, value_label="% of sites or peaks", caption=caption)] if rows else []
     )
+
+
+def structure_figure(name: str, table: pl.DataFrame, *, width: int, caption: str) -> Figure:
+    """The pairing in each column against `offset`. The motif, from offset 0, is shaded."""
+
+    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+        offsets, *lines = table.iter_columns()
+        ax.axvspan(-0.5, width - 0.5, color=GRID, linewidth=0)
+        for line, colour in zip(lines, PALETTE, strict=False):
+            ax.plot(offsets.to_numpy(), line.to_numpy(), color=colour, label=line.name)
+        ax.set(ylim=(0, 1), yticks=(0, 0.5, 1), ylabel="Probability of being paired")
+        ax.set_xlabel("Nucleotides from the start of the motif")
+        ax.locator_params("x", nbins=5, integer=True)
+        legend_above(ax)
+
+    return Figure(name, table, draw, caption)
 
 
 def pair_figure(name: str, pair: Pair, *, caption: str) -> Figure:

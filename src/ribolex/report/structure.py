@@ -8,7 +8,7 @@ import polars as pl
 from ribolex.motif_engine.found import FoundMotif
 from ribolex.motif_engine.structure import FLANK, Folded, Shape, Structure
 from ribolex.plot.figure import Figure
-from ribolex.plot.structure import structure_figure
+from ribolex.plot.motifs import structure_figure
 from ribolex.report.part import Item, Part, Section
 
 _PHRASES = {
@@ -95,10 +95,5 @@ def _sentence(structure: Structure) -> str:
 def _figure(name: str, structure: Structure) -> Figure:
     lines = _table(structure).pivot("set", index="offset", values="paired")
     caption = f"Predicted pairing around {structure.core.consensus}, which is shaded."
-    return structure_figure(
-        name,
-        lines.rename({"shuffled": "shuffled flanks"}),
-        width=structure.core.width,
-        y_label="Probability of being paired",
-        caption=caption,
-    )
+    lines = lines.rename({"shuffled": "shuffled flanks"})
+    return structure_figure(name, lines, width=structure.core.width, caption=caption)
