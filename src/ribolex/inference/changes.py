@@ -139,7 +139,8 @@ def mutagenesis(predictor: TrainedModel, sequence: Sequences) -> Floats:
     """
     length, size, flank = len(sequence.codes), sequence.alphabet.size, flank_of(predictor)
     if length > MAX_MUTATED:
-        raise InputError(f"Mutagenesis takes at most {MAX_MUTATED:,} letters, not {length:,}.")
+        units = sequence.alphabet.units
+        raise InputError(f"Mutagenesis takes at most {MAX_MUTATED:,} {units}, not {length:,}.")
     known = np.flatnonzero(sequence.codes < size)
     starts, ends = np.maximum(known - flank, 0), np.minimum(known + flank + 1, length)
     windows = sequence.cut(np.zeros_like(known), starts, ends)

@@ -80,7 +80,7 @@ class TrainedModel:
     recipe: Recipe
 
     def __repr__(self) -> str:
-        return f"<Predictor: {self.kind}, {self.alphabet.name}, {self.window}-letter windows>"
+        return f"<Predictor: {self.kind}, windows of {self.window} {self.alphabet.units}>"
 
     @property
     def window(self) -> int:

@@ -63,7 +63,7 @@ def _word_means(words: Ints, targets: Floats, weights: Floats) -> Floats:
 
 def _subwords(length: int, place: int) -> Ints:
     """For every word, the subword of this length that ends `place` letters before its end."""
-    return np.arange(4**WORD) // 4**place % 4**length
+    return np.asarray(np.arange(4**WORD) // 4**place % 4**length)
 
 
 def fit_contexts(

@@ -83,9 +83,17 @@ class Scanner:
     def score_positions(self, sequences: Sequences) -> Floats:
         scores = np.empty(len(sequences.codes), np.float32)
         totals = np.empty((3, sequences.lengths.max(initial=0) + 2 * _MARGIN), np.int32)
-        tables = self.site_effects, self.context_effects
-        context = self.radius, self.curvature.astype(np.float32), np.float32(self.ceiling)
-        _scan(sequences.codes, sequences.offsets, *tables, *context, totals, scores)
+        _scan(
+            sequences.codes,
+            sequences.offsets,
+            self.site_effects,
+            self.context_effects,
+            self.radius,
+            self.curvature.astype(np.float32),
+            np.float32(self.ceiling),
+            totals,
+            scores,
+        )
         return scores
 
 

@@ -91,18 +91,16 @@ def _forced_shares(atlas: Members, windows: Codes, sample: Sample) -> Floats:
     surplus = np.bincount(hits.argmax(axis=1), signed * seen, len(atlas.networks))
     surplus = np.maximum(surplus - _CHANCE_SURPLUS, 0)
     # Where nothing is forced, one member reads all, and its quirks cancel.
-    return surplus / surplus.sum() if surplus.any() else np.eye(len(surplus))[0]
+    return np.asarray(surplus / surplus.sum() if surplus.any() else np.eye(len(surplus))[0])
 
 
 def _readers(atlas: Members, windows: Codes, shares: Floats) -> Ints:
     """For each window the member that its checksum draws, unless that one has seen it."""
     draws = np.array([crc32(window.tobytes()) for window in windows]) / 2**32
-    drawn, hits = (
-        np.searchsorted(np.cumsum(shares)[:-1], draws, "right"),
-        atlas.sketch.hits(windows),
-    )
+    drawn = np.searchsorted(np.cumsum(shares)[:-1], draws, side="right")
+    hits = atlas.sketch.hits(windows)
     lead = hits.max(axis=1) - hits[np.arange(len(windows)), drawn]
-    return np.where(lead >= SEEN_WORDS, hits.argmax(axis=1), drawn)
+    return np.asarray(np.where(lead >= SEEN_WORDS, hits.argmax(axis=1), drawn))
 
 
 def _regress(outputs: Floats, sample: Sample) -> tuple[Floats, Floats]:
