@@ -1,28 +1,60 @@
-"""Which proteins have more sites in an RNA than chance would give it."""
+"""Which proteins have more sites in an RNA than chance would give it.
+
+An atlas's sites are counted by their words alone. Its network rates whole stretches highly for
+their composition, and one such stretch would outweigh many true sites. So the network's view is
+given beside each site, and along the RNA.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.random import Generator
 from scipy.special import bdtrc, pdtrc
 
-from ribolex.core.arrays import Ints
+from ribolex.core.arrays import Floats, Ints, offsets_of
 from ribolex.core.metrics import false_discovery_rates
 from ribolex.core.progress import track
 from ribolex.core.sequences import Sequences
-from ribolex.inference.panels import Binder, Panel, PanelScan
+from ribolex.inference.panels import (
+    AtlasPanel,
+    Binder,
+    Panel,
+    PanelScan,
+    Trust,
+    WordPanel,
+    unbeaten,
+)
+from ribolex.inference.scanning import cut_pieces
 from ribolex.inference.sites import Sites
+from ribolex.models.atlas.scanner import REACH
 from ribolex.study.controls.shuffle import shuffle
 
 MOST_FALSE_DISCOVERIES = 0.05
 LEAST_ENRICHMENT = 2
+MOST_PROFILES = 10
+"""For how many RNAs the network's view along them is kept."""
 
-_LEVELS = np.array([3, 1, 0.3, 0.1, 0.03, 0.01])
+_LEVELS = np.array([5, 2, 0.7, 0.2, 0.05])
 """Sites are counted at each of these control rates, so that a few strong sites count, and so do
 many weak ones."""
+_APART = 20
+"""Closer sites count as one, so that a short repeat is not taken for many."""
 _SHUFFLED_LETTERS, _SHUFFLES = 40_000, (2, 50)
+_BINS, _CORE = 150, 1 << 14
+_BINDER = {
+    "model": pl.String, "protein": pl.String, "motif": pl.String, "auroc": pl.Float64,
+    "trust": pl.String,
+}  # fmt: skip
+
+
+class Profile(NamedTuple):
+    """The network's highest log-odds in each stretch of `step` nucleotides, as stretch × binder."""
+
+    step: int
+    log_odds: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,47 +62,55 @@ class Annotated:
     """RNAs, with a row of `proteins` for each RNA and protein, best first."""
 
     sequences: Sequences
+    panels: Sequence[Panel]
     proteins: pl.DataFrame
     sites: Sites
     """Those of the binder that stands for each protein in each RNA."""
     site_binders: Ints
-    panels: Sequence[Panel]
+    site_log_odds: Floats
+    """The network's, for the window around each site; NaN for a binder of no atlas."""
+    profiles: Sequence[Profile]
 
 
 def annotate_sequences(
     sequences: Sequences, panels: Sequence[Panel], max_rate: float, *, seed: int
 ) -> Annotated:
     """An RNA's result does not depend on the others: each is shuffled with the same seed."""
+    panels = [WordPanel(each.atlas) if isinstance(each, AtlasPanel) else each for each in panels]
     scan = PanelScan(panels, max(max_rate, _LEVELS[0]))
-    tables, sites, binders = [], [], []
+    tables, sites, binders, log_odds, profiles = [], [], [], [], []
     for record in track(range(len(sequences)), "Annotating"):
-        rna = sequences.take(np.array([record]))
+        rna = replace(sequences.take(np.array([record])), origins=np.zeros(1, np.int64))
         own, owner = _sites(scan, rna)
         table = _rank(scan.binders, _test(scan, rna, own, owner, np.random.default_rng(seed)))
         listed = (own.control_rates <= max_rate) & np.isin(owner, table["binder"].to_numpy())
+        own, owner = own.take(listed), owner[listed]
+        at_sites, profile = _surroundings(panels, rna, own.peaks, owner)
         tables.append(table.with_columns(record=pl.lit(record, pl.Int64)))
-        sites.append(replace(own, records=own.records + record).take(listed))
-        binders.append(owner[listed])
-    return Annotated(
-        sequences, pl.concat(tables), Sites.concatenate(sites), np.concatenate(binders), panels
-    )
+        sites.append(replace(own, records=own.records + record))
+        binders.append(owner)
+        log_odds.append(at_sites)
+        profiles += [profile] * (record < MOST_PROFILES)
+    joined = Sites.concatenate(sites), np.concatenate(binders), np.concatenate(log_odds)
+    return Annotated(sequences, panels, pl.concat(tables), *joined, profiles)
 
 
 def _sites(scan: PanelScan, rna: Sequences) -> tuple[Sites, Ints]:
-    """Positions count from the RNA's 5′ end."""
+    """The sites of one RNA, placed from its 5′ end, and their binders."""
     found, binders = [], []
     for pieces, sites, owner in scan.sites(rna):
-        shift = pieces.origins[sites.records] - rna.origins[0]
-        places = {name: getattr(sites, name) + shift for name in ("starts", "ends", "peaks")}
-        found.append(replace(sites, records=np.zeros_like(shift), **places))
+        shift = pieces.origins[sites.records]
+        places = (each + shift for each in (sites.starts, sites.ends, sites.peaks))
+        found.append(Sites(np.zeros_like(shift), *places, sites.scores, sites.control_rates))
         binders.append(owner)
     return Sites.concatenate(found), np.concatenate(binders)
 
 
-def _counts(sites: Sites, owner: Ints, binders: int) -> Ints:
-    """Binder × level."""
-    passing = sites.control_rates <= _LEVELS[:, None]
-    return np.stack([np.bincount(owner[each], minlength=binders) for each in passing], axis=1)
+def _tally(sites: Sites, owner: Ints, binders: int) -> Floats:
+    """The number of sites, and then the sum of their scores, as binder × level."""
+    passing = (sites.control_rates <= _LEVELS[:, None]) & unbeaten(sites, owner, _APART)
+    sums = [[np.bincount(owner, each * x, binders) for each in passing] for x in (1, sites.scores)]
+    return np.array(sums).mT
 
 
 def _test(
@@ -81,40 +121,61 @@ def _test(
     count, length = len(scan.binders), int(rna.known_lengths[0])
     copies = int(np.clip(_SHUFFLED_LETTERS // length, *_SHUFFLES))
     shuffles = shuffle(rna.take(np.zeros(copies, np.int64)), rng=rng)
-    shuffled = sum(_counts(each, own, count) for _, each, own in scan.sites(shuffles))
-    seen, usual = _counts(sites, owner, count), _LEVELS * length / 1000
+    shuffled = sum(_tally(each, own, count)[0] for _, each, own in scan.sites(shuffles))
+    (seen, scores), usual = _tally(sites, owner, count), _LEVELS * length / 1000
     by_length = np.where(seen, pdtrc(np.maximum(seen - 1, 0), usual), 1)
-    by_shuffles = bdtrc(seen - 1, seen + shuffled, 1 / (copies + 1))
-    p = np.maximum(by_length, by_shuffles)
-    best = np.arange(count), p.argmin(axis=1)
+    by_shuffles = bdtrc(seen - 1, (seen + shuffled).astype(np.int64), 1 / (copies + 1))
+    p = np.maximum(by_length, by_shuffles).clip(min=1e-300)
+    # Many proteins mildly like a word that one binds, and the scores tell them apart.
+    evidence = np.abs(np.log10(p)) * np.maximum(scores / np.maximum(seen, 1), 0.1)
+    best = np.arange(count), evidence.argmax(axis=1)
     return pl.DataFrame(
         {
             "binder": best[0],
-            "sites": seen[best],
+            "evidence": evidence[best],
+            "sites": seen[best].astype(np.int64),
             "expected": np.maximum(usual, shuffled / copies)[best],
             "control_rate": _LEVELS[best[1]],
             "p": p[best],
-            "by_length": by_length[best],
         }
     )
 
 
 def _rank(binders: Sequence[Binder], tests: pl.DataFrame) -> pl.DataFrame:
     """One row a protein, for its best binder. `p` allows for that choice and for the levels."""
-    schema = {
-        "model": pl.String,
-        "protein": pl.String,
-        "motif": pl.String,
-        "auroc": pl.Float64,
-        "trust": pl.String,
-    }
-    table = tests.hstack(
-        pl.DataFrame([(*each[:-1], each.trust.value) for each in binders], schema, orient="row")
+    described = pl.DataFrame([(*b[:-1], b.trust.value) for b in binders], _BINDER, orient="row")
+    tried = pl.len().over("protein") * len(_LEVELS)
+    table = (
+        tests.hstack(described)
+        .with_columns((pl.col("p") * tried).clip(upper_bound=1))
+        .sort("evidence", descending=True, maintain_order=True)
+        .unique("protein", keep="first", maintain_order=True)
+        .with_row_index("rank", 1)
+        .sort("p")
     )
-    table = table.with_columns(pl.col("p") * pl.len().over("protein") * len(_LEVELS))
-    table = table.sort("p", "by_length", maintain_order=True)
-    table = table.unique("protein", keep="first", maintain_order=True).drop("by_length")
-    table = table.with_columns(pl.col("p").clip(upper_bound=1)).with_row_index("rank", 1)
-    table = table.with_columns(q=false_discovery_rates(table["p"].to_numpy()))
-    enriched = pl.col("sites") >= LEAST_ENRICHMENT * pl.col("expected")
-    return table.with_columns(enriched=enriched & (pl.col("q") <= MOST_FALSE_DISCOVERIES))
+    table = table.with_columns(q=false_discovery_rates(table["p"].to_numpy())).sort("rank")
+    return table.with_columns(
+        enriched=(pl.col("q") <= MOST_FALSE_DISCOVERIES)
+        & (pl.col("sites") >= LEAST_ENRICHMENT * pl.col("expected"))
+        & (pl.col("trust") != Trust.WEAK.value)
+    )
+
+
+def _surroundings(
+    panels: Sequence[Panel], rna: Sequences, places: Ints, binders: Ints
+) -> tuple[Floats, Profile]:
+    """The network's log-odds for these binders at these places, and for all along the RNA."""
+    length, firsts = len(rna.codes), offsets_of([len(panel.binders) for panel in panels])
+    step = -(-length // _BINS)
+    core, at_places, stretches = step * -(-_CORE // step), np.full(len(places), np.nan), []
+    for piece, (skipped,), (end,) in cut_pieces(rna, core=core, margin=REACH, letters=1):
+        scores = np.full((end - skipped, firsts[-1]), np.nan, np.float32)
+        for number, panel in enumerate(panels):
+            if isinstance(panel, AtlasPanel):
+                own = slice(firsts[number], firsts[number + 1])
+                scores[:, own] = panel.atlas.scanner.surroundings(piece)[skipped:end]
+        rows = places - piece.origins[0] - skipped
+        inside = (rows >= 0) & (rows < len(scores))
+        at_places[inside] = scores[rows[inside], binders[inside]]
+        stretches.append(np.maximum.reduceat(scores, np.arange(0, len(scores), step)))
+    return at_places, Profile(step, np.concatenate(stretches))

@@ -115,21 +115,22 @@ class AtlasScorer(PanelScorer):
     def __init__(self, panel: AtlasPanel, *, draws: int, seed: int, every: bool) -> None:
         self._atlas = atlas = panel.atlas
         super().__init__(panel.binders, atlas.background, draws=draws, seed=seed, every=every)
-        signal = [each.signal for each in atlas.experiments]
-        self._least = np.where(signal, atlas.thresholds[:, np.sum(RATES > _ATLAS_RATE)], np.inf)
+        self._signal = np.array([each.signal for each in atlas.experiments])
+        self._least, self._least_by_words = (
+            each[:, np.sum(RATES > _ATLAS_RATE)]
+            for each in (atlas.thresholds, atlas.word_thresholds)
+        )
 
     def _alleles(self, changes: Changes) -> _Alleles:
         sides = changes.sides(WINDOW // 2)
         before, after = (free_scores(self._atlas.members, side) for side in sides)
         too_short = np.minimum(*(side.known_lengths for side in sides)) < MIN_LENGTH
         before[too_short] = np.nan
-        site_scores = np.where(
-            after < before,
-            before + self._best_words(changes.before, changes),
-            after + self._best_words(changes.after, changes),
-        )
+        words = (self._best_words(side, changes) for side in (changes.before, changes.after))
+        stronger, own_words = np.maximum(before, after), np.where(after < before, *words)
+        is_site = (stronger + own_words > self._least) | (own_words > self._least_by_words)
         moved = np.abs(after - before) >= _LEAST_LOG_ODDS
-        return _Alleles(before, after, moved & (site_scores > self._least))
+        return _Alleles(before, after, self._signal & is_site & moved)
 
     def _best_words(self, side: Sequences, changes: Changes) -> Floats:
         """The words' share of the best site score that either end of the change bears on."""

@@ -14,21 +14,19 @@ from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, texts
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
-from ribolex.inference.atlas.experiments import experiment_model
+from ribolex.inference.atlas.experiments import calibration_of, experiment_model
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.scanning import ModelScan, cut_pieces
 from ribolex.inference.sites import PEAK_RADIUS, Sites
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.models.atlas.model import MIN_LENGTH
-from ribolex.models.atlas.scanner import REACH
+from ribolex.models.atlas.scanner import REACH, WORD
 from ribolex.motif_engine.scan import MotifScanner
 
 EVEN = np.full(RNA.size, 1 / RNA.size)
 """A motif's control sequence has these frequencies."""
 
 _GOOD_AUROC = 0.75
-_MOTIF_EFFECT = 1.0
-"""The log-odds that an experiment's best word must add for its sites to rest on a motif."""
 _CORE = 1 << 14
 """Nucleotides scored at once, each with a score for every experiment."""
 
@@ -48,7 +46,7 @@ class Binder(NamedTuple):
 
     name: str
     protein: str
-    word: str | None
+    motif: str | None
     auroc: float | None
     trust: Trust
 
@@ -82,33 +80,56 @@ class AtlasPanel(Panel):
 
     def __init__(self, atlas: Atlas) -> None:
         self.atlas = atlas
-        self.binders = [self._binder(column) for column in range(len(atlas.names))]
-
-    def _binder(self, column: int) -> Binder:
-        experiment, (word, effect) = self.atlas.experiments[column], self.atlas.best_word(column)
-        has_motif, auroc = effect >= _MOTIF_EFFECT, experiment.auroc
-        trust = _trust(auroc, experiment.signal, Trust.MOTIF if has_motif else Trust.REGION)
-        return Binder(
-            experiment.name, experiment.protein, word if has_motif else None, auroc, trust
-        )
+        self.binders = [
+            Binder(
+                each.name,
+                each.protein,
+                motif,
+                each.auroc,
+                _trust(each.auroc, each.signal, Trust.MOTIF if motif else Trust.REGION),
+            )
+            for each, motif in zip(atlas.experiments, atlas.clear_motifs, strict=True)
+        ]
 
     @cached_property
     def models(self) -> list[TrainedModel]:
         return [experiment_model(self.atlas, column) for column in range(len(self.binders))]
 
     def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
-        scores = np.ascontiguousarray(self.atlas.scanner.scores(sequences).T)
-        found = [
-            model.sites(sequences, max_rate, scores=own)
-            for model, own in zip(self.models, scores, strict=True)
-        ]
-        return Sites.concatenate(found), np.repeat(np.arange(len(found)), list(map(len, found)))
+        return _sites_of_each(
+            self.models, sequences, self.atlas.scanner.scores(sequences), max_rate
+        )
 
     def strongest(self, sequences: Sequences) -> TrainedModel:
         """The experiment whose best site here is the rarest in the background."""
         best = self.atlas.scanner.scores(sequences).max(axis=0, initial=-np.inf)
         rates = [each.calibration.rate(best[[i]])[0] for i, each in enumerate(self.models)]
         return self.models[np.lexsort((-best, rates))[0]]
+
+
+class WordPanel(AtlasPanel):
+    """An atlas whose sites rest on its words alone, whatever surrounds them."""
+
+    reach = WORD
+
+    @cached_property
+    def _by_words(self) -> list[TrainedModel]:
+        scales = map(calibration_of, self.atlas.word_thresholds)
+        return [replace(m, calibration=each) for m, each in zip(self.models, scales, strict=True)]
+
+    def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
+        scores = self.atlas.scanner.words(sequences)
+        return _sites_of_each(self._by_words, sequences, scores, max_rate)
+
+
+def _sites_of_each(
+    models: Sequence[TrainedModel], sequences: Sequences, scores: Floats, max_rate: float
+) -> tuple[Sites, Ints]:
+    found = [
+        model.sites(sequences, max_rate, scores=own)
+        for model, own in zip(models, np.ascontiguousarray(scores.T), strict=True)
+    ]
+    return Sites.concatenate(found), np.repeat(np.arange(len(found)), list(map(len, found)))
 
 
 class MotifPanel(Panel):
@@ -135,9 +156,7 @@ class MotifPanel(Panel):
         widths = scanner.widths[hits.motifs]
         ends, middles = hits.starts + widths, hits.starts + widths // 2
         sites = Sites(hits.records, hits.starts, ends, middles, hits.bits, 1000 * hits.p)
-        order = np.argsort(hits.motifs, kind="stable")
-        lanes = hits.motifs * len(sequences.codes) * 2 + sequences.offsets[hits.records]
-        kept = order[_unbeaten((lanes + hits.starts)[order], widths[order], hits.bits[order])]
+        kept = unbeaten(sites, hits.motifs, widths)
         return sites.take(kept), hits.motifs[kept]
 
 
@@ -147,14 +166,19 @@ def _trust(auroc: float | None, signal: bool | None, at_best: Trust) -> Trust:
     return at_best if signal and auroc >= _GOOD_AUROC else Trust.WEAK
 
 
-def _unbeaten(starts: Ints, widths: Ints, scores: Floats) -> Bools:
-    """Whether no overlapping match scores higher, or the same and earlier. `starts` ascend."""
-    kept = np.ones(len(starts), bool)
-    for step in range(1, widths.max(initial=0)):
-        overlap = starts[step:] - starts[:-step] < widths[step:]
+def unbeaten(sites: Sites, binders: Ints, distances: Ints | int) -> Bools:
+    """Whether no site of the same binder that starts under its distance away scores higher, or
+    the same and earlier."""
+    order = np.lexsort((sites.starts, sites.records, binders))
+    lanes = binders * (sites.records.max(initial=0) + 1) + sites.records
+    lanes, starts, scores = lanes[order], sites.starts[order], sites.scores[order]
+    reach, kept = np.broadcast_to(distances, len(sites))[order], np.ones(len(sites), bool)
+    for step in range(1, reach.max(initial=0)):
+        near = (lanes[step:] == lanes[:-step]) & (starts[step:] - starts[:-step] < reach[step:])
+        if not near.any():
+            break
         rises = scores[step:] > scores[:-step]
-        kept[:-step] &= ~(overlap & rises)
-        kept[step:] &= ~(overlap & ~rises)
+        kept[order[:-step][near & rises]] = kept[order[step:][near & ~rises]] = False
     return kept
 
 

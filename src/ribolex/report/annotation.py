@@ -2,11 +2,17 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from ribolex.core.arrays import texts
 from ribolex.core.records import Ledger
-from ribolex.inference.annotation import LEAST_ENRICHMENT, MOST_FALSE_DISCOVERIES, Annotated
+from ribolex.inference.annotation import (
+    LEAST_ENRICHMENT,
+    MOST_FALSE_DISCOVERIES,
+    MOST_PROFILES,
+    Annotated,
+)
 from ribolex.inference.panels import AtlasPanel, Trust
 from ribolex.io.bed import format_bed
 from ribolex.io.tsv import format_tsv
@@ -28,19 +34,17 @@ _CAVEAT = (
     "cell, and on whether the protein meets the RNA there."
 )
 _COLUMNS = (
-    "name", "rank", "protein", "enriched", "sites", "expected", "control_rate", "p", "q",
-    "model", "motif", "auroc", "trust",
+    "name", "rank", "protein", "enriched", "evidence", "sites", "expected", "control_rate",
+    "p", "q", "model", "motif", "auroc", "trust",
 )  # fmt: skip
-_MOST_SECTIONS, _MOST_DRAWN, _MOST_NAMED = 10, 12, 5
+_MOST_DRAWN, _MOST_NAMED = 12, 5
 
 
 def annotation_page(title: str, found: Annotated, ledger: Ledger, provenance: Provenance) -> Page:
     names = found.sequences.names.tolist()
     proteins = found.proteins.with_columns(name=pl.Series(names).gather(found.proteins["record"]))
     each = proteins.partition_by("record")
-    sections = [
-        _rna_section(found, record, own) for record, own in enumerate(each[:_MOST_SECTIONS])
-    ]
+    sections = [_rna_section(found, record, own) for record, own in enumerate(each[:MOST_PROFILES])]
     if len(names) == 1:
         sentence = _sentence(each[0])
     else:
@@ -98,9 +102,9 @@ def _overview(found: Annotated, each: Sequence[pl.DataFrame]) -> Section:
         (own["name"][0], int(length), _listed(_enriched(own)) or "none")
         for own, length in zip(each, found.sequences.lengths, strict=True)
     ]
-    caption = f"The first {_MOST_SECTIONS} are drawn below. proteins.tsv and sites.bed have all."
+    caption = f"The first {MOST_PROFILES} are drawn below. proteins.tsv and sites.bed have all."
     table = Table(
-        ("RNA", "Nucleotides", "Enriched proteins"), rows, caption * (len(rows) > _MOST_SECTIONS)
+        ("RNA", "Nucleotides", "Enriched proteins"), rows, caption * (len(rows) > MOST_PROFILES)
     )
     return Section("The RNAs", [table])
 
@@ -128,26 +132,30 @@ def _rna_section(found: Annotated, record: int, proteins: pl.DataFrame) -> Secti
 
 def _site_maps(found: Annotated, record: int, proteins: pl.DataFrame) -> list[Figure]:
     """One, if there is a site to draw."""
-    own = found.sites.records == record
-    sites = found.sites.take(own)
-    table = pl.DataFrame(
-        {
-            "binder": found.site_binders[own],
-            "position": sites.peaks,
-            "control_rate": sites.control_rates,
-        }
-    )
-    drawn = proteins.join(table, on="binder", how="semi", maintain_order="left").head(_MOST_DRAWN)
+    own, (step, log_odds) = found.sites.records == record, found.profiles[record]
+    sites, binders = found.sites.take(own), found.site_binders[own]
+    drawn = proteins.filter(pl.col("binder").is_in(set(binders.tolist()))).head(_MOST_DRAWN)
     if not len(drawn):
         return []
-    table = drawn.select("binder", "protein", "enriched").join(
-        table, on="binder", maintain_order="left_right"
+    length = int(found.sequences.lengths[record])
+    middles = np.minimum(np.arange(len(log_odds)) * step + step // 2, length - 1)
+    parts = [{"binder": binders, "position": sites.peaks, "control_rate": sites.control_rates}]
+    parts += [
+        {"binder": np.full(len(middles), each), "position": middles, "log_odds": log_odds[:, each]}
+        for each in drawn["binder"]
+    ]
+    points = pl.concat([pl.DataFrame(part, nan_to_null=True) for part in parts], how="diagonal")
+    points = points.filter(pl.coalesce("control_rate", "log_odds").is_not_null())
+    table = drawn["binder", "protein", "enriched"].join(
+        points, "binder", maintain_order="left_right"
     )
     caption = (
-        "The sites of the highest-ranked proteins. A taller bar is a site that other RNA has more "
-        "seldom. Proteins in blue are enriched; those in grey are within chance."
+        "The highest-ranked proteins: enriched ones in blue, and the rest in grey. Each bar is a "
+        "site, and a taller bar is one that other RNA has more seldom."
     )
-    length, labels = int(found.sequences.lengths[record]), drawn["protein"].to_list()
+    if table["log_odds"].count():
+        caption += " Shading shows how much the surrounding 100 nt resemble the protein's peaks."
+    labels = drawn["protein"].to_list()
     return [site_map(f"sites_{record + 1}", table.drop("binder"), labels, length, caption=caption)]
 
 
@@ -158,8 +166,8 @@ def _reading(found: Annotated) -> Section:
         "two kinds of chance: other RNA of the same length, and shuffles of this RNA that keep its "
         "dinucleotides. Expected is the larger of the two. A protein is enriched where q is at "
         f"most {MOST_FALSE_DISCOVERIES} and it has at least {LEAST_ENRICHMENT} times the expected "
-        "sites. Proteins with like motifs rise together, and the sequence cannot tell which of "
-        "them binds.",
+        "sites, unless its model is weak. The ranking also weighs how strong the sites are. "
+        "Proteins with like motifs rise together, and sequence cannot tell which of them binds.",
         Table(
             ("Trust", "Meaning"),
             [
@@ -182,6 +190,7 @@ def _tables(found: Annotated, proteins: pl.DataFrame) -> Part:
     bed = found.sites.bed(found.sequences, names=labels, blocks=spliced).with_columns(
         model=pl.Series(models.tolist(), dtype=pl.String),
         record=pl.Series(found.sequences.names[found.sites.records].tolist(), dtype=pl.String),
+        log_odds=found.site_log_odds,
     )
     bed = bed.with_columns(pl.col("model", "record").str.replace_all(r"\s", "_"))
     digits = pl.col("^(control_rate|p|q)$").round_sig_figs(4).cast(pl.String)

@@ -1,5 +1,7 @@
 """Building an atlas from sites: its members, and then each experiment's accuracy and scale."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.random import Generator
 
@@ -15,7 +17,7 @@ from ribolex.models.atlas.members import MEMBERS, Members
 from ribolex.models.atlas.scanner import Scanner, measure_word_effects
 from ribolex.models.atlas.sites import WINDOW, TrainingSites
 from ribolex.models.atlas.sketch import Sketch
-from ribolex.models.atlas.words import learn_words
+from ribolex.models.atlas.words import learn_words, word_atlas
 
 MOST_EXPERIMENTS = 2000
 
@@ -58,20 +60,25 @@ def complete_atlas(
     sites: TrainingSites, members: Members, *, seed: int, anchor: str | None, credit: str
 ) -> Atlas:
     """Everything else, for members that were trained on these sites."""
-    groups, (for_effects, for_scale, for_words) = (
-        _groups(sites),
-        np.random.default_rng(seed).spawn(3),
-    )
-    draws = int(np.clip(len(sites) // _SITES_A_DRAW, *_DRAWS))
+    for_effects, for_scale, for_words = np.random.default_rng(seed).spawn(3)
+    groups, draws = _groups(sites), int(np.clip(len(sites) // _SITES_A_DRAW, *_DRAWS))
     effects = measure_word_effects(members, sites.windows[_apart(sites)], draws, for_effects)
-    background = _background(sites, groups, for_scale)
+    scanner, background = (
+        Scanner(members.networks[0], effects),
+        _background(sites, groups, for_scale),
+    )
+    words = learn_words(sites, rng=for_words)
+    known = word_atlas(words, sites.names, sites.proteins)
+    clear = {motif.name: motif.consensus for motif in reversed(known.motifs if known else ())}
     return Atlas(
         experiments=_measure(sites, members, groups),
         members=members,
         word_effects=effects,
-        thresholds=_thresholds(sites, background, Scanner(members.networks[0], effects)),
+        thresholds=_thresholds(sites, background, scanner.scores),
+        word_thresholds=_thresholds(sites, background, scanner.words),
         background=sites.windows[background[:_KEPT_WINDOWS]].ravel(),
-        words=learn_words(sites, rng=for_words),
+        words=words,
+        clear_motifs=[clear.get(name) for name in sites.names],
         anchor=anchor,
         credit=credit,
         groups=[
@@ -134,14 +141,14 @@ def _background(sites: TrainingSites, groups: Ints, rng: Generator) -> Ints:
     return np.concatenate([runs[i] for i in rng.permutation(len(runs))])[:_BACKGROUND_WINDOWS]
 
 
-def _thresholds(sites: TrainingSites, rows: Ints, scanner: Scanner) -> Floats:
+def _thresholds(sites: TrainingSites, rows: Ints, score: Callable[[Sequences], Floats]) -> Floats:
     """Scan these windows end to end. An experiment's background is those that are its controls."""
     counts, kilobases = np.zeros((len(sites.names), len(_BINS) + 1)), np.zeros(len(sites.names))
     for chunk in track(chunks(len(rows), 10 * _RUN), "Calibrating"):
         codes, controls = sites.windows[rows[chunk]].ravel(), sites.controls(rows[chunk])
         stretch = Sequences.pack(codes, offsets_of([len(codes)]))
         kilobases += controls.sum(axis=0) * WINDOW / 1000
-        for column, scores in enumerate(np.ascontiguousarray(scanner.scores(stretch).T)):
+        for column, scores in enumerate(np.ascontiguousarray(score(stretch).T)):
             peaks = find_peaks(stretch, scores)
             peaks = peaks[controls[peaks // WINDOW, column]]
             np.add.at(counts[column], np.searchsorted(_BINS, scores[peaks]), 1)

@@ -31,11 +31,10 @@ def choose(atlas: Atlas, wanted: str) -> Atlas:
     )
 
 
-def calibration_of(atlas: Atlas, column: int) -> Calibration:
-    """Rates that the background was too small to measure are left out."""
-    measured = np.isfinite(atlas.thresholds[column])
-    rates = np.append(1000 / (PEAK_RADIUS + 1), RATES[measured])
-    return Calibration(atlas.thresholds[column, measured], rates)
+def calibration_of(thresholds: Floats) -> Calibration:
+    """From one experiment's row. Rates too low for its background to measure are left out."""
+    measured = np.isfinite(thresholds)
+    return Calibration(thresholds[measured], np.append(1000 / (PEAK_RADIUS + 1), RATES[measured]))
 
 
 def experiment_model(atlas: Atlas, column: int) -> TrainedModel:
@@ -50,7 +49,7 @@ def experiment_model(atlas: Atlas, column: int) -> TrainedModel:
         signal=experiment.signal,
     )
     model = ExperimentModel(own.members, own.word_effects)
-    return TrainedModel(KIND, [model], calibration_of(atlas, column), atlas.background, recipe)
+    return TrainedModel(KIND, [model], calibration_of(own.thresholds[0]), atlas.background, recipe)
 
 
 def score_windows(atlas: Atlas, sequences: Sequences) -> pl.DataFrame:

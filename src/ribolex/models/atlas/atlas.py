@@ -1,7 +1,7 @@
 """An atlas as its file holds it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -11,12 +11,11 @@ import numpy as np
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Codes, Floats, Ints
 from ribolex.core.errors import InputError
-from ribolex.core.kmers import kmer_text
 from ribolex.io.model_file import damaged, format_model, read_model
 from ribolex.io.text import PathLike
 from ribolex.models.atlas.members import Members, prefixed, under
 from ribolex.models.atlas.model import MIN_LENGTH
-from ribolex.models.atlas.scanner import EFFECT_UNIT, WORD, Scanner
+from ribolex.models.atlas.scanner import Scanner
 from ribolex.models.atlas.sites import WINDOW
 from ribolex.options.atlas import NO_ATLAS
 
@@ -48,10 +47,14 @@ class Atlas:
     """See `Scanner`."""
     thresholds: Floats
     """Experiment × rate: the site score that the background exceeds at each of `RATES`."""
+    word_thresholds: Floats
+    """The same for the words' share of the score alone."""
     background: Codes
     """A sample of the sites' windows, end to end."""
     words: Mapping[str, Array]
     """Each experiment's word statistics and motifs."""
+    clear_motifs: Sequence[str | None]
+    """The consensus of each experiment's motif, where one has a convincing effect."""
     anchor: str | None = None
     """The point of a peak that the sites were; None where that is not known."""
     credit: str = ""
@@ -76,11 +79,6 @@ class Atlas:
     def scanner(self) -> Scanner:
         return Scanner(self.members.networks[0], self.word_effects)
 
-    def best_word(self, column: int) -> tuple[str, float]:
-        """The word that adds most to an experiment's log-odds, and how much."""
-        effects = self.word_effects[:, column]
-        return kmer_text(int(effects.argmax()), WORD), float(effects.max() * EFFECT_UNIT)
-
     def select(self, columns: Ints) -> Self:
         """An atlas that scores only these experiments. It has no word statistics."""
         return replace(
@@ -89,7 +87,9 @@ class Atlas:
             members=self.members.select(columns),
             word_effects=self.word_effects[:, columns],
             thresholds=self.thresholds[columns],
+            word_thresholds=self.word_thresholds[columns],
             words={},
+            clear_motifs=[self.clear_motifs[column] for column in columns],
         )
 
     def to_bytes(self) -> bytes:
@@ -98,6 +98,7 @@ class Atlas:
             **prefixed("words", self.words),
             "word_effects": self.word_effects,
             "thresholds": self.thresholds,
+            "word_thresholds": self.word_thresholds,
             "background": self.background,
         }
         description = {
@@ -107,6 +108,7 @@ class Atlas:
             "window": WINDOW,
             "anchor": self.anchor,
             "space": "genomic",
+            "clear_motifs": self.clear_motifs,
             "credit": self.credit,
             "groups": self.groups,
             "outputs": [{**asdict(each), "control": CONTROL} for each in self.experiments],
@@ -128,16 +130,14 @@ class Atlas:
                 "`ribolex atlas build` writes one."
             )
         try:
-            outputs = description["outputs"]
+            keys = [spec.name for spec in fields(Experiment)]
+            tables = ("word_effects", "thresholds", "word_thresholds", "background")
             return cls(
-                [
-                    Experiment(**{k: v for k, v in each.items() if k != "control"})
-                    for each in outputs
-                ],
+                [Experiment(*(each[key] for key in keys)) for each in description["outputs"]],
                 Members.from_arrays(arrays),
-                *(arrays[name] for name in ("word_effects", "thresholds", "background")),
-                under("words", arrays),
-                *(description[key] for key in ("anchor", "credit", "groups")),
+                words=under("words", arrays),
+                **{name: arrays[name] for name in tables},
+                **{key: description[key] for key in ("clear_motifs", "anchor", "credit", "groups")},
             )
         except (LookupError, ValueError, TypeError):
             raise damaged(source) from None

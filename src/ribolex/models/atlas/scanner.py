@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Array, Codes, Floats, offsets_of, owners
+from ribolex.core.arrays import Array, Codes, Floats, Ints, owners
 from ribolex.core.kmers import kmer_letters, number_words
 from ribolex.core.progress import track
 from ribolex.core.sequences import Sequences
@@ -43,15 +43,20 @@ class Scanner:
 
     def scores(self, sequences: Sequences) -> Floats:
         """Position × experiment, laid out like `sequences.codes`."""
-        places = np.arange(len(sequences.codes)) + REACH * owners(sequences.offsets)
-        apart = np.full(offsets_of(sequences.lengths + REACH)[-1], RNA.size, np.uint8)
-        apart[places] = sequences.codes
-        scores = self.network.along(apart)
-        scores += self.word_scores(apart)
-        return scores[places]
+        return self.surroundings(sequences) + self.words(sequences)
+
+    def surroundings(self, sequences: Sequences) -> Floats:
+        """The network's share of `scores`."""
+        codes, places = _end_to_end(sequences, REACH)
+        return self.network.along(codes)[places]
+
+    def words(self, sequences: Sequences) -> Floats:
+        """The words' share of `scores`, which takes far less time."""
+        codes, places = _end_to_end(sequences, WORD)
+        return self.word_scores(codes)[places]
 
     def word_scores(self, codes: Codes) -> Floats:
-        """The words' share of the score, for each position along the last axis of `codes`."""
+        """`words` for each position along the last axis of `codes`."""
         margins = [(0, 0)] * (codes.ndim - 1) + [(WORD // 2 + 1, WORD // 2)]
         padded = np.pad(codes, margins, constant_values=RNA.size)
         words = number_words(padded & 3, WORD, base=RNA.size, dtype=np.int32)
@@ -59,6 +64,14 @@ class Scanner:
         effects = self._table[words]
         pairs = effects[..., 1:, :] + effects[..., :-1, :]
         return pairs[..., 1:, :] + pairs[..., :-1, :]
+
+
+def _end_to_end(sequences: Sequences, gap: int) -> tuple[Codes, Ints]:
+    """The records with `gap` unknown nucleotides after each, and where their own lie."""
+    places = np.arange(len(sequences.codes)) + gap * owners(sequences.offsets)
+    codes = np.full(len(places) + gap * len(sequences), RNA.size, np.uint8)
+    codes[places] = sequences.codes
+    return codes, places
 
 
 def measure_word_effects(members: Members, windows: Codes, draws: int, rng: Generator) -> Array:
