@@ -37,12 +37,16 @@ LEAST_ENRICHMENT = 2
 MOST_PROFILES = 10
 """For how many RNAs the network's view along them is kept."""
 
-_LEVELS = np.array([5, 2, 0.7, 0.2, 0.05])
+_LEVELS = 5 / 2.0 ** np.arange(8)
 """Sites are counted at each of these control rates, so that a few strong sites count, and so do
 many weak ones."""
+_TRIES = 2
+"""What a protein's levels and experiments are worth in independent tests: they count much the same
+sites. benchmarks/atlas.py checks on shuffled RNAs that this is enough."""
 _APART = 20
 """Closer sites count as one, so that a short repeat is not taken for many."""
-_SHUFFLED_LETTERS, _SHUFFLES = 40_000, (2, 50)
+_SHUFFLES_AT_1_KB, _SHUFFLES, _STRETCH = 40, (2, 50), 200
+"""A longer RNA needs fewer shuffles, since each holds more sites."""
 _BINS, _CORE = 150, 1 << 14
 _BINDER = {
     "model": pl.String, "protein": pl.String, "motif": pl.String, "auroc": pl.Float64,
@@ -119,8 +123,8 @@ def _test(
     """Each binder at its most telling level. It must beat both the control sequence of the same
     length and the RNA's own shuffles, which keep its dinucleotides."""
     count, length = len(scan.binders), int(rna.known_lengths[0])
-    copies = int(np.clip(_SHUFFLED_LETTERS // length, *_SHUFFLES))
-    shuffles = shuffle(rna.take(np.zeros(copies, np.int64)), rng=rng)
+    copies = int(np.clip(_SHUFFLES_AT_1_KB / np.sqrt(length / 1000), *_SHUFFLES))
+    shuffles = _shuffles(rna, copies, rng)
     shuffled = sum(_tally(each, own, count)[0] for _, each, own in scan.sites(shuffles))
     (seen, scores), usual = _tally(sites, owner, count), _LEVELS * length / 1000
     by_length = np.where(seen, pdtrc(np.maximum(seen - 1, 0), usual), 1)
@@ -141,13 +145,20 @@ def _test(
     )
 
 
+def _shuffles(rna: Sequences, copies: int, rng: Generator) -> Sequences:
+    """Each stretch is shuffled on its own, so that a GC-rich end stays GC-rich."""
+    length = len(rna.codes)
+    sizes = np.diff(np.linspace(0, length, max(length // _STRETCH, 1) + 1).astype(np.int64))
+    stretches = Sequences.pack(np.tile(rna.codes, copies), offsets_of(np.tile(sizes, copies)))
+    return Sequences.pack(shuffle(stretches, rng=rng).codes, offsets_of([length] * copies))
+
+
 def _rank(binders: Sequence[Binder], tests: pl.DataFrame) -> pl.DataFrame:
     """One row a protein, for its best binder. `p` allows for that choice and for the levels."""
     described = pl.DataFrame([(*b[:-1], b.trust.value) for b in binders], _BINDER, orient="row")
-    tried = pl.len().over("protein") * len(_LEVELS)
     table = (
         tests.hstack(described)
-        .with_columns((pl.col("p") * tried).clip(upper_bound=1))
+        .with_columns((pl.col("p") * _TRIES).clip(upper_bound=1))
         .sort("evidence", descending=True, maintain_order=True)
         .unique("protein", keep="first", maintain_order=True)
         .with_row_index("rank", 1)

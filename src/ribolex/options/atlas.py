@@ -40,7 +40,7 @@ class BuildSettings(Settings):
     annotation: PathLike | None = option(None, "genes as GTF or GFF3, for peaks without strands")
     anchor: str = option("5prime", "the point of a peak that is its site", choices=ANCHORS)
     hold_out: Sequence[str] = option((), "chromosomes to leave out altogether, as for a test")
-    epochs: float = option(6.0, "how often each network passes over its sites", least=0, most=100)
+    epochs: float = option(8.0, "how often each network passes over its sites", least=0, most=100)
     network: PathLike | None = option(
         None, "keep the networks of this atlas of the same sites, and work out the rest again"
     )
