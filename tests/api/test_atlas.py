@@ -140,12 +140,23 @@ def test_an_atlas_is_built_from_a_manifest_of_any_genome(cli, rng, tmp_path):
         (tmp_path / f"{name}.bed").write_text(
             "".join(f"{c}\t{a}\t{a + 30}\t.\t1\t+\n" for c, a in sites)
         )
-        words[name] = word.join(random_strings(rng, 2, 46, "ACGT"))
+        words[name] = word.join(random_strings(rng, 2, 55, "ACGT"))[:101]
     (tmp_path / "genome.fa").write_text("".join(f">{c}\n{''.join(s)}\n" for c, s in genome.items()))
     (tmp_path / "all.tsv").write_text(
         "name\tpositives\tprotein\none\tone.bed\tP1\ntwo\ttwo.bed\t\n"
     )
-    build = ("atlas", "build", "all.tsv", "--genome", "genome.fa", "--epochs", 1, "--hold-out")
+    build = (
+        "atlas",
+        "build",
+        "all.tsv",
+        "--genome",
+        "genome.fa",
+        "--anchor",
+        "5prime",
+        "--epochs",
+        1,
+        "--hold-out",
+    )
     assert cli(*build, "L", "-o", "own")[0] == 0
     listed = ribolex.atlas_list("own")
     assert listed.select("protein", "sites").rows() == [("P1", 288), ("two", 288)]
@@ -156,6 +167,7 @@ def test_an_atlas_is_built_from_a_manifest_of_any_genome(cli, rng, tmp_path):
     assert cli(*build, "L", "--network", "own", "-o", "again")[0] == 0
     assert (tmp_path / "again").read_bytes() == (tmp_path / "own").read_bytes()
     assert "other sites" in cli(*build, "X", "--network", "own", "-o", "again")[2]
+    assert "input" in cli(*build, "L", "-o", "one.bed")[2]
     assert "--hold-out names 20" in cli(*build, "20", "-o", "again")[2]
 
 

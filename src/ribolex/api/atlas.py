@@ -1,6 +1,6 @@
 """`atlas list` and `atlas build`."""
 
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,8 @@ from ribolex.options.base import option_fields
 from ribolex.options.study import PeakFilters, PeakSettings, ReferenceSettings
 
 __all__ = ["atlas_build", "atlas_list"]
+
+_ROW_OPTIONS = ("anchor", "columns", *option_fields(PeakFilters))
 
 
 @command(AtlasList)
@@ -59,82 +61,72 @@ def atlas_build(request: AtlasBuild) -> pl.DataFrame:
     """
     if request.output is None:
         raise UsageError("An atlas is a file. Give its name as output.")
-    with running(request), optional_output(request.output, request.inputs) as stream:
+    source = as_source(request.manifest, "manifest")
+    rows = None if is_site_table(source) else read_manifest(source)
+    inputs = [*request.inputs, *(each for row in rows or () for each in _peak_files(row, source))]
+    with running(request), optional_output(request.output, inputs) as stream:
         assert stream
         earlier = Atlas.load(request.network) if request.network else None
-        source = as_source(request.manifest, "manifest")
-        if is_site_table(source):
-            table = read_site_table(source, WINDOW)
-        else:
-            table = _manifest_sites(source, request)
-        sites = TrainingSites.of(table)
+        sites = TrainingSites.of(
+            read_site_table(source, WINDOW) if rows is None else _peak_sites(rows, source, request)
+        )
         sites = sites.take(~np.isin(sites.chroms, _held_out(sites, request)))
-        del table
         log.info(f"{len(sites):,} sites of {len(sites.names):,} experiments.")
+        seed = request.seed
         if earlier:
             check_trained_on(earlier, sites, request.network)
             members = earlier.members
         else:
-            members = train_members(
-                sites, epochs=request.epochs, seed=request.seed, device=request.device
-            )
+            members = train_members(sites, epochs=request.epochs, seed=seed, device=request.device)
         atlas = complete_atlas(
-            sites, members, seed=request.seed, anchor=request.anchor, credit=request.credit
+            sites, members, seed=seed, anchor=request.anchor, credit=request.credit
         )
         stream.write(atlas.to_bytes())
     return _listing(atlas)
 
 
 def _listing(atlas: Atlas) -> pl.DataFrame:
-    motifs, binders = motifs_of(atlas.words, atlas.names), AtlasPanel(atlas).binders
-    rows = [
-        (
-            each.name,
-            each.protein,
-            each.sites,
-            motif and motif.consensus,
-            each.auroc,
-            each.aupr,
-            binder.trust.value,
-        )
-        for each, motif, binder in zip(atlas.experiments, motifs, binders, strict=True)
-    ]
-    if aurocs := [each.auroc for each in atlas.experiments if each.auroc is not None]:
-        summary = (
-            f"{len(rows):,} experiments, with a median held-out AUROC of {np.median(aurocs):.3f}."
-        )
-        log.info("%s", f"{summary} {atlas.credit}".strip())
-    columns = ["experiment", "protein", "sites", "motif", "auroc", "aupr", "trust"]
-    return pl.DataFrame(rows, columns, orient="row", infer_schema_length=None)
+    table = pl.DataFrame(
+        atlas.experiments, schema_overrides=dict.fromkeys(("auroc", "aupr"), pl.Float64)
+    )
+    motifs = [motif and motif.consensus for motif in motifs_of(atlas.words, atlas.names)]
+    trusts = [binder.trust.value for binder in AtlasPanel(atlas).binders]
+    median = np.nanmedian(table["auroc"].to_numpy())
+    summary = f"{len(table):,} experiments, with a median held-out AUROC of {median:.3f}."
+    log.info("%s", f"{summary} {atlas.credit}".strip())
+    return table.select(
+        pl.col("name").alias("experiment"),
+        *("protein", "sites", pl.Series("motif", motifs, pl.String)),
+        *("auroc", "aupr", pl.Series("trust", trusts)),
+    )
 
 
-def _manifest_sites(source: Source, request: AtlasBuild) -> pl.DataFrame:
-    rows = read_manifest(source)
+def _peak_files(row: Row, manifest: Source) -> list[Source]:
+    if not row.name or "positives" not in row.cells:
+        cause = "a row needs a name, and a file of peaks under positives."
+        raise InputError.at(manifest, row.line, cause)
+    return [Source(path) for path in cell_paths(row.cells["positives"], manifest.path.parent)]
+
+
+def _peak_sites(rows: list[Row], source: Source, request: AtlasBuild) -> pl.DataFrame:
     if request.genome is None:
         raise UsageError(f"{source} lists peaks. Pass the genome that they lie on as --genome.")
-    known = {"positives", "protein", "anchor", *option_fields(PeakFilters)}
+    known = {"positives", "protein", *_ROW_OPTIONS}
     if notes := sorted({column for row in rows for column in row.cells} - known):
         log.warning("%s: ignoring the columns %s.", source, ", ".join(notes))
     where = ReferenceSettings(genome=request.genome, annotation=request.annotation)
     reference, tables = open_reference(where, keep=True), []
     for row in track(rows, "Cutting windows"):
         try:
-            tables.append(_row_sites(row, source.path.parent, reference, request.anchor))
+            tables.append(_row_sites(row, _peak_files(row, source), reference, request.anchor))
         except RibolexError as error:
             raise InputError.at(source, row.line, str(error)) from None
     return pl.concat(tables)
 
 
-def _row_sites(row: Row, home: Path, reference: Reference, anchor: str) -> pl.DataFrame:
-    if not row.name or "positives" not in row.cells:
-        raise InputError("a row needs a name, and a file of peaks under positives.")
-    own = {
-        name: cell
-        for name, cell in row.cells.items()
-        if name in ("anchor", *option_fields(PeakFilters))
-    }
-    settings = PeakSettings(**{"anchor": anchor, "window": WINDOW, **own})
-    files = [Source(path) for path in cell_paths(row.cells["positives"], home)]
+def _row_sites(row: Row, files: list[Source], reference: Reference, anchor: str) -> pl.DataFrame:
+    own: dict[str, Any] = {name: row.cells[name] for name in _ROW_OPTIONS if name in row.cells}
+    settings = PeakSettings(window=WINDOW, **{"anchor": anchor} | own)
     records = peak_windows(files, reference, settings).records
     skipped = "".join(f"; {count:,} skipped: {why}" for why, count in records.ledger.reasons())
     log.info(

@@ -38,7 +38,7 @@ class BuildSettings(Settings):
 
     genome: PathLike | None = option(None, "for a manifest: the genome, as FASTA or 2bit")
     annotation: PathLike | None = option(None, "genes as GTF or GFF3, for peaks without strands")
-    anchor: str = option("5prime", "the point of a peak that is its site", choices=ANCHORS)
+    anchor: str = option("auto", "the point of a peak that is its site", choices=ANCHORS)
     hold_out: Sequence[str] = option((), "chromosomes to leave out altogether, as for a test")
     epochs: float = option(8.0, "how often each network passes over its sites", least=0, most=100)
     network: PathLike | None = option(

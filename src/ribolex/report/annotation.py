@@ -22,7 +22,7 @@ from ribolex.report.account import Account, Provenance, ledger_part, provenance_
 from ribolex.report.part import Answer, Item, Page, Part, Section, Table
 
 _TRUST = {
-    Trust.MOTIF: "the model is accurate and has a clear motif, so trust the sites themselves",
+    Trust.MOTIF: "the model is accurate and has a clear motif, so it can point to single sites",
     Trust.REGION: "the model is accurate but has no clear motif, so it marks the kind of region "
     "more than the site",
     Trust.WEAK: "the model hardly tells this protein's sites from others, so take it as a hint",
@@ -178,7 +178,7 @@ def _reading(found: Annotated) -> Section:
         ),
     ]
     credits = (panel.atlas.credit for panel in found.panels if isinstance(panel, AtlasPanel))
-    items += [f"The atlas was learnt from: {credit}" for credit in dict.fromkeys(credits) if credit]
+    items += [f"The atlas's data: {credit}" for credit in dict.fromkeys(credits) if credit]
     return Section("How to read this", items)
 
 

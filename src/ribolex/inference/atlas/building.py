@@ -14,6 +14,7 @@ from ribolex.core.threads import chunks, thread_map
 from ribolex.inference.sites import find_peaks
 from ribolex.models.atlas.atlas import RATES, Atlas, Experiment
 from ribolex.models.atlas.members import MEMBERS, Members
+from ribolex.models.atlas.network import Network
 from ribolex.models.atlas.scanner import Scanner, measure_word_effects
 from ribolex.models.atlas.sites import WINDOW, TrainingSites
 from ribolex.models.atlas.sketch import Sketch
@@ -32,18 +33,16 @@ _SITES_A_DRAW, _DRAWS = 20_000, (2, 36)
 
 def train_members(sites: TrainingSites, *, epochs: float, seed: int, device: str) -> Members:
     from ribolex.models.atlas.training import train_member
-    from ribolex.models.training import choose_device
+    from ribolex.models.training import on_device
 
-    groups, chosen = _groups(sites), choose_device(device)
-    networks = thread_map(
-        lambda i: train_member(
-            sites.take(groups != i),
-            epochs=epochs,
-            rng=np.random.default_rng([seed, i]),
-            device=chosen,
-        ),
-        range(MEMBERS),
-    )
+    groups = _groups(sites)
+    with on_device(device) as chosen:
+
+        def train(member: int) -> Network:
+            rng = np.random.default_rng([seed, member])
+            return train_member(sites.take(groups != member), epochs=epochs, rng=rng, device=chosen)
+
+        networks = thread_map(train, range(MEMBERS))
     return Members(networks, Sketch.of(sites.windows, groups))
 
 
