@@ -91,7 +91,7 @@ def variants(options: argparse.Namespace) -> None:
     """One random change of GCAUG in each UGCAUG near the middle of an RBFOX2 site."""
     rng, sites = np.random.default_rng(0), held_out_sites()
     sites = sites.filter(experiment="RBFOX2_HepG2").with_columns(
-        at=pl.col("sequence").str.slice(30, 46).str.find("TGCATG") + 30
+        at=pl.col("sequence").str.slice(30, 46).str.find("TGCATG").cast(pl.Int64) + 30
     )
     motif = pl.col("pos38") + pl.when(strand="+").then(pl.col("at")).otherwise(-pl.col("at"))
     sites = sites.drop_nulls("at").with_columns(motif=motif).unique("motif", keep="first")

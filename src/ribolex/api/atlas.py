@@ -126,7 +126,8 @@ def _peak_sites(rows: list[Row], source: Source, request: AtlasBuild) -> pl.Data
 
 def _row_sites(row: Row, files: list[Source], reference: Reference, anchor: str) -> pl.DataFrame:
     own: dict[str, Any] = {name: row.cells[name] for name in _ROW_OPTIONS if name in row.cells}
-    settings = PeakSettings(window=WINDOW, **{"anchor": anchor} | own)
+    own.setdefault("anchor", anchor)
+    settings = PeakSettings(window=WINDOW, **own)
     records = peak_windows(files, reference, settings).records
     skipped = "".join(f"; {count:,} skipped: {why}" for why, count in records.ledger.reasons())
     log.info(
