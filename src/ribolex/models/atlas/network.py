@@ -13,15 +13,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Codes, Floats, Ints
-from ribolex.core.products import dot_products
 from ribolex.core.threads import chunks, thread_map
 from ribolex.models.atlas.sites import WINDOW
+from ribolex.models.layers import FILTER_WIDTH, LETTER_VECTORS, POOL, Detectors, dot_products
 
 SPAN = 96
 """Nucleotides of a window that the trunk reads. Training moves them about within the window."""
 SHIFTS = WINDOW - SPAN + 1
-FILTER_WIDTH = 9
-POOL = 4
 CELLS = (SPAN - FILTER_WIDTH + 1) // POOL
 DILATIONS = (1, 2, 3)
 LAST_CELLS = CELLS - 2 * sum(DILATIONS)
@@ -31,9 +29,6 @@ MEANS = 4
 HIDDEN = 256
 CENTRE = slice(WINDOW // 2 - 7, WINDOW // 2 + 8)
 CENTRE_UNITS = 128
-
-LETTER_VECTORS = np.vstack([2 * np.eye(4) - 0.5, np.zeros(4)]).astype(np.float32)
-"""Centred, so that an unknown nucleotide, at zero, is the mean of the four."""
 
 _BATCH, _STRETCH = 32, 512
 """Windows, and positions, in one pass. With one shape, rounding cannot depend on the others."""
@@ -72,6 +67,7 @@ class Network:
         if any(arrays[name].shape != shape for name, shape in shapes.items()):
             raise ValueError("These are not the weights of an atlas.")
         self._weights = {name: np.asfortranarray(arrays[name], np.float32) for name in shapes}
+        self._detectors = Detectors(self._weights["filters"], self._weights["filters_bias"])
 
     def to_arrays(self) -> dict[str, Array]:
         return {name: each.astype(np.float16) for name, each in self._weights.items()}
@@ -88,10 +84,10 @@ class Network:
         found = np.zeros((2, len(windows), self.width), np.float32)
 
         def fill(chunk: slice) -> None:
-            letters = LETTER_VECTORS.take(np.resize(windows[chunk], (_BATCH, WINDOW)), axis=0)
-            (hidden,) = self._hidden(letters[:, shift : shift + SPAN])
+            codes = np.resize(windows[chunk], (_BATCH, WINDOW))
+            (hidden,) = self._hidden(codes[:, shift : shift + SPAN])
             free = self._layer("outputs", hidden)
-            central = letters[:, CENTRE].reshape(_BATCH, -1)
+            central = LETTER_VECTORS.take(codes[:, CENTRE], axis=0).reshape(_BATCH, -1)
             centre = self._units("centre", np.hstack([central, hidden]))
             centred = free + self._layer("centre_outputs", centre)
             found[:, chunk] = np.stack([centred, free])[:, : chunk.stop - chunk.start]
@@ -109,24 +105,19 @@ class Network:
         found = np.zeros((len(codes), self.width), np.float32)
 
         def fill(chunk: slice) -> None:
-            letters = LETTER_VECTORS.take(rows[chunk.start : chunk.start + POOL], axis=0)
-            free = self._layer("outputs", self._hidden(letters)).reshape(_STRETCH, -1)
+            hidden = self._hidden(rows[chunk.start : chunk.start + POOL])
+            free = self._layer("outputs", hidden).reshape(_STRETCH, -1)
             found[chunk] = free[: chunk.stop - chunk.start]
 
         thread_map(fill, chunks(len(codes), _STRETCH))
         return found
 
-    def _hidden(self, letters: Floats) -> Floats:
+    def _hidden(self, codes: Codes) -> Floats:
         """Start × row × unit, for every `POOL`-th start of `SPAN` letters in each row.
 
         Position comes first in every array, so that a run of cells is one block of memory.
         """
-        words = sliding_window_view(letters.reshape(len(letters), -1), FILTER_WIDTH * RNA.size, 1)
-        words = words[:, :: RNA.size].swapaxes(0, 1)
-        cells = self._units("filters", words[::POOL])
-        for phase in range(1, POOL):
-            cells += self._units("filters", words[phase::POOL])
-        cells /= POOL
+        cells = np.ascontiguousarray(self._detectors.cells(codes).swapaxes(0, 1))
         composition = _running_means(np.full((1, CELLS), 1 / CELLS, np.float32), cells)
         for step in DILATIONS:
             taps = cells[: -2 * step], cells[step:-step], cells[2 * step :]

@@ -13,8 +13,9 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Codes, Floats, Ints
 from ribolex.core.progress import track
 from ribolex.models.atlas import network as layout
-from ribolex.models.atlas.network import CHANNELS, DILATIONS, POOL, Network
+from ribolex.models.atlas.network import CHANNELS, DILATIONS, Network
 from ribolex.models.atlas.sites import WINDOW, TrainingSites
+from ribolex.models.layers import FILTER_WIDTH, LETTER_VECTORS, POOL
 
 _BATCH = 512
 _LEAST_STEPS = 60
@@ -94,7 +95,7 @@ class Learner(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """As `Network.outputs`. With `rng`, some hidden units are dropped."""
         device = self.weights["filters"].device
-        letters = torch.from_numpy(layout.LETTER_VECTORS.take(windows, axis=0)).to(device)
+        letters = torch.from_numpy(LETTER_VECTORS.take(windows, axis=0)).to(device)
         pooled = self._pooled(letters[:, shift : shift + layout.SPAN])
         hidden = _drop(self._layer("hidden", _drop(self.norm(pooled), rng)).relu_(), rng)
         free = self._layer("outputs", hidden)
@@ -102,7 +103,7 @@ class Learner(nn.Module):
         return free + self._layer("centre_outputs", self._layer("centre", centre).relu_()), free
 
     def _pooled(self, letters: Tensor) -> Tensor:
-        words = letters.flatten(1).unfold(1, layout.FILTER_WIDTH * RNA.size, RNA.size)
+        words = letters.flatten(1).unfold(1, FILTER_WIDTH * RNA.size, RNA.size)
         found = self._layer("filters", words.flatten(0, 1)).relu_()
         cells = _cells(functional.avg_pool2d(_image(found.view(*words.shape[:2], -1)), (1, POOL)))
         composition = cells.mean(dim=1)

@@ -8,9 +8,10 @@ from torch.nn import functional
 
 from ribolex.core.arrays import Ints
 from ribolex.core.study import Study
+from ribolex.models.layers import POOL
 from ribolex.models.locator.frames import UNKNOWN, Pieces
 from ribolex.models.locator.network import Network
-from ribolex.models.locator.plan import POOL, Plan, cell_count
+from ribolex.models.locator.plan import Plan, cell_count
 from ribolex.models.training import Schedule, draw_by_class, train
 
 _SCHEDULE = Schedule(rate=0.01, decay=0.3, memory=0.99)

@@ -6,16 +6,16 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ribolex.core.arrays import Array, Codes, Floats
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import checkpoint, chunks
+from ribolex.models.layers import FILTER_WIDTH, POOL, Detectors
 from ribolex.models.locator import plan
 from ribolex.models.locator.frames import UNKNOWN, pair_codes, score_records, word_codes
-from ribolex.models.locator.plan import DILATIONS, FILTER_WIDTH, HEADS, POOL, WORD
+from ribolex.models.locator.plan import DILATIONS, HEADS, WORD
 
-_BATCH_LETTERS = 1 << 12
+_BATCH_LETTERS = 1 << 13
 _EPSILON = 1e-5
 """What PyTorch's batch norm adds to a variance."""
 
@@ -88,14 +88,8 @@ class TrainedNetwork:
         return np.asarray(means.sum(axis=1))
 
     def _cells(self, letters: Codes) -> Floats:
-        (filters, floor), (scale, shift), *blocks = self._layers
-        vectors = plan.LETTER_VECTORS.take(letters, axis=0).reshape(len(letters), -1)
-        words = sliding_window_view(vectors, 4 * FILTER_WIDTH, axis=1)[:, ::4]
-        # Frame × place in its cell × cell × channel, so that pooling adds whole blocks.
-        words = words.reshape(len(letters), -1, POOL, len(filters)).swapaxes(1, 2)
-        detected = words.reshape(len(letters), -1, len(filters)) @ filters
-        detected = detected.reshape(len(letters), POOL, *floor.shape)
-        cells: Floats = np.maximum(detected, floor, out=detected).sum(axis=1)
+        detectors, (scale, shift), blocks = self._layers
+        cells = detectors.cells(letters)
         cells *= scale
         cells += shift
         for step, (taps, bias) in zip(DILATIONS, blocks, strict=True):
@@ -107,7 +101,7 @@ class TrainedNetwork:
         return cells
 
     @cached_property
-    def _layers(self) -> list[tuple[Floats, Floats]]:
+    def _layers(self) -> tuple[Detectors, tuple[Floats, Floats], list[tuple[Floats, Floats]]]:
         """The weights with each batch norm folded in, and with biases repeated for every cell.
 
         A bias is added after the rectifier, since relu(x + b) = max(x, −b) + b.
@@ -125,12 +119,10 @@ class TrainedNetwork:
             """Tap × input × output."""
             return np.ascontiguousarray(weights[name][:, :, 0].T)
 
-        (scale, shift), thresholds = norm(0), weights["thresholds"]
-        layers = [
-            (np.concatenate(taps("filters")), repeated(-thresholds)),
-            (repeated(scale / POOL), repeated(shift + scale * thresholds)),
-        ]
+        blocks = []
         for layer in range(1, len(DILATIONS) + 1):
             scale, shift = norm(layer)
-            layers.append((taps(f"block{layer}") * scale, repeated(shift)))
-        return layers
+            blocks.append((taps(f"block{layer}") * scale, repeated(shift)))
+        detectors = Detectors(np.concatenate(taps("filters")), weights["thresholds"])
+        scale, shift = norm(0)
+        return detectors, (repeated(scale), repeated(shift)), blocks

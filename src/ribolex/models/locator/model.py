@@ -12,10 +12,11 @@ from ribolex.core.arrays import Array, Codes, Floats, Ints, owners
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.models.atlas.members import Members, prefixed, under
+from ribolex.models.layers import POOL
 from ribolex.models.locator.distillation import fit_contexts, fit_sites
 from ribolex.models.locator.forward import TrainedNetwork
 from ribolex.models.locator.frames import Pieces, Sample
-from ribolex.models.locator.plan import POOL, WORD, Plan
+from ribolex.models.locator.plan import WORD, Plan
 from ribolex.models.locator.scanner import Scanner
 from ribolex.models.locator.transfer import Transfer
 from ribolex.models.protocol import Fold, Model

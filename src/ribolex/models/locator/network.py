@@ -12,13 +12,11 @@ from torch.nn import functional
 
 from ribolex.core.arrays import Array, Bools, Codes, Floats
 from ribolex.core.threads import checkpoint, chunks
+from ribolex.models.layers import FILTER_WIDTH, LETTER_VECTORS, POOL
 from ribolex.models.locator.frames import UNKNOWN, pair_codes, word_codes
 from ribolex.models.locator.plan import (
     DILATIONS,
-    FILTER_WIDTH,
     HEADS,
-    LETTER_VECTORS,
-    POOL,
     PRIOR_PACE,
     WORD,
     Plan,

@@ -1,4 +1,4 @@
-"""The network's sizes, and how a fit adapts to its study. A scan reads these without PyTorch."""
+"""The network's sizes, and how a fit adapts to its study. This needs no PyTorch."""
 
 import math
 from dataclasses import dataclass
@@ -7,11 +7,9 @@ from typing import Self
 import numpy as np
 
 from ribolex.core.study import Study
+from ribolex.models.layers import FILTER_WIDTH, POOL
 from ribolex.options.models import LocatorSettings
 
-POOL = 4
-"""Letters averaged into one cell. A frame can lie on the cells in this many phases."""
-FILTER_WIDTH = 9
 DILATIONS = (1, 2, 4)
 HEADS = 4
 WORD = 7
@@ -21,8 +19,6 @@ CENTRAL_PAIRS = 11
 PAIR_CODES = 4**2 + 1
 PRIOR_PACE = 15.0
 """Adam moves every weight at one pace, so a factor on a term sets how fast it learns."""
-LETTER_VECTORS = np.vstack([2 * np.eye(4) - 0.5, np.zeros(4)]).astype(np.float32)
-"""Centred, so that an unknown letter, at zero, is the mean of the four."""
 
 LEAST_WIDTH = 16
 MOST_WIDTH = 2048
@@ -76,7 +72,7 @@ class Plan:
 
 
 def cell_count(width: int) -> int:
-    """How many cells hold a frame in any phase."""
+    """How many cells hold a frame. It can lie on them in `POOL` phases."""
     return -(-(width + POOL - 1) // POOL)
 
 

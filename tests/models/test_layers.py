@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ribolex.core.products import dot_products
+from ribolex.models.layers import dot_products
 
 
 @pytest.mark.parametrize(("rows", "columns", "depth"), [(1, 1, 1), (7, 223, 36), (64, 6, 289)])
