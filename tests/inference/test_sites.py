@@ -48,7 +48,7 @@ def test_few_controls_bound_a_rate_and_a_finer_sample_fills_it_in(rng):
     few = Calibration.of(np.array([1.0, 2.0, 3.0]), 2000)
     finer = Calibration.of(np.linspace(2.5, 5, 251), 1_000_000)
     rates = few.refined(finer).rate(np.array([0.5, 2.6, 4.0, 9.0]))
-    assert rates == pytest.approx([1.5, 0.5, 0.1, 0.001], rel=0.03)
+    assert rates == pytest.approx([(3 - 3**0.5) / 2, 0.24, 0.1, 0.001], rel=0.03)
 
 
 def test_rescaling_undoes_another_models_scale(rng):

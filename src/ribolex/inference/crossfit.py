@@ -53,8 +53,8 @@ class CrossFit:
     unbound: Sequences
     """Sequence that no member saw, in which sites are counted to give their rates."""
     from_genes: bool
-    """Whether that is from the genome. If not it is shuffled controls, which only fill in between
-    the counts that the controls themselves give."""
+    """Whether that is from the genome. If not it is shuffled controls, which count only within
+    the error of what the controls themselves give."""
 
     def recipe(
         self,

@@ -76,10 +76,12 @@ class Calibration:
         return scores.take(np.searchsorted(-self.rates, -rates) - 1, mode="clip")
 
     def refined(self, finer: Self) -> Self:
-        """A count of n peaks stands for anything from n to n + 1. Let `finer` say which."""
+        """A count of n peaks may stand for n − √n to n + 1. Let `finer` say which."""
         scores = np.union1d(self.scores, finer.scores)
         most, guess = (each.rate(np.append(scores, np.inf)) for each in (self, finer))
-        return type(self)(scores, np.clip(guess, most - self.rates[-1], most))
+        one = self.rates[-1]
+        counts = np.round(most / one) - 1
+        return type(self)(scores, np.clip(guess, (counts - np.sqrt(counts)) * one, most))
 
 
 @dataclass(frozen=True, eq=False)
