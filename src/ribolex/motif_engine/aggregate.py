@@ -11,10 +11,10 @@ from numpy.random import Generator
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats, Ints, offsets_of, owners, spans
 from ribolex.core.errors import InputError
+from ribolex.core.metrics import false_discovery_rates
 from ribolex.core.motif import Pwm
 from ribolex.core.progress import track
 from ribolex.core.threads import chunks
-from ribolex.motif_engine.compare import false_discovery_rates
 
 MIN_WIDTH = 4
 MATCH_MARGIN = 0.2
@@ -71,7 +71,7 @@ def aggregate_test(
         "score": totals[0].astype(float),
         "expected": totals[1:].mean(axis=0, dtype=float),
         "p": p,
-        "q": false_discovery_rates(p[order])[np.argsort(order)],
+        "q": false_discovery_rates(p),
         "query": queries.gather(pairs.argmax(axis=0)),
     }
     shares = float(novel[:, 0].mean()), float(novel[:, 1:].mean())

@@ -14,6 +14,7 @@ import polars as pl
 from ribolex.core.arrays import Codes, Floats, Ints, offsets_of
 from ribolex.core.errors import InputError
 from ribolex.core.jit import vector_kernel
+from ribolex.core.metrics import false_discovery_rates
 from ribolex.core.motif import Pwm
 from ribolex.core.threads import chunks, thread_map
 
@@ -151,16 +152,6 @@ def compare_motifs(
 def require_one_alphabet(motifs: Sequence[Pwm]) -> None:
     if len({motif.alphabet.name for motif in motifs}) > 1:
         raise InputError("RNA motifs and protein motifs cannot be used together.")
-
-
-def false_discovery_rates(ranked: Floats) -> Floats:
-    """Benjamini and Hochberg's q-values, for p-values that ascend along the last axis.
-
-    SciPy's are in `scipy.stats`, which takes longer to import than a comparison takes to run.
-    """
-    count = ranked.shape[-1]
-    bounds = ranked * (count / np.arange(1, count + 1))
-    return np.minimum.accumulate(bounds[..., ::-1], axis=-1)[..., ::-1]
 
 
 def _rank(

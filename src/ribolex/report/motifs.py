@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from ribolex.core.alphabet import RNA
 from ribolex.core.metrics import ALPHA
 from ribolex.core.study import Study
 from ribolex.io.tsv import format_log10
@@ -69,7 +68,7 @@ def describe_power(found: FoundMotifs, study: Study) -> str:
     subjects = subjects_of(study)
     if found.least_share is None:
         return f"The {subjects} are too few, too long or too alike to show any short motif."
-    unit = "nucleotides" if study.sequences.alphabet == RNA else "residues"
+    unit = study.sequences.alphabet.units
     return (
         f"A motif of {TYPICAL_WIDTH} {unit} would probably have been found if it were in "
         f"{max(found.least_share, 0.01):.0%} of the {subjects} or more."
