@@ -32,7 +32,7 @@ class Flag(StrEnum):
 _SPLICE_SITES = (("MAGGURAGU", 3), ("YYYYYYYYNYAGR", 10))
 _POLYA_SIGNAL = "AAUAAA"
 _NEARLY_ALL = 0.8
-_COMMON_SHARE, _SHARE_PER_DEPARTURE = 0.1, 0.08
+COMMON_SHARE, _SHARE_PER_DEPARTURE = 0.1, 0.08
 """A motif is common where this share of experiments have it; or more, the further it departs."""
 _FAMILY_REACH, _MOST_SITES = 50, 1_000
 _TANDEM_LENGTH, _TANDEM_WIDTH, _TANDEM_PERIODS, _MINORITY = 16, 12, (2, 3, 4), 0.25
@@ -63,7 +63,7 @@ def raise_flags(
 
 
 def _is_common(profile: Profile, others: OtherProteins) -> bool:
-    least = max(_COMMON_SHARE, _SHARE_PER_DEPARTURE * others.departure(profile))
+    least = max(COMMON_SHARE, _SHARE_PER_DEPARTURE * others.departure(profile))
     return others.enriched_share(profile) >= least
 
 

@@ -15,14 +15,14 @@ from ribolex.genome.windows import PeakWindows
 from ribolex.motif_engine.compare import Match
 from ribolex.motif_engine.context import Context
 from ribolex.motif_engine.evidence import Effect, Evidence
-from ribolex.motif_engine.flags import Flag
+from ribolex.motif_engine.flags import COMMON_SHARE, Flag
 from ribolex.motif_engine.sample import Scanner
 from ribolex.motif_engine.structure import Structure
 
 CENTRE = "centre"
 NEAR = 15
 
-_LEAST_Z, _LEAST_STRATIFIED_Z = 6.0, 3.0
+_LEAST_Z = 6.0
 _AMPLE_Z, _LEAST_SUPPORT = 8.5, 9.7
 """A moderate effect needs this sum of z and departure, which z alone cannot supply."""
 
@@ -101,7 +101,7 @@ class FoundMotif:
         """Whether its effect is strong, or moderate but well established and particular."""
         if self.effect.strong or not self.effect.moderate or self.commonness is None:
             return self.effect.strong
-        established = self.z >= _LEAST_Z and self.stratified_z >= _LEAST_STRATIFIED_Z
+        established = self.z >= _LEAST_Z and self.commonness.motif < COMMON_SHARE
         return established and min(self.z, _AMPLE_Z) + self.commonness.departure >= _LEAST_SUPPORT
 
     def occurrences(self, sequences: Sequences) -> Occurrences:
