@@ -128,6 +128,18 @@ def test_annotate_takes_genes_and_a_library_and_keeps_its_protein_names(rng, tmp
         ribolex.annotate(genes=["chr1G7"], **given)
 
 
+def test_several_libraries_scan_genes(cli, rng, tmp_path):
+    make_world(tmp_path, rng, genes=2, chroms=["chr1"])
+    (tmp_path / "a.txt").write_text("UGCAUG\n")
+    (tmp_path / "b.txt").write_text("ACUAAC\n")
+    reference = ("--genome", "genome.fa", "--annotation", "genes.gtf")
+    both, first, second = (
+        {tuple(line.split("\t")[:4]) for line in cli("scan", *files, *reference)[1].splitlines()}
+        for files in (("a.txt", "b.txt"), ("a.txt",), ("b.txt",))
+    )
+    assert both == first | second != set()
+
+
 def test_a_run_of_one_letter_is_one_site_of_a_motif():
     result = ribolex.annotate(["ACGACGACGAUUUUUUUUUUACGACGACG"], models=["UUUUUU"])
     assert result.sites["start"].to_list() == [10]

@@ -115,7 +115,8 @@ def _models_and_sequences(
     """On the command line the sequences come last among the models."""
     models, sequences = request.model, request.sequences
     last = models[-1] if isinstance(models, tuple) and len(models) > 1 else None
-    if sequences is None and isinstance(last, Source) and not is_model(last):
+    wants_sequences = sequences is None and not (request.genome and request.annotation)
+    if wants_sequences and isinstance(last, Source) and not is_model(last):
         models, sequences = cast(tuple[Source, ...], models)[:-1], last
     return named_models(models) if models else {"motifs": []}, sequences
 

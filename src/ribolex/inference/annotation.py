@@ -43,6 +43,7 @@ many weak ones."""
 _TRIES = 2
 """What a protein's levels and experiments are worth in independent tests: they count much the same
 sites. benchmarks/atlas.py checks on shuffled RNAs that this is enough."""
+_MOTIF_WEIGHT, _LEAST_SCORE = 2, 0.1
 _APART = 20
 """Closer sites count as one, so that a short repeat is not taken for many."""
 _SHUFFLES_AT_1_KB, _SHUFFLES, _STRETCH = 40, (2, 50), 200
@@ -129,14 +130,16 @@ def _test(
     (seen, scores), usual = _tally(sites, owner, count), _LEVELS * length / 1000
     by_length = np.where(seen, pdtrc(np.maximum(seen - 1, 0), usual), 1)
     by_shuffles = bdtrc(seen - 1, (seen + shuffled).astype(np.int64), 1 / (copies + 1))
-    p = np.maximum(by_length, by_shuffles).clip(min=1e-300)
-    # Many proteins mildly like a word that one binds, and the scores tell them apart.
-    evidence = np.abs(np.log10(p)) * np.maximum(scores / np.maximum(seen, 1), 0.1)
-    best = np.arange(count), evidence.argmax(axis=1)
+    p = np.maximum(by_length, by_shuffles)
+    # Many proteins mildly like a word that one binds. Its scores and its motif single that one out.
+    surprise = np.abs(np.log10((by_length * by_shuffles).clip(min=1e-300)))
+    excess = np.maximum(seen - usual, 0) * np.maximum(scores / np.maximum(seen, 1), _LEAST_SCORE)
+    weights = [_MOTIF_WEIGHT if each.trust == Trust.MOTIF else 1 for each in scan.binders]
+    best = np.arange(count), p.argmin(axis=1)
     return pl.DataFrame(
         {
             "binder": best[0],
-            "evidence": evidence[best],
+            "evidence": weights * (surprise * excess).max(axis=1),
             "sites": seen[best].astype(np.int64),
             "expected": np.maximum(usual, shuffled / copies)[best],
             "control_rate": _LEVELS[best[1]],
