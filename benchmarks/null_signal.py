@@ -1,11 +1,12 @@
-"""How often `discover` claims a signal where there is none.
+"""How often `discover`, or `motifs`, claims a signal where there is none.
 
-python benchmarks/null_signal.py [runs a row, default 10]
+python benchmarks/null_signal.py [runs a row, default 10] [motifs]
 """
 
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ from numpy.random import Generator
 import ribolex
 
 RECORDS = 300
+WITH_MODEL = "motifs" not in sys.argv[2:]
+COMMAND = partial(ribolex.discover if WITH_MODEL else ribolex.motifs, no_report=True)
 
 
 def repeated_loci(pool: list[str], rng: Generator, **options: object) -> ribolex.Result:
@@ -25,7 +28,7 @@ def repeated_loci(pool: list[str], rng: Generator, **options: object) -> ribolex
         [pool[locus][shift:][:93] for locus in side for shift in range(0, 10, 2)]
         for side in rng.choice(len(pool), (2, RECORDS // 5), replace=False)
     )
-    return ribolex.discover(positives, control=controls, **options)
+    return COMMAND(positives, control=controls, **options)
 
 
 def random_peaks(rows: pl.DataFrame, rng: Generator, **options: object) -> ribolex.Result:
@@ -36,7 +39,7 @@ def random_peaks(rows: pl.DataFrame, rng: Generator, **options: object) -> ribol
     peaks = rows[chosen].select("chrom", low=middle - 15, high=middle + 15, side="strand")
     with tempfile.TemporaryDirectory() as folder:
         peaks.write_csv(path := Path(folder, "peaks.bed"), separator="\t", include_header=False)
-        return ribolex.discover(path, genome=data_folder() / "grch37/genome.fa.gz", **options)
+        return COMMAND(path, genome=data_folder() / "grch37/genome.fa.gz", **options)
 
 
 def rows(runs: int) -> Iterator[list[object]]:
@@ -55,6 +58,7 @@ def rows(runs: int) -> Iterator[list[object]]:
         **{
             f"repeated loci, `{model}`": lambda rng, m=model: repeated_loci(pool, rng, model=m)
             for model in ("locator", "contexts", "scaffolds", "hmm")
+            if WITH_MODEL
         },
         "random peaks in genes": lambda rng: random_peaks(genes, rng, annotation=annotation),
         "the same without annotation": lambda rng: random_peaks(genes, rng),
@@ -65,7 +69,9 @@ def rows(runs: int) -> Iterator[list[object]]:
     }
     for name, study in studies.items():
         summaries = [study(np.random.default_rng(seed)).summary for seed in range(runs)]
-        auroc = float(np.mean([summary["heldout"]["auroc"] for summary in summaries]))
+        auroc = (
+            float(np.mean([each["heldout"]["auroc"] for each in summaries])) if WITH_MODEL else ""
+        )
         yield [name, runs, sum(summary["signal"] for summary in summaries), auroc]
 
 

@@ -101,6 +101,14 @@ def test_the_word_is_in_as_many_sequences_as_the_share_says(rng):
     assert holding == pytest.approx(first["share"], abs=0.05)
 
 
+def test_an_adapter_and_the_polyadenylation_signal_rank_below_a_motif(rng):
+    positives = plant(rng, random_strings(rng, 300, 60), "AAUAAA", 0.7)[0]
+    positives = plant(rng, positives[::-1], "UGCAUG", 0.3)[0]
+    first, *rest = judged([f"GACGUC{each}" for each in positives])[2]
+    assert (first["word"], first["flags"]) == ("UGCAUG", [])
+    assert {"adapter", "polya_signal"} <= {flag for each in rest for flag in each["flags"]}
+
+
 def test_a_library_without_the_motif_names_nothing_and_says_so(rng, tmp_path):
     positives = plant(rng, random_strings(rng, 200), "UGCAUG")[0]
     library = tmp_path / "library.txt"
@@ -137,3 +145,40 @@ def test_thirty_real_peaks_give_their_motif_or_say_that_they_are_few(hepg2):
     peaks = pl.read_csv(hepg2[0]("QKI"), separator="\t", has_header=False, new_columns=columns)
     _, doubts, motifs = judged(peaks.sample(30, seed=0), **hepg2[1])
     assert "CUAA" in motifs[0]["consensus"] if motifs else "few_sequences" in doubts
+
+
+@pytest.mark.parametrize("annotated", [0, 0.6])
+def test_random_peaks_in_coding_exons_never_bind(hepg2, rng, tmp_path, annotated):
+    rows = pl.read_csv(
+        hepg2[1]["annotation"],
+        separator="\t",
+        has_header=False,
+        comment_prefix="#",
+        quote_char=None,
+        infer_schema=False,
+        new_columns=[
+            "chrom",
+            "source",
+            "feature",
+            "start",
+            "end",
+            "score",
+            "strand",
+            "phase",
+            "tags",
+        ],
+    )
+    start, end = pl.col("start").cast(int), pl.col("end").cast(int)
+    exons = rows.filter(feature="CDS").unique(["chrom", "start"], maintain_order=True)
+    middle = (start + end) // 2
+    peaks = exons.sample(1500, seed=0).select(
+        chrom="chrom", start=middle - 15, end=middle + 15, strand="strand"
+    )
+    genes = rows["tags"].str.extract('gene_id "(.*?)"')
+    kept = genes.unique(maintain_order=True).sample(fraction=annotated, seed=0)
+    rows.filter(genes.is_in(kept.implode())).write_csv(
+        tmp_path / "genes.gtf", separator="\t", include_header=False, quote_style="never"
+    )
+    annotation = tmp_path / "genes.gtf" if annotated else None
+    verdict, doubts, _ = judged(peaks, genome=hepg2[1]["genome"], annotation=annotation)
+    assert verdict != "binds" and ("outside_genes" if annotated else "no_annotation") in doubts

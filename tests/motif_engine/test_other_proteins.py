@@ -83,3 +83,13 @@ def test_a_small_atlas_calls_nothing_common(rng, learned):
 
 def test_no_second_look_is_taken_without_a_signal(rng, learned):
     assert not any(search(rng, learned[1])[1].motifs for _ in range(3))
+
+
+def test_a_second_look_finds_what_a_common_motif_leaves_no_round_for(rng, learned):
+    study, _ = search(rng, None, (SHARED, 0.7), ("ACUAAC", 0.25))
+    alone, beside = (
+        find_motifs(study, MotifSettings(max_motifs=1), atlas, rng=rng).motifs[0]
+        for atlas in (None, learned[1])
+    )
+    assert (alone.motif.best_word, beside.second_look) == (SHARED, True)
+    assert "CUAA" in beside.word and beside.explained == pytest.approx(0.25, abs=0.08)

@@ -54,8 +54,10 @@ def judge(analysis: Analysis) -> Judgement:
     if not analysis.signal:
         blind = found.least_share is None or found.least_share > _BLIND
         few = found.tested and (blind or study.bound.sum() < FEW_POSITIVES)
-        doubts = (*study.doubts, *[Reservation.FEW_SEQUENCES] * bool(few))
-        return Judgement(Verdict.UNTESTABLE if blind else Verdict.NONE, doubts)
+        verdict = Verdict.UNTESTABLE if blind else Verdict.NONE
+        return Judgement(
+            verdict, (*study.doubts, Reservation.FEW_SEQUENCES) if few else study.doubts
+        )
     against = _of_controls(study)
     if not found.motifs:
         return Judgement(Verdict.DIFFERS, (*study.doubts, *against))

@@ -195,7 +195,7 @@ class _Tester:
             evidence=listed,
             log_odds=log_odds,
             threshold=_threshold(best_scores, effect.share),
-            commonness=self._others and _commonness(profile, context, self._others),
+            commonness=_commonness(profile, context, self._others) if self._others else None,
             second_look=confirmed.second_look,
         )
 

@@ -96,7 +96,7 @@ class Evidence:
         It serves where the positives are few, since `z` cannot exceed the root of their number.
         """
         weights = effective_weights(self.labels, groups[self.records], self.weights)
-        holders, totals = (np.bincount(self.labels, weights * x) for x in (self.hits, 1))
+        holders, totals = (_by_class(self.labels, weights * x) for x in (self.hits, 1))
         return float(enrichment_z(holders[:1], holders[1:], totals)[0]) - _SECOND_TEST
 
     def share(self, label: bool) -> float:
@@ -157,22 +157,24 @@ def least_share(study: Study, counted: Bools, tries: int) -> float | None:
         return None
     few = study.labels.sum() < FEW_POSITIVES
     units = counting_groups(study) if few else units_and_strata(study)[0]
-    totals = np.bincount(
-        labels, effective_weights(labels, units[counted], study.importance[counted])
-    )
+    totals = _by_class(labels, effective_weights(labels, units[counted], study.importance[counted]))
     starts = max(float(np.median(sequences.known_lengths)) - TYPICAL_WIDTH + 1, 1)
     by_chance = -math.expm1(-starts / sequences.alphabet.size**TYPICAL_WIDTH)
     shares = np.arange(1, 1000) / 1000
-    holding = by_chance + shares * (1 - by_chance)
+    unbound, holding = np.full(len(shares), by_chance), by_chance + shares * (1 - by_chance)
     if few:
-        z = enrichment_z(np.full(len(shares), by_chance * totals[0]), holding * totals[1], totals)
+        z = enrichment_z(unbound * totals[0], holding * totals[1], totals)
         z -= _SECOND_TEST
     else:
-        pooled = (by_chance * totals[0] + holding * totals[1]) / totals.sum()
-        spreads = (
-            (h * (1 - pooled) ** 2 + (1 - h) * pooled**2) / n
-            for h, n in zip((by_chance, holding), totals, strict=True)
-        )
-        z = (holding - by_chance) / np.sqrt(sum(spreads))
+        pooled = (unbound * totals[0] + holding * totals[1]) / totals.sum()
+        spreads = [
+            (share * (1 - pooled) ** 2 + (1 - share) * pooled**2) / total
+            for share, total in ((unbound, totals[0]), (holding, totals[1]))
+        ]
+        z = (holding - unbound) / np.sqrt(spreads[0] + spreads[1])
     found = shares[z >= needed_z(tries) + _POWER_Z]
     return float(found[0]) if found.size else None
+
+
+def _by_class(labels: Bools, weights: Floats) -> Floats:
+    return np.asarray(np.bincount(labels, weights, 2))

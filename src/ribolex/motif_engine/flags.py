@@ -108,7 +108,7 @@ def _is_repeat_family(sequences: Sequences, evidence: Evidence, width: int) -> b
     # So long a word recurs by chance for about one site in twenty.
     length = math.ceil(math.log(flanks.size + 1, RNA.size)) + 3
     recurring = _recurring(flanks.reshape(-1, _FAMILY_REACH), np.repeat(sites.groups, 2), length)
-    return _rests_on(evidence, recurring.reshape(-1, 2).any(axis=1))
+    return _rests_on(evidence, recurring[::2] | recurring[1::2])
 
 
 def _recurring(flanks: Codes, groups: Ints, length: int) -> Bools:

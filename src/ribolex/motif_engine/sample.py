@@ -77,8 +77,10 @@ class Sample(Scanner):
 
     @classmethod
     def of(cls, study: Study, counts: Floats, records: Ints) -> Self:
-        columns = (study.labels, study.groups, counts, study.importance)
-        return cls(study.sequences.take(records), *(each[records] for each in columns))
+        chosen = study.take(records)
+        return cls(
+            chosen.sequences, chosen.labels, chosen.groups, counts[records], chosen.importance
+        )
 
     def weigh(self, factors: Floats) -> None:
         """Count each record as its own importance times its factor."""
