@@ -19,7 +19,9 @@ def rate_in(model, dna, control_rate):
 
 def test_forty_sequences_give_sites_at_about_the_rate_asked_for(rng):
     bound, starts = plant(rng, random_strings(rng, 40), WORD)
-    result = ribolex.discover(bound, control=random_strings(rng, 40), no_report=True)
+    # By chance, so few controls can hold the word once a kilobase, which is the threshold itself.
+    unbound = [each for each in random_strings(rng, 60) if "UGCAUG" not in each][:40]
+    result = ribolex.discover(bound, control=unbound, no_report=True)
     on_word = {
         name
         for name, start, end in result.sites.select("chrom", "start", "end").rows()
