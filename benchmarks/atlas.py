@@ -12,6 +12,7 @@ import polars as pl
 from harness import RIBOLEX, data_folder, print_machine, print_table, run
 
 import ribolex
+from ribolex.core.alphabet import RNA
 from ribolex.core.axis import chromosome_key
 from ribolex.core.metrics import auroc
 from ribolex.core.sequences import Sequences
@@ -118,14 +119,14 @@ def variants(options: argparse.Namespace) -> None:
 def speed(options: argparse.Namespace) -> None:
     """`predict` on one thread. Start-up is counted once, as one run of 223 models would have it."""
     print_machine()
-    windows, study = held_out_sites()["sequence"].head(options.count or 50_000), "24_QKI"
-    folder = data_folder() / "clip" / study
+    folder, count = data_folder() / "clip" / "24_QKI", options.count or 50_000
+    windows = [RNA.decode(each) for each in np.random.default_rng(0).integers(4, size=(count, 101))]
     with tempfile.TemporaryDirectory() as scratch:
         model, many, one = (Path(scratch, name) for name in ("model", "many.tsv", "one.tsv"))
-        windows.to_frame().write_csv(many)
-        windows.head(1).to_frame().write_csv(one)
+        many.write_text("\n".join(["sequence", *windows]))
+        one.write_text("\n".join(["sequence", windows[0]]))
         bound, unbound = (folder / f"test.{side}.fa.gz" for side in ("bound", "unbound"))
-        ribolex.train(bound, control=unbound, output=model, atlas="none")
+        run(*RIBOLEX, "train", bound, "--control", unbound, "-o", model)
         _, start, locator, atlas = (
             run(*RIBOLEX, "predict", *each, "--threads", 1)
             for each in ((model, one), (model, one), (model, many), ("atlas", many))
