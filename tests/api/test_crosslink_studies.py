@@ -134,6 +134,7 @@ def test_without_peaks_sites_are_picked_and_set_against_the_counts(made, tmp_pat
     genes, summits = made.on_rna((picked[:, 1] + picked[:, 9]).to_numpy())
     true = np.abs(made.sites[genes] - summits[:, None]).min(axis=1) <= 15
     assert true.mean() >= 0.95 and true.sum() >= 0.8 * made.sites.size
+    assert len(result.crosslink_sites) == len(picked) and "tables_read" not in result.summary
     assert picked[:, 5].to_list() == ["+-"[gene % 2] for gene in genes]
 
     summary, motif = result.summary["crosslinks"], result.summary["motifs"][0]

@@ -85,6 +85,12 @@ def test_the_bound_rows_of_a_table_are_no_controls(rng, tmp_path):
     assert result.files["skipped.tsv"].count("labelled as bound") == 6
 
 
+def test_a_list_of_sequences_may_have_peaks_as_its_controls(demo, rng):
+    bound, folder = random_strings(rng, 20), demo / "input"
+    made = ribolex.dataset(bound, control=folder / "peaks.narrowPeak", genome=folder / "genome.fa")
+    assert made.study.positives.strings() == bound
+
+
 def test_options_for_peaks_do_not_pass_unremarked_with_sequences(cli, inputs):
     status, _, error = cli("dataset", "in.fa", "--top", 3, "--window", 21, "-o", "out", "-q")
     assert status == 0 and "Only peaks take --window, --top" in error

@@ -170,3 +170,10 @@ def test_names_from_a_users_files_reach_a_real_report_as_text(rng, tmp_path):
     assert html.count("&lt;script&gt;alert(1)&lt;/script&gt;") >= 2
     assert "&lt;img src=x" in html
     assert (html.count("<script"), html.count("<img")) == (1, 0)
+
+
+@pytest.mark.parametrize(("alphabet", "explained"), [("rna", True), ("protein", False)])
+def test_a_proteins_motif_is_not_read_as_iupac_codes(alphabet, explained):
+    part = Part(summary={"options": {"alphabet": alphabet}})
+    text = report_page(Page("FUS", Answer("It is enriched for RGGRGG."), part))
+    assert ("R is A or G" in text) is explained

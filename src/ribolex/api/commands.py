@@ -149,9 +149,10 @@ class StudyCommand(Command, StudySettings):
     positives: Positives = data(_POSITIVES, default=None, usage="[POSITIVES...]")
 
     def __post_init__(self) -> None:
-        # In a list, a `str` is a sequence, unless there is a genome to cut peaks from.
-        if self.genome and isinstance(self.positives, list | tuple):
-            files = [Source(each) if isinstance(each, str) else each for each in self.positives]
+        # In a list, a `str` is a sequence, unless there is a genome and the first may be a file.
+        given = self.positives if self.genome and isinstance(self.positives, list | tuple) else ()
+        if given and (not (first := str(given[0])).isalpha() or Source(first).files()):
+            files = [Source(each) if isinstance(each, str) else each for each in given]
             object.__setattr__(self, "positives", files)
         super().__post_init__()
         if self.input_crosslinks and not self.crosslinks:

@@ -165,8 +165,9 @@ TERMS = (
 class Glossary:
     """Follows the text of one page, from top to bottom."""
 
-    def __init__(self) -> None:
-        self._unused = list(TERMS)
+    def __init__(self, *, protein: bool = False) -> None:
+        """In a protein's motif, R is arginine and no IUPAC code."""
+        self._unused = [term for term in TERMS if not (protein and term.name.startswith("IUPAC"))]
 
     def introduced_by(self, text: str) -> list[Term]:
         """The terms that `text` is the first to use."""

@@ -52,7 +52,7 @@ def heldout_part(fitted: Fitted) -> Part:
             split_text += f" The {left_out:,} with a near-copy in another fold are not counted."
         if study.weights is not None:
             split_text += " They are weighted so that both sides have one mix of region types."
-        items = [_verdict(accuracy, subjects_of(study)), split_text, *_curves(accuracy)]
+        items = [_verdict(accuracy), split_text, *_curves(accuracy)]
     return Part(
         [Section("Held-out accuracy", items)],
         {"model": fit.kind, "heldout": summary},
@@ -60,10 +60,10 @@ def heldout_part(fitted: Fitted) -> Part:
     )
 
 
-def _verdict(accuracy: Accuracy, subjects: str) -> str:
+def _verdict(accuracy: Accuracy) -> str:
     low, high = accuracy.auroc_interval
     return (
-        f"One of the {subjects} outscores a control {accuracy.auroc:.0%} of the time (AUROC "
+        f"A bound sequence outscores a control {accuracy.auroc:.0%} of the time (AUROC "
         f"{accuracy.auroc:.3f}, 95% interval {low:.3f} to {high:.3f}). That is "
         f"{'more than' if accuracy.signal else 'no more than'} chance can explain "
         f"(p = {format_log10(accuracy.log10_p)})."

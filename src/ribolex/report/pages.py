@@ -30,7 +30,8 @@ _LONGEST_UNBROKEN = 24
 
 def report_page(page: Page) -> str:
     """The HTML of any command's report."""
-    layout, answer, (style, script) = _Layout(), page.answer, _assets()
+    protein = page.part.summary.get("options", {}).get("alphabet") == "protein"
+    layout, answer, (style, script) = _Layout(Glossary(protein=protein)), page.answer, _assets()
     opening = [answer.sentence, *answer.caveats, *(meaning for _, meaning in answer.facts)]
     template = _environment().get_template("page.html")
     return template.render(
@@ -48,14 +49,15 @@ def report_page(page: Page) -> str:
 
 def notebook_card(page: Page) -> str:
     """The first screen, as a notebook shows it."""
-    return _environment().get_template("card.html").render(answer=page.answer, layout=_Layout())
+    template = _environment().get_template("card.html")
+    return template.render(answer=page.answer, layout=_Layout(Glossary()))
 
 
 class _Layout:
     """What the template needs for the items of one page, which it takes from top to bottom."""
 
-    def __init__(self) -> None:
-        self._glossary, self._numbers = Glossary(), count(1)
+    def __init__(self, glossary: Glossary) -> None:
+        self._glossary, self._numbers = glossary, count(1)
 
     def runs(self, items: Sequence[Item]) -> list[tuple[str, list[Item]]]:
         """Neighbouring items of a kind, so that figures can stand side by side."""

@@ -36,7 +36,9 @@ def peaks_part(windows: PeakWindows | None) -> Part:
         for region in shown
     }
     items: list[Item] = []
-    if selection.settings.regions or selection.placer.space == "coding":
+    if selection.placer.space == "coding":
+        items.append("Only peaks in coding sequence were used.")
+    elif selection.settings.regions:
         items.append("Only peaks of the chosen region types were used.")
     elif expected.any():
         items.append(_commonest(counts, expected))

@@ -99,6 +99,8 @@ def _from_crosslinks(
         if picked:
             positives, settings = picked.source, replace(settings, columns=None)
         study = _build(positives, settings, reference, rng, experiment=experiment)
+    if picked:  # How their columns were read is no concern of the user's.
+        study = replace(study, positive_ledger=replace(study.positive_ledger, readings=()))
     return study.with_details(experiment.digest(study.positives.loci, picked, rng=rng))
 
 
