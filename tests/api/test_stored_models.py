@@ -1,6 +1,7 @@
 """Model files from earlier releases, trained on simulated sequences, still give their scores.
 
-`stored/format1/` was made with `ribolex train` and `ribolex predict`, and must never be made again.
+Each folder of `stored/` was made with `train`, `predict` and `scan`, and must never be made again.
+The locator of format 2 carries a slice of an atlas.
 """
 
 from dataclasses import replace
@@ -23,7 +24,7 @@ SMALL = STORED / "format1" / "scaffolds.safetensors"
 
 
 @pytest.mark.parametrize("kind", MODELS)
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_stored_model_gives_its_stored_scores_and_sites(version, kind):
     folder = STORED / f"format{version}"
     model, sequences = ribolex.load_model(folder / f"{kind}.safetensors"), folder / "sequences.fa"

@@ -67,7 +67,7 @@ def gene_sequences(
 
 
 def unbound_letters(selection: Selection, count: int) -> Codes:
-    """About `count` letters of the genes, clear of the peaks, from evenly spaced places.
+    """About `count` letters of the genes, evenly spaced, and clear of peaks and their windows.
 
     In spliced space they are of exons. No seed bears on them, so neither does it on thresholds.
     """
@@ -79,7 +79,8 @@ def unbound_letters(selection: Selection, count: int) -> Codes:
         genes = transcripts.exons.blocks if reference.space == "spliced" else transcripts.gene_spans
     ends = np.maximum(reference.lengths_on(axis), 0)
     genome = both_strands(lay(np.arange(len(ends)), False, np.zeros_like(ends), ends))
-    pool = selection.avoided.complement().clip(genome.clip(genes.union()).blocks).blocks
+    bound = Intervals.concatenate([selection.avoided, selection.windows.chains.blocks]).union()
+    pool = bound.complement().clip(genome.clip(genes.union()).blocks).blocks
     if (total := int(pool.passed[-1])) > count:
         starts = np.arange(0, total - _SAMPLED_PIECE, total * _SAMPLED_PIECE // count)
         pool = pool.between(Intervals(starts, starts + _SAMPLED_PIECE)).blocks
