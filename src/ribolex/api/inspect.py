@@ -129,7 +129,7 @@ def inspect(
 
     Args:
         model: A `Predictor`, a model file, the folder that `discover` wrote, or `atlas` or
-            `atlas:NAME`. Of several experiments, the one with the rarest site here is shown.
+            `atlas:NAME`. Of several experiments, the one with the strongest site here is shown.
         sequence: The sequence itself, 5′ to 3′.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
         atlas: Another atlas than the packaged one.

@@ -101,10 +101,9 @@ class AtlasPanel(Panel):
         )
 
     def strongest(self, sequences: Sequences) -> TrainedModel:
-        """The experiment whose best site here is the rarest in the background."""
+        """The experiment with the highest site score here."""
         best = self.atlas.scanner.scores(sequences).max(axis=0, initial=-np.inf)
-        rates = [each.calibration.rate(best[[i]])[0] for i, each in enumerate(self.models)]
-        return self.models[np.lexsort((-best, rates))[0]]
+        return experiment_model(self.atlas, int(best.argmax()))
 
 
 class WordPanel(AtlasPanel):

@@ -48,11 +48,7 @@ def annotation_page(title: str, found: Annotated, ledger: Ledger, provenance: Pr
     if len(names) == 1:
         sentence = _sentence(each[0])
     else:
-        hits = sum(own["enriched"].any() for own in each)
-        sentence = (
-            f"In {hits:,} of {len(names):,} RNAs, some protein has more predicted sites "
-            "than chance gives."
-        )
+        sentence = _joint_sentence(each)
         sections.insert(0, _overview(found, each))
     summary = {
         "answer": sentence,
@@ -95,6 +91,17 @@ def _sentence(proteins: pl.DataFrame) -> str:
         f"No protein has clearly more predicted sites in {name} than chance gives. "
         "A single site may still be bound."
     )
+
+
+def _joint_sentence(each: Sequence[pl.DataFrame]) -> str:
+    named = [own for own in each if own["enriched"].any()]
+    if not named:
+        return (
+            f"In none of the {len(each):,} RNAs does a protein have more sites than chance gives."
+        )
+    if len(named) == 1:
+        return f"{_sentence(named[0])} In no other RNA does a protein stand out."
+    return f"In {len(named):,} of {len(each):,} RNAs, a protein has more sites than chance gives."
 
 
 def _overview(found: Annotated, each: Sequence[pl.DataFrame]) -> Section:
