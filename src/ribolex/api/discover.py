@@ -189,7 +189,7 @@ def _analyse(request: Motifs, study: Study, fitted: Fitted | None = None) -> Ana
     """With a generator of its own, so that the motifs are the same whatever model was fitted."""
     rng = np.random.default_rng(request.seed)
     atlas = open_atlas(request.atlas)
-    words = atlas and word_atlas(atlas.words, atlas.names, atlas.proteins)
+    words = word_atlas(atlas.words, atlas.names, atlas.proteins) if atlas else None
     return analyse(study, request, fitted, atlas=words, repeats=request.repeats, rng=rng)
 
 

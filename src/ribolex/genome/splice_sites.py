@@ -38,7 +38,7 @@ class Excerpt:
 def with_neighbours(events: Events, annotation: Annotation) -> Events:
     """Check the events against the genes, and give exons without neighbours the nearest ones."""
     exons, edges = annotation.transcripts.exons, events.edges.copy()
-    if not _in_most(np.isin(edges[:, 2:4], exons.blocks.sides).any(axis=1), _LEAST_ANNOTATED):
+    if np.isin(edges[:, 2:4], exons.blocks.sides).any(axis=1).mean() <= _LEAST_ANNOTATED:
         raise InputError(
             f"{events.ledger.source}: few of the events start or end where an exon of "
             f"{annotation.source} does. Are they from another assembly?"
@@ -115,8 +115,8 @@ def _has_consensus(events: Events, excerpt: Excerpt) -> Bools:
     return votes >= 0
 
 
-def _in_most(holds: Bools, share: float = 0.5) -> bool:
-    return bool(holds.mean() > share)
+def _in_most(holds: Bools) -> bool:
+    return bool(holds.mean() > 0.5)
 
 
 def _chromosomes(events: Events, chosen: Bools) -> str:

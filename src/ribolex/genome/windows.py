@@ -178,15 +178,15 @@ def _check_annotation(selection: Selection) -> None:
         )
     opposite, held = _opposite_genes(selection)
     if opposite >= _FEWEST_OPPOSITE:
-        count = f"{selection.source}: {opposite:,} of the {held:,} peaks at genes lie opposite them"
+        fault = f"{selection.source}: {opposite:,} of the {held:,} peaks at genes lie opposite them"
         advice = "Correct the strands, or write . for each to take it from the gene."
         if opposite > _SWAPPED * held:
             raise InputError(
-                f"{count}, so the strands seem to be swapped. {advice} If the protein does bind "
+                f"{fault}, so the strands seem to be swapped. {advice} If the protein does bind "
                 "antisense RNA, leave out --annotation."
             )
         if opposite > _UNSTRANDED * held and _one_strand(selection):
-            raise InputError(f"{count}, and every peak has the same strand. {advice}")
+            raise InputError(f"{fault}, and every peak has the same strand. {advice}")
     if 2 * (outside := (selection.windows.genes < 0).sum()) > len(selection):
         log.warning(
             f"{selection.source}: {outside / len(selection):.0%} of the peaks lie in no gene on "

@@ -87,8 +87,10 @@ def _draw_cells(
     table: pl.DataFrame, ax: "Axes", label: str, largest: float, *, gap: float = 0
 ) -> None:
     """The heat map with its labels, and its scale `gap` inches to the right."""
-    scale = {"cmap": "RdBu_r", "vmin": -largest, "vmax": largest}
-    image = ax.imshow(table[:, 1:].to_numpy(), aspect="auto", interpolation="none", **scale)
+    cells = table[:, 1:].to_numpy()
+    image = ax.imshow(
+        cells, cmap="RdBu_r", vmin=-largest, vmax=largest, aspect="auto", interpolation="none"
+    )
     for axis, angle, (names, font) in zip(
         (ax.xaxis, ax.yaxis), (90, 0), _labels(table), strict=True
     ):

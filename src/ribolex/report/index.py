@@ -76,7 +76,7 @@ class Entry:
         if self.error:
             return {"name": self.name, "error": self.error}
         summary = self.summary
-        first, location = next(iter(summary["motifs"]), {}), summary["location"] or {}
+        first, location = (summary["motifs"] or [{}])[0], summary["location"] or {}
         return {
             "name": self.name,
             "motif": self.motifs[0].best_word if self.motifs else None,
