@@ -105,7 +105,7 @@ def _sites(scan: PanelScan, rna: Sequences) -> tuple[Sites, Ints]:
     found, binders = [], []
     for pieces, sites, owner in scan.sites(rna):
         shift = pieces.origins[sites.records]
-        places = (each + shift for each in (sites.starts, sites.ends, sites.peaks))
+        places = sites.starts + shift, sites.ends + shift, sites.peaks + shift
         found.append(Sites(np.zeros_like(shift), *places, sites.scores, sites.control_rates))
         binders.append(owner)
     return Sites.concatenate(found), np.concatenate(binders)

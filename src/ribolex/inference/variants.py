@@ -72,9 +72,8 @@ def _genes(effects: pl.DataFrame, reference: Reference) -> pl.Series:
     starts, minus = effects["pos"].to_numpy() - 1, (effects["strand"] == "-").to_numpy()
     chroms = annotation.transcripts.axis.numbers(effects["chrom"].to_numpy())
     _, genes = annotation.regions.at(lay(chroms, minus, starts, starts + 1).starts)
-    return pl.Series(
-        "gene", np.append(annotation.transcripts.gene_names, None)[genes].tolist(), pl.String
-    )
+    names = np.array([*annotation.transcripts.gene_names, None], object)
+    return pl.Series("gene", names[genes].tolist(), pl.String)
 
 
 def pair_effects(references: Sequences, mutants: Sequences, scorers: Scorers) -> pl.DataFrame:

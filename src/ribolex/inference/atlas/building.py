@@ -113,8 +113,8 @@ def _measure(sites: TrainingSites, members: Members, groups: Ints) -> list[Exper
         rows = np.arange(chunk.start, chunk.stop)
         bins = np.searchsorted(_BINS, members.held_out(sites.windows[rows], groups[rows]).centred)
         own, (controls, columns) = sites.experiments[rows], np.nonzero(sites.controls(rows))
-        np.add.at(counts, (columns, 0, bins[controls, columns]), 1)
-        np.add.at(counts, (own, 1, bins[rows - chunk.start, own]), 1)
+        np.add.at(counts[:, 0], (columns, bins[controls, columns]), 1)
+        np.add.at(counts[:, 1], (own, bins[rows - chunk.start, own]), 1)
     labels, bins = np.indices(counts.shape[1:]).reshape(2, -1)
     ranking, experiments = Ranking(labels == 1, bins.astype(float)), []
     for column, (name, protein) in enumerate(zip(sites.names, sites.proteins, strict=True)):
@@ -122,8 +122,8 @@ def _measure(sites: TrainingSites, members: Members, groups: Ints) -> list[Exper
         auroc, aupr = ranking.areas(counts[column].ravel())
         # Three standard errors of an AUROC by chance, for classes of like size or more controls.
         signal = bool(auroc > 0.5 + 3 / np.sqrt(6 * loci))
-        areas = (None if np.isnan(area) else round(area, 4) for area in (auroc, aupr))
-        experiments.append(Experiment(name, protein, int(sites.counts[column]), *areas, signal))
+        roc, pr = (None if np.isnan(area) else round(area, 4) for area in (auroc, aupr))
+        experiments.append(Experiment(name, protein, int(sites.counts[column]), roc, pr, signal))
     return experiments
 
 

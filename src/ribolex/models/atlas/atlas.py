@@ -132,12 +132,14 @@ class Atlas:
         try:
             keys = [spec.name for spec in fields(Experiment)]
             tables = ("word_effects", "thresholds", "word_thresholds", "background")
+            notes = ("clear_motifs", "anchor", "credit", "groups")
+            known: dict[str, Any] = {name: arrays[name] for name in tables}
+            known |= {key: description[key] for key in notes}
             return cls(
                 [Experiment(*(each[key] for key in keys)) for each in description["outputs"]],
                 Members.from_arrays(arrays),
                 words=under("words", arrays),
-                **{name: arrays[name] for name in tables},
-                **{key: description[key] for key in ("clear_motifs", "anchor", "credit", "groups")},
+                **known,
             )
         except (LookupError, ValueError, TypeError):
             raise damaged(source) from None

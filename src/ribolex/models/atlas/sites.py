@@ -53,7 +53,7 @@ class TrainingSites:
         experiments = names.search_sorted(table["experiment"]).to_numpy().astype(np.int64)
         order = np.lexsort((experiments, places))
         windows = RNA.encode(table["sequence"].str.join().item()).reshape(-1, WINDOW)
-        arrays = (each[order] for each in (windows, experiments, chroms, places))
+        arrays = windows[order], experiments[order], chroms[order], places[order]
         return cls(tuple(names), tuple(proteins), axis.names, *arrays)
 
     def __len__(self) -> int:

@@ -68,7 +68,7 @@ def train_member(
         progress = (step + 0.5) / steps
         for optimizer in optimizers:
             optimizer.param_groups[0]["lr"] = _RATE * min(progress / 0.03, 1, (1 - progress) / 0.7)
-            optimizer.step()
+            optimizer.step()  # type: ignore[no-untyped-call]
             optimizer.zero_grad()
     return Network(learner.arrays())
 

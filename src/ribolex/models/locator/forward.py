@@ -119,7 +119,7 @@ class TrainedNetwork:
             """Tap × input × output."""
             return np.ascontiguousarray(weights[name][:, :, 0].T)
 
-        blocks = []
+        blocks: list[tuple[Floats, Floats]] = []
         for layer in range(1, len(DILATIONS) + 1):
             scale, shift = norm(layer)
             blocks.append((taps(f"block{layer}") * scale, repeated(shift)))
