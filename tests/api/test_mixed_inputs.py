@@ -55,7 +55,8 @@ def test_each_command_reads_any_text_as_clean(cli, inputs, monkeypatch, line):
     assert status == 0 and clean.count("\n") > 1
     for form in FORMS.values():
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(form(text))))
-        assert cli(*line.replace(path, "-").split())[:2] == (0, clean)
+        expected = clean.replace(f'"{path[1:]}"', '"standard input"')
+        assert cli(*line.replace(path, "-").split())[:2] == (0, expected)
 
 
 @pytest.mark.parametrize(
