@@ -54,11 +54,12 @@ def files(tmp_path_factory):
         "input.bed": "".join(row.format(1) for row in counts),
         **dict.fromkeys(("peaks.bed", "rep1.bed", "rep2.bed", "treated.bed"), first),
         "untreated.bed": second,
-        "hg38.fa": genome,
+        **dict.fromkeys(("hg38.fa", "mm39.fa"), genome),
         "genes.gtf": genes,
         "SE.MATS.JC.txt": "chr\tstart\tend\tstrand\tIncLevelDifference\n" + "".join(events),
         "enhancers.txt": "GAAGAA\nUGCAUG\n",
         "experiments.tsv": "name\tpositives\nfox\tpeaks.bed\n",
+        "proteins.tsv": "name\tpositives\nfox\ttreated.bed\nother\tuntreated.bed\n",
         "calls.vcf": "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
         f"chr1\t50\t.\t{base}\t{'A' if base != 'A' else 'C'}\t.\t.\t.\n",
     }
