@@ -9,11 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ribolex.core.alphabet import IUPAC, RNA
 from ribolex.core.arrays import Bools, Codes, Floats, Ints
 from ribolex.core.kmers import letters_around, number_words
+from ribolex.core.motif import information
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.motif_engine.evidence import Evidence
 from ribolex.motif_engine.other_proteins import OtherProteins
-from ribolex.motif_engine.refine import Profile
+from ribolex.motif_engine.refine import SPECIFIC_BITS, Profile
 
 
 class Flag(StrEnum):
@@ -46,8 +47,10 @@ def raise_flags(
     """The flags that are for RNA alone."""
     sequences, width = study.sequences, len(profile.matrix)
     on_crosslinks = study.control.method == "crosslinks"
-    # Controls that are crosslinks too share the bias, but for how far a run of U strengthens it.
-    biased = not on_crosslinks or bool((profile.matrix.argmax(axis=1) == RNA.encode("U")).all())
+    # Crosslinking favours U, and reads few nucleotides. Controls that are crosslinks too share
+    # that bias, but for how far a run of U strengthens it.
+    is_run = bool((profile.matrix.argmax(axis=1) == RNA.encode("U")).all())
+    biased = is_run or (not on_crosslinks and information(profile.matrix).sum() < SPECIFIC_BITS)
     microsatellite = _is_microsatellite(sequences, evidence, profile.matrix)
     family = not microsatellite and _is_repeat_family(sequences, evidence, width)
     return {

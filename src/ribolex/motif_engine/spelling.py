@@ -23,11 +23,12 @@ _TOLERANCE = 0.04
 
 
 def spell(motif: Pwm, sequences: Sequences, evidence: Evidence) -> str:
-    """The piece of the consensus that most nearly picks out the records with a site."""
+    """The piece of the consensus that best picks out the records, or positives, with a site."""
     if motif.alphabet != RNA:
-        return motif.best_word
+        empty = information(motif.matrix) < 1
+        return "".join(np.where(empty, "X", list(motif.best_word))).strip("X") or motif.best_word
     chosen = evidence.take(_some_of_each_class(evidence, sequences.lengths))
-    sequences, hits = sequences.take(chosen.records), chosen.hits
+    sequences, hits, bound = sequences.take(chosen.records), chosen.hits, chosen.labels
     least_bits, agreements = min(int(information(motif.matrix).sum() + 0.5), _AMPLE_BITS), {}
     for cutoff in _CUTOFFS:
         allowed = motif.matrix > cutoff * motif.matrix.max(axis=1, keepdims=True)
@@ -40,7 +41,7 @@ def spell(motif: Pwm, sequences: Sequences, evidence: Evidence) -> str:
                 if word == word.strip("BDHVN") and _bits(word) >= least_bits:
                     wanted, holds = (1 << end) - (1 << start), np.zeros(len(hits), bool)
                     holds[owner[np.flatnonzero(matches & wanted == wanted)]] = True
-                    agreements[word] = 2 * (holds & hits).sum() / max(holds.sum() + hits.sum(), 1)
+                    agreements[word] = max(_dice(holds, hits), _dice(holds[bound], hits[bound]))
     least = max(agreements.values()) - _TOLERANCE
     return max((word for word, agreement in agreements.items() if agreement >= least), key=_bits)
 
@@ -48,7 +49,8 @@ def spell(motif: Pwm, sequences: Sequences, evidence: Evidence) -> str:
 def holders(word: str, sequences: Sequences) -> Bools:
     """Whether each record holds the word itself."""
     letters = sequences.alphabet.letters
-    choices = [IUPAC[symbol] for symbol in word] if sequences.alphabet == RNA else word
+    symbols = IUPAC if sequences.alphabet == RNA else {"X": letters}
+    choices = [symbols.get(symbol, symbol) for symbol in word]
     allowed = np.array([[letter in each for letter in letters] for each in choices])
     found = _matching_columns(sequences, allowed) == (1 << len(word)) - 1
     return np.bincount(owners(sequences.offsets)[found], minlength=len(sequences)) > 0
@@ -72,6 +74,10 @@ def _some_of_each_class(evidence: Evidence, lengths: Ints) -> Bools:
         side = np.flatnonzero(evidence.labels == label)
         chosen[side[np.linspace(0, len(side) - 1, count).astype(int)]] = True
     return chosen
+
+
+def _dice(first: Bools, second: Bools) -> float:
+    return float(2 * (first & second).sum() / max(first.sum() + second.sum(), 1))
 
 
 def _bits(word: str) -> float:

@@ -168,7 +168,7 @@ def _match_sentence(found: FoundMotif, library: str | None) -> str:
     source = "the atlas" if library == "atlas" else "the library of known motifs"
     if not found.matches:
         return f"No motif of {source} matches it better than chance would."
-    return f"In {source}, it resembles {', '.join(match.name for match in found.matches)}."
+    return f"In {source}, it resembles {', '.join(dict.fromkeys(m.name for m in found.matches))}."
 
 
 def _atlas_section(found: FoundMotifs, study: Study) -> Section:
@@ -192,7 +192,7 @@ def _atlas_section(found: FoundMotifs, study: Study) -> Section:
         "alike too."
     )
     table = Table(("Experiment", "Correlation"), found.similar, caption)
-    return Section("Beside other proteins", [table, method, protocol])
+    return Section("Beside other proteins", [table, method, protocol] if found.motifs else [table])
 
 
 def _position_sentence(found: FoundMotif, study: Study) -> str:
