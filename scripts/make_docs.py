@@ -14,6 +14,7 @@ import ribolex
 from ribolex.api.commands import COMMANDS, Command
 from ribolex.api.results import Output
 from ribolex.options.base import Settings, option_fields
+from ribolex.options.models import MODELS
 from ribolex.report.glossary import TERMS
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -28,8 +29,8 @@ MANUAL_TERMS = {
 
 API_LEAD = """Each command is a function of `ribolex`, which also takes `output` and the
 [options](#options) below. [Using Python](python.md) has examples."""
-OPTIONS_LEAD = """Each option is listed with its default, after the functions that take it.
-`help(ribolex.discover)` and `ribolex discover --help` explain them."""
+OPTIONS_LEAD = """Each is shown with its default, under the functions that take it.
+`help(ribolex.discover)` also lists the choices, and explains each model's own options."""
 
 _TABLE = re.compile(r"`(\S+)` as a Polars frame.*")
 _FUNCTIONS = {name.replace(" ", "_"): command for name, command in COMMANDS.items()}
@@ -57,7 +58,7 @@ def api_blocks() -> Iterator[str]:
     for name, function in public.items():
         if function not in classes:
             yield from function_blocks(name, function)
-    yield from ("## Options", OPTIONS_LEAD, options_table(), "## Classes")
+    yield from ("## Options", OPTIONS_LEAD, *option_blocks(), "## Classes")
     for each in classes:
         if each not in errors:
             yield from class_blocks(each)
@@ -85,19 +86,26 @@ def groups_of(command: type[Command]) -> list[type[Settings]]:
     return [each for each in kinds if is_dataclass(each) and inspect.get_annotations(each)]
 
 
-def options_table() -> str:
+def option_blocks() -> Iterator[str]:
+    """Each option once, after the functions that take it."""
     takers: dict[type[Settings], list[str]] = defaultdict(list)
     for name, command in _FUNCTIONS.items():
         for group in groups_of(command):
             takers[group].append(name)
-    rows: dict[str, list[str]] = defaultdict(list)
+    models = {kind.settings: name for name, kind in MODELS.items()}
+    options: dict[str, dict[str, str]] = defaultdict(dict)
+    own = []
     for group, names in takers.items():
-        specs = option_fields(group)
-        functions = "all" if len(names) == len(_FUNCTIONS) else ", ".join(names)
-        for name in inspect.get_annotations(group):
-            rows[functions].append(f"`{name}={specs[name].default!r}`")
-    lines = (f"| {functions} | {', '.join(options)} |" for functions, options in rows.items())
-    return "\n".join(["| Functions | Options |", "|---|---|", *lines])
+        functions = "Every command" if len(names) == len(_FUNCTIONS) else ", ".join(names)
+        specs = [option_fields(group)[name] for name in inspect.get_annotations(group)]
+        helps = {f"{spec.name}={spec.default!r}": spec.metadata["help"] for spec in specs}
+        if group in models:
+            own.append(f"**The {models[group]} model** takes `{'`, `'.join(helps)}`.")
+        else:
+            options[functions] |= helps
+    for functions, helps in options.items():
+        yield from (f"**{functions}**", listing(helps))
+    yield from own
 
 
 def class_blocks(kind: type) -> Iterator[str]:
