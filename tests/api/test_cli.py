@@ -47,7 +47,7 @@ def test_motifs_loads_no_network():
     ("words", "message"),
     [
         ("discover in.fa", "-o"),
-        ("discover -o out", "positives"),
+        ("discover -o out", "Give peaks, sequences"),
         ("discover in.fa -o out --window wide", "--window must be a whole number"),
         ("discover in.fa -o out --window 1000000000", "--window must be at most"),
         ("discover in.fa -o out --model forest", "one of locator"),

@@ -128,8 +128,9 @@ def test_rewritten_peaks_keep_their_summary_and_count(tmp_path, rng, method):
 def test_the_words_of_real_codons_are_not_those_of_rewritten_peaks(tmp_path, rng):
     world, rows = make_world(tmp_path, rng, 30, isoforms=False), []
     for each in world.transcripts:
+        # Which codon spells leucine goes with the next amino acid, which no rewrite keeps.
         for at in range(153, each.coding[1] - 30, 24):
-            world.put(each.chrom, each.positions[at : at + 9], each.strand, "CTGCGGTCG")
+            world.put(each.chrom, each.positions[at : at + 18], each.strand, "TGGCTGCGGTGGTTACCC")
         rows.append((each.chrom, each.positions[330], each.positions[330] + 1, ".", 0, each.strand))
     peaks = world.save().write("p.bed", rows)
     result = ribolex.motifs(peaks, **reference_of(world), control_method="neutral", no_report=True)

@@ -15,7 +15,6 @@ from typing import IO, TypeAlias
 from xopen import xopen
 
 from ribolex.core.errors import InputError, RibolexError
-from ribolex.io.cache import Entry
 
 MAX_TEXT_BYTES = 4 << 30
 """The most text, once unpacked, that is read into memory whole."""
@@ -213,6 +212,8 @@ _hashing = Lock()
 @lru_cache
 def _file_checksum(path: Path, changed: int, size: int) -> str:
     """The time and size are part of the cache's key: a genome is hashed once for a whole batch."""
+    from ribolex.io.cache import Entry  # It loads NumPy, for which `--help` should not wait.
+
     entry = Entry.of("checksum", [path])
     if entry and (found := entry.load()):
         return str(found[0]["sha256"])
