@@ -1,8 +1,9 @@
 """Accuracy of the default model: `train` on each set's training files, `predict` on its test files.
 
-Name sets to run only those, as in `python benchmarks/accuracy.py 24_QKI PUM2`.
+Name sets to run only those, as in `python benchmarks/accuracy.py 24_QKI PUM2 --seed 1`.
 """
 
+import argparse
 import re
 import sys
 from pathlib import Path
@@ -38,9 +39,10 @@ def test_set(folder: Path) -> tuple[Sequences, np.ndarray]:
     return records, np.arange(len(records)) < len(bound)
 
 
-def measure(folder: Path) -> Outcome:
+def measure(folder: Path, seed: int) -> Outcome:
     print(f"Training on {folder.name}", file=sys.stderr)
-    model = ribolex.train(folder / "train.bound.fa.gz", control=folder / "train.unbound.fa.gz")
+    bound, unbound = (folder / f"train.{side}.fa.gz" for side in ("bound", "unbound"))
+    model = ribolex.train(bound, control=unbound, seed=seed)
     records, labels = test_set(folder)
     table = ribolex.predict(model, records)
     starts = np.random.default_rng(0).integers(2 * JITTER + 1, size=len(records))
@@ -84,11 +86,11 @@ def print_areas(outcomes: dict[str, Outcome], published: dict[str, float] | None
         print_table(columns, ([name, *(f"{x:.4f}" for x in row)] for name, row in rows.items()))
 
 
-def main(wanted: list[str]) -> None:
+def main(wanted: list[str], seed: int) -> None:
     data = data_folder()
     clip, eclip = (
         {
-            folder.name: measure(folder)
+            folder.name: measure(folder, seed)
             for folder in sorted((data / kind).iterdir())
             if folder.is_dir() and (folder.name in wanted or not wanted)
         }
@@ -111,4 +113,8 @@ def main(wanted: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    main(arguments.sets, arguments.seed)

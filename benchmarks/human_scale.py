@@ -65,6 +65,8 @@ def rows(folder: Path, release: Path, scratch: Path) -> Iterator[list[object]]:
             yield compare(
                 "second dataset, plain", second, "bedtools", run("bash", PIPELINE, *files)
             )
+    study = ours("discover", folder / "few.bed", *where, "-o", scratch / "study")
+    yield ["discover, gzipped and cached", study.wall, study.megabytes, "", "", ""]
     sample = scratch / "sample.fa"
     sample.write_text("".join((scratch / "data/positive.fa").read_text().splitlines(True)[:400]))
     costs = []
