@@ -54,7 +54,9 @@ class RunSettings(Settings):
 
     seed: int = option(0, "seed of every random choice", least=0)
     threads: int | None = option(None, "threads to use (default: all usable cores)", least=1)
-    device: str = option("auto", "where networks run: auto, cpu, cuda or cuda:N")
+    device: str = option(
+        "auto", "where networks are trained, and contexts scores: auto, cpu, cuda or cuda:N"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

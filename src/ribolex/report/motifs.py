@@ -91,7 +91,7 @@ def _motif_items(found: FoundMotifs, study: Study, prefix: str) -> list[Item]:
     )
     if found.controls > study.unbound.sum():
         introduction += (
-            f" To steady them, the search drew further controls, {found.controls:,} in all."
+            f" The search drew more controls than one for each peak: {found.controls:,} in all."
         )
     details = [_details(rank, found, study, prefix) for rank in range(1, len(found.motifs) + 1)]
     return [introduction, _overview(found, subjects, prefix), *details]

@@ -19,6 +19,7 @@ from ribolex.inference.crossfit import cross_fit
 from ribolex.models.contexts import fitting
 from ribolex.models.contexts.model import Contexts
 from ribolex.options.models import ContextsSettings
+from ribolex.report.files import result_files
 from ribolex.report.models import model_part
 from ribolex.study.splits.folds import make_split
 
@@ -94,7 +95,9 @@ def test_listed_contexts_lie_where_the_table_says_and_never_overlap(genomic, res
 
 
 def test_regions_hold_the_planted_word_and_leave_the_rest_out(genomic, result):
-    rows = [line.split("\t") for line in result[1].files["regions.bed"].splitlines()]
+    rows = [
+        line.split("\t") for line in result_files(result[1], None, ())["regions.bed"].splitlines()
+    ]
     letters = [fetch(genomic[1], row[0], int(row[1]), int(row[2]), row[5]) for row in rows]
     holders = {row[3] for row, each in zip(rows, letters, strict=True) if WORD in each}
     covered = sum(map(len, letters)) / (500 * LENGTH)
@@ -134,7 +137,7 @@ def test_regions_are_the_joined_positive_contexts_of_the_full_table(rng):
         if expected and expected[-1][0] == name and start <= expected[-1][2]:
             start = expected.pop()[1]
         expected.append((name, start, end))
-    rows = (line.split("\t") for line in part.files["regions.bed"].splitlines())
+    rows = (line.split("\t") for line in result_files(part, None, ())["regions.bed"].splitlines())
     assert [(row[0], int(row[1]), int(row[2])) for row in rows] == sorted(expected)
 
 
@@ -142,7 +145,7 @@ def test_a_fit_that_labels_nothing_positive_still_writes_every_file(rng):
     same = random_strings(rng, 1, 30) * 20
     _, part = explained(study_of(same, same), relabel_threshold=0.99)
     assert len(table_of(part, "contexts.tsv")) == 40
-    assert part.files["regions.bed"] == ""
+    assert result_files(part, None, ())["regions.bed"] == ""
     assert part.files["positive_contexts.fa"] == b""
 
 

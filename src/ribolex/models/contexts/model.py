@@ -83,7 +83,7 @@ class Contexts(Model):
         usable = labelled.bags.counts > 0
         if not labelled.take(usable).has_both:
             raise InputError(
-                f"No positive or no control is as long as the target ({syntax.width} letters). "
+                f"No bound sequence, or no control, is as long as the target ({syntax.width} nt). "
                 "Lower --target-size or --target-gap."
             )
         aside = holdout(study, VALIDATION_SHARE, rng=rng)
