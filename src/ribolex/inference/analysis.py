@@ -22,7 +22,7 @@ from ribolex.motif_engine.findings import FoundMotifs, find_motifs
 from ribolex.motif_engine.other_proteins import WordAtlas
 from ribolex.motif_engine.structure import structure_of
 from ribolex.options.motifs import MotifSettings
-from ribolex.study.controls.conditions import Conditions
+from ribolex.study.controls.overlap import Overlap
 
 _MOST_FOLDED = 3
 
@@ -91,8 +91,8 @@ def analyse(
     rng: Generator,
 ) -> Analysis:
     found, reverse = find_motifs(study, settings, atlas, rng=rng), None
-    if conditions := study.detail(Conditions):
-        control = replace(study.control, description=f"the peaks of {conditions.positive.files}")
+    if overlap := study.detail(Overlap):
+        control = replace(study.control, description=f"the peaks of {overlap.first.name}")
         flipped = replace(study, labels=~study.labels, control=control, anchors={})
         reverse = Analysis(flipped, find_motifs(flipped, settings, atlas, rng=rng))
     scores = fitted.fit.scores if fitted else None

@@ -112,7 +112,7 @@ def _nothing_found(analysis: Analysis, verdict: Verdict, sides: str) -> tuple[st
     if verdict is Verdict.UNTESTABLE:
         return f"No answer: {_count(study)} are too few to show a motif.", power
     if analysis.fitted is None:
-        advice = "`ribolex discover` also fits a model, which can see more diffuse differences."
+        advice = "The command discover also fits a model, which can see more diffuse differences."
         return f"No motif tells {sides}.", [*power, advice]
     return f"No signal: neither a motif nor a model tells {sides}.", power
 
@@ -151,8 +151,9 @@ def _logos(analysis: Analysis, overlap: Overlap | None) -> list[Figure]:
 
 def _facts(analysis: Analysis) -> list[tuple[str, str]]:
     study = analysis.study
-    if study.detail(Overlap):
-        return [(f"{study.bound.sum():,} and {study.unbound.sum():,}", "loci compared")]
+    if overlap := study.detail(Overlap):
+        sides = zip((study.bound, study.unbound), overlap, strict=True)
+        return [(f"{used.sum():,}", f"loci only in {side.name}") for used, side in sides]
     facts = [(f"{study.bound.sum():,}", f"{subjects_of(study)} used")]
     regions = study.sequences.regions[study.bound].tolist()
     counts = {where: sum(map(regions.count, kinds)) for where, kinds in _WHERE.items()}

@@ -155,7 +155,7 @@ def _commonness_sentence(found: FoundMotif) -> str:
     contexts = {found.context.rich[side]: share for side, share in common.context.items()}
     return "".join(
         [
-            f"The motif is also enriched in {common.motif:.0%} of unrelated atlas experiments",
+            f"The motif is enriched in {common.motif:.0%} of unrelated atlas experiments",
             *(f", and {'/'.join(rich)}-rich sequence in {n:.0%}" for rich, n in contexts.items()),
             ".",
         ]
@@ -184,7 +184,7 @@ def _atlas_section(found: FoundMotifs, study: Study) -> Section:
         "Other protocols have other biases, such as U at the crosslink in PAR-CLIP and iCLIP, or "
         "the nuclease's cuts in HITS-CLIP, and in vitro assays lack eCLIP's. For those, or another "
         "species, a motif may be flagged as common wrongly or not at all. Build an atlas of your "
-        "own with `ribolex atlas build`, or pass `--atlas none`."
+        "own with the command atlas build, or pass --atlas none."
     )
     caption = (
         f"The experiments most like the {subjects_of(study)}, by the correlation of the "

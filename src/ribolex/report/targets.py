@@ -47,7 +47,7 @@ def _gene_items(genes: pl.DataFrame, peaks: int) -> list[Item]:
         del columns["Gene ID"]
     shown = pl.DataFrame({name: each for name, each in columns.items() if each.count()})
     text = (
-        f"Of the peaks, {genes['peaks'].sum() / peaks:.0%} lie in {len(genes):,} "
+        f"Of the {peaks:,} peaks, {genes['peaks'].sum():,} lie in {len(genes):,} "
         f"gene{'s' * (len(genes) > 1)}. Long and highly expressed genes collect more peaks. "
         "genes.tsv and peaks.tsv list them all, and motif_sites.bed opens in a genome browser."
     )

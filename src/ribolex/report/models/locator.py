@@ -25,8 +25,8 @@ def locator_part(explanation: LocatorExplanation) -> Part:
         pl.DataFrame({"offset": explanation.offsets, **means}),
         x_label="Distance from the middle of the sequence (nt)",
         y_label="Mean site score",
-        caption="Where the evidence lies in held-out sequences. Site scores know nothing of "
-        "position, so a peak here is in the data. Near the ends, less sequence bears on them.",
+        caption="Where the evidence lies in held-out sequences. Look at the gap between the "
+        "lines: both fall near the ends, where less sequence bears on a score.",
     )
     return Part([Section("What the model looks at", [examples, profile])])
 

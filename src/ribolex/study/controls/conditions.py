@@ -78,7 +78,7 @@ def two_condition_study(
         codes[i] = merge_redundant(side, codes[i], rng=rng) if nonredundant else codes[i]
 
     positives, controls = finish(first, codes[0]), finish(second, codes[1])
-    control = Control("condition", f"the peaks of {other.path.name}", made_up=False)
+    control = Control("condition", f"the peaks of {overlap.second.name}", made_up=False)
     study = Study.of(positives.records, controls.records, control)
     study = replace(study, doubts=region_doubts(first))
     if reference.annotation is not None:
