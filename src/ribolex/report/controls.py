@@ -12,11 +12,11 @@ from ribolex.core.study import Study
 from ribolex.plot.charts import line_chart
 from ribolex.report.crosslinks import controls_text
 from ribolex.report.part import Item, Part, Section, Table
-from ribolex.study.controls.conditions import Conditions
 from ribolex.study.controls.crosslinks import CrosslinkControls
 from ribolex.study.controls.genomic import ControlOrigins
 from ribolex.study.controls.given import GcPool, GivenControls
 from ribolex.study.controls.neutral import Neutralized
+from ribolex.study.controls.overlap import Overlap
 from ribolex.study.controls.twins import Twins
 
 _TITLE = "How the controls were chosen"
@@ -90,8 +90,8 @@ def _detail_part(detail: object, study: Study) -> Part:
             return _part(_neutral_items(detail))
         case GcPool():
             return _gc_part(detail, study)
-        case Conditions():
-            return _conditions_part(detail, weighted=study.weights is not None)
+        case Overlap():
+            return _conditions_part(detail, study)
     return Part()
 
 
@@ -184,13 +184,16 @@ def _gc_part(pool: GcPool, study: Study) -> Part:
     return _part([text, figure], control_details={"gc_auroc": separation})
 
 
-def _conditions_part(conditions: Conditions, *, weighted: bool) -> Part:
-    sides = {"positive": conditions.positive, "control": conditions.control}
+def _conditions_part(overlap: Overlap, study: Study) -> Part:
+    sides = {"positive": (overlap.first, study.bound), "control": (overlap.second, study.unbound)}
     text = "Loci that both conditions have cannot tell them apart, and were left out."
-    if weighted:
+    if study.weights is not None:
         text += (
             " All the others were used. They are compared within each region type, so a difference "
             "in the mix of regions does not pass for a motif."
         )
-    counts = {key: {"shared": s.shared, "own": s.own, "used": s.own} for key, s in sides.items()}
+    counts = {
+        key: {"shared": int(side.shared.sum()), "own": int(used.sum()), "used": int(used.sum())}
+        for key, (side, used) in sides.items()
+    }
     return _part([text], conditions=counts)

@@ -1,7 +1,7 @@
 """Two conditions: the peaks of one are the controls of the other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -21,21 +21,6 @@ from ribolex.study.splits.redundancy import merge_redundant
 
 _FEWEST_COMPARABLE = 5
 _LEAST_WEIGHT = 1e-3
-
-
-@dataclass(frozen=True)
-class Condition:
-    """One side's files, and its counts of loci."""
-
-    files: str
-    shared: int
-    own: int
-
-
-@dataclass(frozen=True)
-class Conditions:
-    positive: Condition
-    control: Condition
 
 
 def two_condition_study(
@@ -85,11 +70,7 @@ def two_condition_study(
         regions = study.sequences.regions.astype(np.int64)
         weights = _overlap_weights(regions, study.labels, f"{first.source} and {second.source}")
         study = replace(study, strata=regions, weights=weights)
-    counted = (
-        Condition(", ".join(s.path.name for s in side.sources), int(both.sum()), len(side))
-        for side, both in zip(sides, shared, strict=True)
-    )
-    return positives.annotate(study.with_details(Conditions(*counted), overlap))
+    return positives.annotate(study.with_details(overlap))
 
 
 def _overlap_weights(regions: Ints, labels: Bools, files: str) -> Floats:
