@@ -99,9 +99,7 @@ class ChangeScorer:
             rows = (kinds == (removed, added)).all(axis=1) & ~np.isnan(deltas)
             if (removed, added) not in self._nulls:
                 self._nulls[removed, added] = self._null(removed, added)
-            null = self._nulls[removed, added]
-            as_far = len(null) - np.searchsorted(null, np.abs(deltas[rows]))
-            p[rows] = (as_far + 1) / (len(null) + 1)
+            p[rows] = share_as_far(self._nulls[removed, added], deltas[rows])
         return p
 
     def _null(self, removed: int, added: int) -> Floats:
@@ -111,6 +109,12 @@ class ChangeScorer:
         flank = flank_of(self.predictor)
         changes = random_changes(pool, alphabet, flank, (removed, added), self._draws, self._seed)
         return np.sort(np.abs(self.deltas(changes)))
+
+
+def share_as_far(null: Floats, deltas: Floats) -> Floats:
+    """The share of the ascending moves in `null` as large as each delta, which counts itself."""
+    as_far = len(null) - np.searchsorted(null, np.abs(deltas))
+    return (as_far + 1) / (len(null) + 1)
 
 
 def random_changes(

@@ -12,7 +12,7 @@ from ribolex.core.arrays import Bools, Codes, Floats, Ints, owners
 from ribolex.core.kmers import letters_around
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks
-from ribolex.inference.changes import Changes, random_changes
+from ribolex.inference.changes import Changes, random_changes, share_as_far
 from ribolex.inference.panels import EVEN, AtlasPanel, Binder, MotifPanel
 from ribolex.models.atlas.atlas import RATES
 from ribolex.models.atlas.model import MIN_LENGTH, free_scores
@@ -87,8 +87,7 @@ class PanelScorer(ABC):
             null, of_kind = self._null(removed, added), (kinds == (removed, added)).all(axis=1)
             for column in np.unique(columns[of_kind]):
                 rows = of_kind & (columns == column) & ~np.isnan(deltas)
-                as_far = len(null) - np.searchsorted(null[:, column], np.abs(deltas[rows]))
-                p[rows] = (as_far + 1) / (len(null) + 1)
+                p[rows] = share_as_far(null[:, column], deltas[rows])
         return p
 
     def _null(self, removed: int, added: int) -> Floats:
