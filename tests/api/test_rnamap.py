@@ -35,6 +35,15 @@ def downstream_of_skipped(rng, made):
     return made.peaks(effect + scattered(rng, range(len(made.classes))))
 
 
+def genes_of(made, events):
+    exons = [(400, 500), (1200, 1320), (2200, 2300)]
+    return "".join(
+        f'chr1\tx\texon\t{a + 1}\t{b}\t.\t{strand}\t.\tgene_id "g{i}"; transcript_id "t{i}";\n'
+        for i in events
+        for a, b, strand in (made.bed(i, *exon) for exon in exons)
+    )
+
+
 def leading(result):
     mark = result.summary["marks"][0]
     return mark["class"], mark["site"], mark["side"]
@@ -91,6 +100,20 @@ def test_crosslinks_are_mapped_to_the_nucleotide(rng, write):
     result = ribolex.rnamap(events, crosslinks=write("xl.bed", bed), **QUICK)
     assert result.map.sort("value").row(-1)[:4] == ("up", "3ss", -20, 3)
     assert leading(result) == ("up", "3ss", "intron")
+
+
+@pytest.mark.parametrize("annotated", [False, True])
+def test_crosslinks_on_swapped_strands_are_refused(rng, write, annotated):
+    made = Simulation.of(rng)
+
+    def crosslinks(count):
+        return made.peaks((e, at, at + 1) for e, at, _ in scattered(rng, range(200), count))
+
+    # Some antisense background lies near every event, as in a deep library.
+    swapped = crosslinks(2) + crosslinks(20).translate(str.maketrans("+-", "-+"))
+    genes = write("genes.gtf", genes_of(made, range(200))) if annotated else None
+    with pytest.raises(InputError, match=r"lie opposite a gene.*strands swapped"):
+        ribolex.rnamap(made.table(), crosslinks=write("xl.bed", swapped), annotation=genes)
 
 
 def test_the_command_writes_a_folder_that_names_the_samples(rng, write, tmp_path):
@@ -162,16 +185,11 @@ def test_a_plain_table_takes_its_neighbours_from_the_genes(rng, write):
         "strand", "chr", begins=pl.col("exonStart_0base") + 1, end="exonEnd",
         dPSI=pl.col("IncLevelDifference") * 100,
     )  # fmt: skip
-    exons = [(400, 500), (1200, 1320), (2200, 2300)]
-    genes = "".join(
-        f'chr1\tx\texon\t{a + 1}\t{b}\t.\t{strand}\t.\tgene_id "g{i}"; transcript_id "t{i}";\n'
-        for i in range(200)
-        for a, b, strand in (made.bed(i, *exon) for exon in exons)
-    )
+    genes = [write(f"{i}.gtf", genes_of(made, range(i, 200, 2))) for i in (0, 1)]
     events = write("exons.csv", plain.write_csv())
     options = {"peaks": peaks, "columns": "start=begins,base=1", **QUICK}
     alone = ribolex.rnamap(events, **options).map
-    annotated = ribolex.rnamap(events, annotation=write("genes.gtf", genes), **options).map
+    annotated = ribolex.rnamap(events, annotation=genes, **options).map
     assert alone[:, :4].equals(whole.filter(pl.col("site").is_in(["3ss", "5ss"]))[:, :4])
     assert annotated[:, :4].equals(whole[:, :4])
 

@@ -26,6 +26,7 @@ from ribolex.io.motifs import (
 from ribolex.io.text import PathLike, Source
 from ribolex.models.atlas.atlas import Atlas, open_atlas
 from ribolex.options.atlas import names_atlas
+from ribolex.options.models import check_device
 
 
 def is_path(given: object) -> TypeGuard[PathLike]:
@@ -39,6 +40,7 @@ def open_model(
 
     `atlas` is the value of `--atlas`, in which names such as `atlas:QKI` are looked up.
     """
+    check_device(device)
     if isinstance(given, TrainedModel):
         return given
     if not is_path(given):

@@ -12,6 +12,7 @@ from ribolex.core.axis import Axis
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log, task
 from ribolex.core.splicing import Events
+from ribolex.genome.experiment import check_strands
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.genome.selection import Selection
 from ribolex.genome.splice_sites import read_around, require_nearby, with_neighbours
@@ -93,6 +94,10 @@ def _measured(
     if crosslinks := [each for role, each in request.sources() if role == "crosslinks"]:
         library = read_crosslinks(crosslinks, events.axis)
         events = replace(events, axis=library.axis)
+        if genes := reference.annotation:
+            check_strands(library, genes.transcripts.transcribed, genes.source)
+        else:
+            check_strands(library, events.extents.union(), events.ledger.source)
         require_nearby(events, map_signals.crosslinked_stretches(library.counts), library.source)
         return events, map_signals.crosslink_signal(library.counts), {}
     filters = {name: getattr(request, name) for name in option_fields(PeakFilters)}

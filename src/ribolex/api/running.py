@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from ribolex.api.commands import Command, RunSettings
 from ribolex.core.threads import limit_threads, thread_count
 from ribolex.options.base import describe, option_fields
+from ribolex.options.models import check_device
 
 Options = ParamSpec("Options")
 Request = TypeVar("Request", bound=Command)
@@ -58,6 +59,7 @@ def running(settings: RunSettings) -> Iterator[Generator]:
     BLAS and PyTorch keep to one thread: ribolex spreads its own work, and sums then round the
     same way however many cores there are. The caller gets both back as they were.
     """
+    check_device(settings.device)
     before = sys.modules["torch"].get_num_threads() if "torch" in sys.modules else thread_count()
     try:
         with limit_threads(settings.threads), threadpool_limits(1, "blas"):

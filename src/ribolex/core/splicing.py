@@ -89,6 +89,11 @@ class Events:
         return Intervals(self.edges[:, 2], self.edges[:, 3])
 
     @property
+    def extents(self) -> Intervals:
+        """Each stretch with its introns and neighbours."""
+        return Intervals(self.edges[:, 0], self.edges[:, -1])
+
+    @property
     def sites(self) -> list[SpliceSite]:
         """The splice sites that any event has."""
         return [site for site in SPLICE_SITES[self.kind] if self.has(site).any()]

@@ -131,8 +131,21 @@ def read_experiment(
         _check_input(clip, background)
     for library in (clip, background):
         if library and annotation:
-            _check_strands(library, annotation)
+            check_strands(library, annotation.transcripts.transcribed, annotation.source)
     return Experiment(clip, background, axis, annotation)
+
+
+def check_strands(library: Library, genes: Intervals, source: str) -> None:
+    """Stop where the crosslinks lie opposite the set of places that `source` says are genes."""
+    places = _evenly(library.counts).places
+    sense = int((genes.find(places) >= 0).sum())
+    opposite = int((both_strands(genes).find(places) >= 0).sum()) - sense
+    if opposite > max(2 * sense, _ENOUGH_TO_JUDGE):
+        raise InputError(
+            f"{library.source}: {opposite / len(places):.0%} of the crosslinks lie opposite a gene "
+            f"of {source}, and {sense / len(places):.0%} in one. Are the strands swapped? In "
+            "paired-end eCLIP, read 2 is on the RNA's strand."
+        )
 
 
 def _evenly(counts: Counts) -> Counts:
@@ -146,16 +159,4 @@ def _check_input(clip: Library, background: Library) -> None:
         raise InputError(
             f"{background.source}: the input has no counts on the chromosomes of most crosslinks. "
             f"The crosslinks have {names[0]}; the input has {names[1]}."
-        )
-
-
-def _check_strands(library: Library, annotation: Annotation) -> None:
-    places, genes = _evenly(library.counts).places, annotation.transcripts.transcribed
-    sense = int((genes.find(places) >= 0).sum())
-    opposite = int((both_strands(genes).find(places) >= 0).sum()) - sense
-    if opposite > max(2 * sense, _ENOUGH_TO_JUDGE):
-        raise InputError(
-            f"{library.source}: {opposite / len(places):.0%} of the crosslinks lie opposite a gene "
-            f"of {annotation.source}, and {sense / len(places):.0%} in one. Are the strands "
-            "swapped? In paired-end eCLIP, read 2 is on the RNA's strand."
         )

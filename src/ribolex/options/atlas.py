@@ -37,7 +37,9 @@ class BuildSettings(Settings):
     """Building"""
 
     genome: PathLike | None = option(None, "for a manifest: the genome, as FASTA or 2bit")
-    annotation: PathLike | None = option(None, "genes as GTF or GFF3, for peaks without strands")
+    annotation: PathLike | Sequence[PathLike] | None = option(
+        None, "genes as GTF or GFF3, for peaks without strands"
+    )
     anchor: str = option("auto", "the point of a peak that is its site", choices=ANCHORS)
     hold_out: Sequence[str] = option((), "chromosomes to leave out altogether, as for a test")
     epochs: float = option(8.0, "how often each network passes over its sites", least=0, most=100)

@@ -1,5 +1,6 @@
 """Options of each kind of model."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -177,3 +178,9 @@ class ModelSettings(HmmSettings, ScaffoldsSettings, ContextsSettings, LocatorSet
         """The options of the other kinds of model."""
         others = (kind.settings for model, kind in MODELS.items() if model != self.model)
         return {name for settings in others for name in option_fields(settings)}
+
+
+def check_device(name: str) -> None:
+    """Refuse a mistyped `--device` even where no network will run, and without loading PyTorch."""
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", str(name)):
+        raise UsageError(f"--device must be auto, cpu, cuda or cuda:N, not {name!r}.")

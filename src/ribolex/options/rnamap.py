@@ -20,7 +20,7 @@ class MapInputs(Settings):
         (), "cDNA counts to map: stranded BED, or bedGraph or bigWig for each strand"
     )
     genome: PathLike | None = option(None, "genome as FASTA or 2bit, for motifs and models")
-    annotation: PathLike | None = option(
+    annotation: PathLike | Sequence[PathLike] | None = option(
         None, "genes as GTF or GFF3, which give a plain table's exons their neighbours"
     )
     columns: str | None = option(

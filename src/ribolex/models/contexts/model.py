@@ -33,7 +33,7 @@ from ribolex.models.contexts.networks import (
 )
 from ribolex.models.contexts.relabeling import History, Learner
 from ribolex.models.protocol import Fold, Model
-from ribolex.models.training import choose_device, on_device
+from ribolex.models.training import on_device
 from ribolex.options.models import ARCHITECTURES, BAG_SCORES, ContextsSettings
 from ribolex.study.splits.folds import holdout
 
@@ -121,13 +121,14 @@ class Contexts(Model):
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet, *, device: str) -> Self:
-        settings, place = _read_settings(arrays), choose_device(device)
+        settings = _read_settings(arrays)
         syntax = Syntax.of(settings)
         network = blank_network(Design.of(settings), syntax)
-        weights = {
-            name: torch.tensor(_read(arrays, f"network.{name}", blank.shape), device=place)
-            for name, blank in network.state_dict().items()
-        }
+        with on_device(device) as place:
+            weights = {
+                name: torch.tensor(_read(arrays, f"network.{name}", blank.shape), device=place)
+                for name, blank in network.state_dict().items()
+            }
         network.load_state_dict(weights, assign=True)
         effects = _read(arrays, "effects", (syntax.vocabulary,))
         return cls(syntax, network.eval(), effects, settings.bag_score)

@@ -17,6 +17,7 @@ from ribolex.core.jit import vector_kernel
 from ribolex.core.kmers import kmer_letters
 from ribolex.core.threads import checkpoint, chunks
 from ribolex.models.contexts.decomposition import PADDING, Bags, Syntax
+from ribolex.models.training import on_device
 from ribolex.options.models import ContextsSettings
 
 FILTERS, FILTER_WIDTH, POOL, RECURRENT_UNITS = 32, 4, 2, 64
@@ -255,7 +256,7 @@ def logits_of(network: Network, count: int, tokens_of: Callable[[Ints], Ints]) -
     """
     torch.set_num_threads(1)
     logits = np.empty(count, np.float32)
-    with torch.inference_mode():
+    with on_device(str(network.table.device)), torch.inference_mode():
         sums_of = network.folded()
         for chunk in chunks(count, _CHUNK):
             checkpoint()
@@ -287,9 +288,9 @@ def word_count_sums(baseline: Network, bags: Bags, chosen: Ints) -> torch.Tensor
 
 def sequence_logits(baseline: Network, bags: Bags) -> Floats:
     parts = np.array_split(np.arange(len(bags)), len(bags) // 256 + 1)
-    with torch.inference_mode():
+    with on_device(str(baseline.table.device)), torch.inference_mode():
         logits = [baseline.logits(word_count_sums(baseline, bags, part)) for part in parts]
-    return torch.cat(logits).cpu().numpy()
+        return torch.cat(logits).cpu().numpy()
 
 
 def is_positive(logits: Floats, threshold: float) -> Bools:
