@@ -147,6 +147,11 @@ def test_a_decimal_comma_is_read_unless_it_may_part_thousands():
         PeakSettings(min_peak_score="1,000")
 
 
+def test_a_large_value_of_the_wrong_kind_is_quoted_in_brief():
+    with pytest.raises(ribolex.UsageError, match=r"^--genome must be a path, not .{,60}$"):
+        ribolex.motifs(["ACGU"], genome={"chr1": "ACGT" * 1000})
+
+
 def test_an_endless_pipe_is_refused(cli, inputs, monkeypatch):
     monkeypatch.setattr("ribolex.io.text.MAX_TEXT_BYTES", 1 << 20)
     status, _, error = cli("predict", ".", "/dev/zero")

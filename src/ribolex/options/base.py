@@ -6,6 +6,7 @@ option of the command line and a column of a manifest.
 
 import os
 import re
+import reprlib
 from collections.abc import Collection, Sequence
 from dataclasses import MISSING, Field, dataclass, field, fields
 from numbers import Real
@@ -153,7 +154,7 @@ def _read(name: str, value: Any, base: type) -> Any:
         return base(value)
     except (KeyError, TypeError, ValueError, RuntimeError):
         noun = _NOUNS.get(base, "a path")
-        raise UsageError(f"{flag(name)} must be {noun}, not {value!r}.") from None
+        raise UsageError(f"{flag(name)} must be {noun}, not {reprlib.repr(value)}.") from None
 
 
 def _checked(spec: Field[Any], value: Any) -> Any:
