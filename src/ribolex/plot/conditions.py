@@ -37,8 +37,8 @@ def word_scatter(name: str, table: pl.DataFrame, names: tuple[str, str], *, capt
                 ax.plot((values[row, 0], left), (values[row, 1], height), color=colour, lw=0.4)
                 ax.text(left, height, f" {table['word'][row]}", color=colour, size=8, va="center")
         ax.set(xlim=(low, high), ylim=(low, high))
-        ax.set_xlabel(f"log2 enrichment in {names[0]}", parse_math=False)
-        ax.set_ylabel(f"log2 enrichment in {names[1]}", parse_math=False)
+        ax.set_xlabel(f"log₂ enrichment in {names[0]}", parse_math=False)
+        ax.set_ylabel(f"log₂ enrichment in {names[1]}", parse_math=False)
         ax.locator_params(nbins=5)
 
     return Figure(name, table, draw, caption, (4.0, 3.8), Margins(top=0.12))

@@ -100,14 +100,17 @@ def position_figure(name: str, found: FoundMotif, study: Study) -> Figure:
     for line, each in lines.items():
         records = max(int((found.evidence.labels == (line != "controls")).sum()), 1)
         shares[line] = 100 * np.histogram(each, edges)[0] / records
-    origin = "each anchor of a peak" if bound else "the centre of a sequence"
+    origin = "from the middle of its sequence"
+    if bound:
+        points = " and ".join(line.replace(" the ", " its ") for line in bound)
+        origin = f"in a peak {points}, and in a control from the middle"
     return line_chart(
         name,
         pl.DataFrame({"offset": middles, **shares}),
         x_label=f"Position of the motif's middle ({length_unit(found.motif)})",
-        y_label="% of sequences",
+        y_label="Sequences (%)",
         y_range=(0, None),
-        caption=f"Where the motif's best site lies, measured from {origin}.",
+        caption=f"Where the motif's best site lies, measured {origin}.",
         colours=[*(PALETTE[0], *PALETTE[2:])[: len(lines) - 1], PALETTE[1]],
     )
 
@@ -126,7 +129,7 @@ def region_figures(name: str, found: FoundMotif, study: Study) -> list[Figure]:
     table = pl.DataFrame(rows, ["region", "the motif's sites", "all peaks"], orient="row")
     caption = "The parts of genes in which the motif's sites lie."
     return (
-        [bar_chart(name, table, value_label="% of sites or peaks", caption=caption)] if rows else []
+        [bar_chart(name, table, value_label="Sites or peaks (%)", caption=caption)] if rows else []
     )
 
 
@@ -139,7 +142,7 @@ def structure_figure(name: str, table: pl.DataFrame, *, width: int, caption: str
         for line, colour in zip(lines, PALETTE, strict=False):
             ax.plot(offsets.to_numpy(), line.to_numpy(), color=colour, label=line.name)
         ax.set(ylim=(0, 1), yticks=(0, 0.5, 1), ylabel="Probability of being paired")
-        ax.set_xlabel("Nucleotides from the start of the motif")
+        ax.set_xlabel("Distance from the start of the motif (nt)")
         ax.locator_params("x", nbins=5, integer=True)
         legend_above(ax)
 
