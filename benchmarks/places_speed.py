@@ -33,7 +33,7 @@ def measure(protein: str) -> tuple[str, float, float, str]:
         part = Part.join(
             [
                 places_part(places.profiles, study),
-                targets_part(places),
+                targets_part(places, study),
                 words_part(places.words, study),
             ]
         )

@@ -298,7 +298,7 @@ def test_files_and_sections_tell_of_places_regions_and_known_motifs(rng, tmp_pat
     assert len(drawn) == 5
     assert (
         "% lie within 15 nt of a peak's 5′ end"
-        in motif_part(found, study).sections[0].items[2].items[0]
+        in motif_part(found, study).sections[0].items[2].items[1]
     )
 
 

@@ -16,10 +16,10 @@ from ribolex.report.pages import report_page
 SUMMARY = {
     "signal": True,
     "verdict": "differs",
-    "doubts": ["common"],
+    "doubts": ["common", "weak_motif"],
     "location": {"landmark": "3ss", "offset": -59, "share": 0.5},
     "answer": "",
-    "motifs": [{"share": 0.25, "enrichment": 3.0, "flags": ["common", "composition"]}],
+    "motifs": [{"word": "KGGCY", "share": 0.25, "enrichment": 3.0, "flags": ["common"]}],
     "records": {"positive": {"used": 9}},
     "heldout": {"auroc": None, "aupr": None},
     "options": {"no_report": False},
@@ -41,14 +41,14 @@ def test_shifted_motifs_are_alike_whatever_else_the_batch_holds():
     assert alike(fox="UGCAUG") == alike() == []
 
 
-def test_each_row_has_its_verdict_share_and_flags_or_its_error():
+def test_each_row_has_its_verdict_share_and_doubts_or_its_error():
     page = index_page("batch", [Entry("a b", SUMMARY), Entry("bad", error="no such file")])
     good, bad = page.part.sections[0].items[0].rows
     assert good[0].address == "./a%20b/report.html"
-    assert (good[1], good[3], good[5]) == ("differs", "25%", "common, composition")
-    assert good[6] == "3′ splice site -59"
+    assert good[1:4] == ("differs", "KGGCY", "25%")
+    assert good[5:7] == ("common, weak motif", "59 nt upstream of 3′ splice sites")
     assert page.answer.sentence == "There is a signal in 1 of 2 experiments."
-    assert bad[:2] == ["bad", "failed"]
+    assert bad[:2] == ("bad", "failed")
     assert page.part.sections[1].items[0].rows[0] == ("bad", "Failed: no such file")
     assert page.part.tables["index.tsv"]["verdict"].to_list() == ["differs", None]
 

@@ -112,6 +112,13 @@ def test_nothing_is_hidden_on_a_phone(browser, page):
     assert "Flags" in each(browser, ".stacked td", "e.dataset.label")
 
 
+def test_a_wide_figure_can_be_enlarged_on_a_phone(browser, page):
+    browser.open(page, width=390)
+    each(browser, "#section-3 .enlarge", "e.click()")
+    assert each(browser, "figure:has(.enlarge) svg", "e.getBoundingClientRect().width") == [720]
+    assert browser.evaluate("document.documentElement.scrollWidth") <= 390
+
+
 def test_figures_follow_the_dark_theme(browser, page):
     def lightness(selector, style):
         colours = each(browser, selector, f"getComputedStyle(e).{style}")
@@ -120,6 +127,7 @@ def test_figures_follow_the_dark_theme(browser, page):
     browser.open(page)
     assert max(lightness("body, header", "backgroundColor")) < 50
     assert min(lightness("svg text", "fill") + lightness("p", "color")) > 150
+    assert set(each(browser, "svg image", "getComputedStyle(e).filter.slice(0, 6)")) == {"invert"}
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="poppler-utils is not installed")
@@ -147,6 +155,7 @@ def test_a_term_is_explained_once_where_it_is_first_used():
         ("ACUAAY", ["IUPAC letters"]),
         ("UGCAUG in HNRNPM, a 3-fold rise, for instance on 20q", []),
         ("q = 0.01 at chr1:5-9(+)", ["q", "Positions"]),
+        ("E‑value", ["An E-value"]),
         ("Instance AUPR", ["AUPR", "A bag"]),
     ],
 )

@@ -22,6 +22,7 @@ from ribolex.study.reading import load_sequences
 __all__ = ["Annotation", "annotate"]
 
 MOST_RNAS, MOST_NUCLEOTIDES = 2000, 10_000_000
+_MOST_IN_TITLE = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,6 +87,8 @@ def _rnas(request: Annotate, least: int) -> Records:
 
 
 def _title(request: Annotate, sequences: Sequences) -> str:
-    if len(sequences) > 1 and isinstance(request.sequences, Source):
-        return request.sequences.stem
-    return str(sequences.names[0]) if len(sequences) == 1 else f"{len(sequences):,} RNAs"
+    source = request.sequences
+    if len(sequences) > 1 and isinstance(source, Source) and source.files():
+        return source.stem
+    few = len(sequences) <= _MOST_IN_TITLE
+    return ", ".join(sequences.names.tolist()) if few else f"{len(sequences):,} RNAs"

@@ -80,7 +80,7 @@ def batch(request: Batch) -> pl.DataFrame:
     )
     errors |= _run_all(jobs, request, threads)
     entries = [_entry(row, root, errors.get(row.line)) for row in rows]
-    page = index_page(request.name or source.stem, entries)
+    page = index_page(request.name or (source.stem if source.files() else "Batch"), entries)
     table = page.part.tables["index.tsv"]
     files: dict[str, str | bytes] = {"index.tsv": format_tsv(table)}
     if not request.no_report:

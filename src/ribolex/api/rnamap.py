@@ -78,7 +78,7 @@ def rnamap(request: MapEvents) -> MapResult:
             log.info("  %s skipped: %s", f"{count:,}", reason)
         with task("Mapping"):
             rna_map = make_map(classed, signal, request.permutations, rng=rng)
-        title = request.name or source.stem
+        title = request.name or (source.stem if source.files() else "RNA map")
         page = map_page(title, rna_map, request, accounts, provenance_of(request))
         result = MapResult(page.part, None if request.no_report else page, request.figure_formats)
         deliver(result, folder)

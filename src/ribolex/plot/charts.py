@@ -49,6 +49,8 @@ def line_chart(
             if line in bounds:
                 low, high = (rows[each].to_numpy() for each in bounds[line])
                 ax.fill_between(xs, low, high, color=colour, alpha=0.2, linewidth=0)
+        if y_range[0] is not None:  # Or the room above the lines is a share of their own span.
+            ax.update_datalim([(0, y_range[0])], updatex=False)
         ax.set(xlabel=x_label, ylabel=y_label, xlim=x_range, ylim=y_range)
         ax.locator_params(nbins=5)
         if table[x].dtype.is_integer():
@@ -93,23 +95,23 @@ def heat_map(
     x_label: str,
     value_label: str,
     caption: str = "",
-    diverging: bool = False,
+    least_range: float = 1,
     width: float = 7.5,
 ) -> Figure:
     """A row for each value of the first column. The other headings are evenly spaced numbers.
 
-    With `diverging`, zero is white and the two signs have two colours.
+    Zero is white, and the colours of the two signs reach at least to `least_range`.
     """
 
     def draw(table: pl.DataFrame, ax: "Axes") -> None:
         values = table[:, 1:].cast(pl.Float64).to_numpy()
-        largest = float(np.abs(np.nan_to_num(values)).max()) or 1.0
+        largest = float(np.abs(np.nan_to_num(values)).max(initial=least_range))
         first, last = float(table.columns[1]), float(table.columns[-1])
         half = (last - first) / max(table.width - 2, 1) / 2 or 0.5
         image = ax.imshow(
             values,
-            cmap="RdBu_r" if diverging else "Blues",
-            vmin=-largest * diverging,
+            cmap="RdBu_r",
+            vmin=-largest,
             vmax=largest,
             aspect="auto",
             interpolation="none",

@@ -1,6 +1,8 @@
 """Profiles around the landmarks of genes, and along the scaled mRNA."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,10 +43,17 @@ def landmark_figure(name: str, tracks: Mapping[str, Profile], *, caption: str) -
     return Figure(name, table, _draw_landmarks, caption, (7.5, height), margins)
 
 
-def metagene_figure(name: str, tracks: Mapping[str, Profile], *, caption: str) -> Figure:
-    """A line for each track, with the interval and the expectation of the first."""
-    table = _percentages(tracks, METAGENE_BIN).filter(landmark=Landmark.METAGENE.value)
-    return Figure(name, table, _draw_metagene, caption, (4.4, 2.4))
+def metagene_figure(
+    name: str, tracks: Mapping[str, Profile], drawn: Collection[str], *, caption: str
+) -> Figure:
+    """A line for each track that is `drawn`, with the interval and the expectation of the first.
+
+    Each keeps the colour that it has among all the `tracks`.
+    """
+    colours = dict(zip(tracks, cycle(_COLOURS)))
+    table = _percentages({track: tracks[track] for track in drawn}, METAGENE_BIN)
+    table = table.filter(landmark=Landmark.METAGENE.value)
+    return Figure(name, table, partial(_draw_metagene, colours=colours), caption, (4.4, 2.4))
 
 
 def _percentages(tracks: Mapping[str, Profile], width: int) -> pl.DataFrame:
@@ -79,7 +88,7 @@ def _draw_landmarks(table: pl.DataFrame, ax: "Axes") -> None:
         full_height = row.get_xaxis_transform()
         row.broken_barh(exons, (0, 1), transform=full_height, color=GRID, alpha=0.5, lw=0, zorder=0)
         row.vlines(centres, 0, 1, transform=full_height, color=MUTED, linewidth=0.5, zorder=1)
-        row.set(xlim=(-FURTHEST, centres[-1] + FURTHEST), xticks=[], ylabel=f"% in {BIN} nt")
+        row.set(xlim=(-FURTHEST, centres[-1] + FURTHEST), xticks=[], ylabel=f"% per {BIN} nt")
         row.set_ylim(bottom=0)
         row.locator_params("y", nbins=3)
         row.set_title(rows["track"][0], loc="left", color=_COLOURS[number % len(_COLOURS)], pad=3)
@@ -108,16 +117,17 @@ def _draw_track(rows: pl.DataFrame, ax: "Axes", colour: str, along: str) -> None
     ax.plot(x, expected, color=MUTED, linewidth=0.9, linestyle=(0, (3, 1.5)), label="expected")
 
 
-def _draw_metagene(table: pl.DataFrame, ax: "Axes") -> None:
+def _draw_metagene(table: pl.DataFrame, ax: "Axes", *, colours: Mapping[str, str]) -> None:
     first, *others = table.partition_by("track")
     _draw_track(first, ax, _COLOURS[0], "offset")
-    for colour, rows in zip(_COLOURS[1:], others, strict=False):
-        ax.plot(*rows["offset", "percent"].to_numpy().T, color=colour, lw=1, label=rows["track"][0])
+    for rows in others:
+        track = rows["track"][0]
+        ax.plot(*rows["offset", "percent"].to_numpy().T, color=colours[track], lw=1, label=track)
     edges = offsets_of(METAGENE_PARTS)
     ax.axvspan(edges[1], edges[2], color=GRID, alpha=0.5, linewidth=0, zorder=0)
     ax.set_xticks((edges[:-1] + edges[1:]) / 2, ["5′UTR", "CDS", "3′UTR"])
     ax.tick_params("x", length=0)
     ax.set(xlim=(0, edges[-1]), xlabel="Position along the scaled mRNA", ylim=(0, None))
-    ax.set_ylabel(f"% in 1/{edges[-1] // METAGENE_BIN} of the mRNA")
+    ax.set_ylabel(f"% per 1/{edges[-1] // METAGENE_BIN} of the mRNA")
     ax.locator_params("y", nbins=4)
     legend_above(ax)

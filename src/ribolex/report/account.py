@@ -12,11 +12,14 @@ from ribolex.core.records import Ledger
 from ribolex.core.study import Study
 from ribolex.genome.windows import PeakWindows
 from ribolex.options.base import flag
+from ribolex.plot.motifs import anchor_label
 from ribolex.report.columns import columns_part
 from ribolex.report.part import Item, Part, Section, Table, Verbatim
+from ribolex.study.controls.overlap import Overlap
 
 SUMMARY_FORMAT = 1
 
+_FATES = ("read", "used", "merged", "skipped")
 _SKIPPED = {"set": pl.String, "name": pl.String, "line": pl.Int64, "reason": pl.String}
 
 
@@ -84,9 +87,29 @@ def _option_words(name: str, value: Any) -> list[str]:
     return [flag(name), *map(str, value if isinstance(value, list) else [value])]
 
 
+def capitalized(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the capitals of names alone."""
+    return text[0].upper() + text[1:]
+
+
 def subjects_of(study: Study) -> str:
     """What the user calls a study's positives."""
     return "peaks" if study.detail(PeakWindows) else "sequences"
+
+
+def describe_windows(study: Study) -> str:
+    """What was searched, such as "101 nt around each peak's 5′ end"."""
+    if (peaks := study.detail(PeakWindows)) is None:
+        return "sequences"
+    length = study.sequences.lengths[study.bound].max()
+    return f"{length:,} nt around each peak's {anchor_label(peaks.selection.anchor)}"
+
+
+def describe_sides(study: Study) -> tuple[str, str]:
+    """What is compared with what, such as "peaks" and "controls"."""
+    if overlap := study.detail(Overlap):
+        return f"peaks of {overlap.first.name}", f"peaks of {overlap.second.name}"
+    return subjects_of(study), "controls"
 
 
 def account_lines(study: Study) -> list[str]:
@@ -112,9 +135,9 @@ def account_part(study: Study) -> Part:
         "description": control.description,
         "made_up": control.made_up,
     }
-    subjects = subjects_of(study)
-    lead = f"The {subjects} are compared with {control.description}."
-    part = ledger_part(sides, lead, labels={"positive": subjects})
+    labels = dict(zip(sides, describe_sides(study), strict=True))
+    lead = f"The {labels['positive']} are compared with {control.description}."
+    part = ledger_part(sides, lead, labels=labels)
     return Part.join([part, Part(summary={"control": made})])
 
 
@@ -125,7 +148,7 @@ def ledger_part(
 
     The page calls each side by its key in the plural, unless it has one of the `labels`.
     """
-    shown = {side: (labels or {}).get(side, f"{side}s").capitalize() for side in sides}
+    shown = {side: capitalized((labels or {}).get(side, f"{side}s")) for side in sides}
     records = {
         side: {
             "read": used + ledger.merged + len(ledger.skipped),
@@ -140,8 +163,10 @@ def ledger_part(
         for side, (ledger, _) in sides.items()
         for skip in sorted(ledger.skipped, key=lambda skip: skip.line)
     ]
-    counts: list[tuple[str | int, ...]] = [(shown[s], *n.values()) for s, n in records.items()]
-    items: list[Item] = [*lead, Table(("", "Read", "Used", "Merged", "Skipped"), counts)]
+    counts = {key.capitalize(): [each[key] for each in records.values()] for key in _FATES}
+    if not any(counts["Merged"]):
+        del counts["Merged"]
+    items: list[Item] = [*lead, Table.of({"": list(shown.values()), **counts})]
     if reasons := [(shown[s], *each) for s in sides for each in sides[s].ledger.reasons()]:
         items.append(Table(("", "Why skipped", "Number"), reasons, "skipped.tsv lists each."))
     columns = columns_part(each for ledger, _ in sides.values() for each in ledger.readings)

@@ -33,10 +33,18 @@ _CAVEAT = (
     "These are predictions from sequence alone. Whether a site is used also depends on the "
     "cell, and on whether the protein meets the RNA there."
 )
+_ENRICHED = (
+    f"Enriched means at least {LEAST_ENRICHMENT} times as many sites as chance would give, at a "
+    f"false discovery rate of {MOST_FALSE_DISCOVERIES:.0%}."
+)
 _COLUMNS = (
     "name", "rank", "protein", "enriched", "evidence", "sites", "expected", "control_rate",
     "p", "q", "model", "motif", "auroc", "trust",
 )  # fmt: skip
+_HEADINGS = {
+    "sites": "Sites", "expected": "Expected", "control_rate": "Control rate", "q": "q",
+    "trust": "Trust", "auroc": "AUROC", "motif": "Motif", "model": "Model",
+}  # fmt: skip
 _MOST_DRAWN, _MOST_NAMED = 12, 5
 
 
@@ -50,9 +58,13 @@ def annotation_page(title: str, found: Annotated, ledger: Ledger, provenance: Pr
     else:
         sentence = _joint_sentence(each)
         sections.insert(0, _overview(found, each))
+    facts = [
+        (f"{len(found.sequences.codes):,}", "nucleotides"),
+        (f"{len(each[0]):,}", "proteins tested"),
+    ]
+    answer = Answer(sentence, [_CAVEAT], (), facts, [_ENRICHED])
     summary = {
-        "answer": sentence,
-        "caveats": [_CAVEAT],
+        **answer.summary,
         "rnas": [
             {"name": name, "length": length, "enriched": _enriched(own)}
             for name, length, own in zip(names, found.sequences.lengths, each, strict=True)
@@ -66,11 +78,7 @@ def annotation_page(title: str, found: Annotated, ledger: Ledger, provenance: Pr
             provenance_part(provenance),
         ]
     )
-    facts = [
-        (f"{len(found.sequences.codes):,}", "nucleotides"),
-        (f"{len(each[0]):,}", "proteins tested"),
-    ]
-    return Page(title, Answer(sentence, [_CAVEAT], (), facts), part)
+    return Page(title, answer, part)
 
 
 def _enriched(proteins: pl.DataFrame) -> list[str]:
@@ -86,22 +94,17 @@ def _listed(names: Sequence[str]) -> str:
 def _sentence(proteins: pl.DataFrame) -> str:
     name = proteins["name"][0]
     if named := _enriched(proteins):
-        return f"{name} has more predicted sites than chance gives for {_listed(named)}."
-    return (
-        f"No protein has clearly more predicted sites in {name} than chance gives. "
-        "A single site may still be bound."
-    )
+        return f"{name} is enriched in predicted sites of {_listed(named)}."
+    return f"{name} is enriched in no protein's predicted sites. A single site may still be bound."
 
 
 def _joint_sentence(each: Sequence[pl.DataFrame]) -> str:
     named = [own for own in each if own["enriched"].any()]
     if not named:
-        return (
-            f"In none of the {len(each):,} RNAs does a protein have more sites than chance gives."
-        )
+        return f"None of the {len(each):,} RNAs is enriched in any protein's predicted sites."
     if len(named) == 1:
         return f"{_sentence(named[0])} In no other RNA does a protein stand out."
-    return f"In {len(named):,} of {len(each):,} RNAs, a protein has more sites than chance gives."
+    return f"{len(named):,} of the {len(each):,} RNAs are enriched in a protein's predicted sites."
 
 
 def _overview(found: Annotated, each: Sequence[pl.DataFrame]) -> Section:
@@ -117,23 +120,21 @@ def _overview(found: Annotated, each: Sequence[pl.DataFrame]) -> Section:
 
 
 def _rna_section(found: Annotated, record: int, proteins: pl.DataFrame) -> Section:
-    rows = proteins.filter(pl.col("sites") > 0).select(
-        "protein", "sites", "expected", "control_rate", "q", "trust", "auroc", "motif", "model"
+    """The enriched proteins come first, though others may outrank them."""
+    proteins = proteins.sort("enriched", descending=True, maintain_order=True)
+    table = proteins.filter(pl.col("sites") > 0).select(
+        pl.col("protein").alias("Protein"),
+        pl.when("enriched").then(pl.lit("yes")).otherwise(pl.lit("no")).alias("Enriched"),
+        *(pl.col(name).alias(heading) for name, heading in _HEADINGS.items()),
     )
-    columns = (
-        "Protein",
-        "Sites",
-        "Expected",
-        "At control rate",
-        "q",
-        "Trust",
-        "AUROC",
-        "Motif",
-        "Model",
+    caption = (
+        "Sites are counted at the control rate where the protein stands out most, so the figure "
+        "may show more or fewer. Expected is how many chance would give. Trust is explained under "
+        "How to read this. AUROC and Motif describe the protein's model, and not this RNA."
     )
     items: list[Item] = [_sentence(proteins)] * (len(found.sequences) > 1)
     items += _site_maps(found, record, proteins)
-    items += [Table(columns, rows.rows())] * bool(len(rows))
+    items += [Table(table.columns, table.rows(), caption, searchable=True)] * bool(len(table))
     return Section(f"Sites in {proteins['name'][0]}", items or ["No protein has a site here."])
 
 
@@ -157,8 +158,8 @@ def _site_maps(found: Annotated, record: int, proteins: pl.DataFrame) -> list[Fi
         points, "binder", maintain_order="left_right"
     )
     caption = (
-        "The highest-ranked proteins: enriched ones in blue, and the rest in grey. Each bar is a "
-        "site, and a taller bar is one that other RNA has more seldom."
+        "Any enriched proteins are in blue, and the highest-ranked of the rest in grey. Each bar "
+        "is a site, and a taller bar is a stronger one."
     )
     if table["log_odds"].count():
         caption += " Shading shows how much the surrounding 100 nt resemble the protein's peaks."

@@ -5,18 +5,20 @@ from ribolex.core.study import Doubt, Study
 from ribolex.genome.windows import PeakWindows
 from ribolex.inference.analysis import Analysis
 from ribolex.inference.verdict import Judgement, Reservation, Verdict
+from ribolex.models.explanations import HmmExplanation
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.found import FoundMotif
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
-from ribolex.report.account import subjects_of
+from ribolex.report.account import describe_windows, subjects_of
 from ribolex.report.motif_tables import describe_motif
 from ribolex.report.motifs import FLAG_MEANINGS, describe_power
 from ribolex.report.part import Answer
+from ribolex.report.peaks import richest_region
 from ribolex.report.places import describe_location
 from ribolex.study.controls.overlap import Overlap
 
-_DOUBTS: dict[Doubt | Reservation, str] = {
+_DOUBTS: dict[str, str] = {
     Doubt.NO_ANNOTATION: "Without gene annotation, the controls may be intron where the peaks are "
     "exon, and that alone can give a motif. Pass --annotation to learn what the protein binds.",
     Doubt.OUTSIDE_GENES: "Many peaks lie in no annotated gene, where controls cannot be matched on "
@@ -31,10 +33,14 @@ _DOUBTS: dict[Doubt | Reservation, str] = {
     "them in some way. To learn what is particular to these, compare them with real controls.",
     Reservation.UNMATCHED_CONTROLS: "The two sets may differ in more than binding, such as in the "
     "genes or cells that they come from.",
-    Reservation.WEAK_MOTIF: "The enrichment of {word} is too slight or too uncertain to call it "
-    "the protein's motif.",
-    Reservation.RARE_MOTIF: "{word} may explain under a tenth of the {subjects}.",
 }
+_OF_THE_MOTIF = FLAG_MEANINGS | {
+    Reservation.WEAK_MOTIF: "is enriched too slightly, or too uncertainly, to be called the "
+    "protein's motif",
+    Reservation.RARE_MOTIF: "may account for under a tenth of the {subjects}",
+}
+_STRIKING_RATIO = 10
+"""Expression alone favours some region types severalfold, so the first screen asks for more."""
 _WHERE = {
     "in introns": (
         Region.SPLICE_SITE5, Region.SPLICE_SITE3, Region.PROXIMAL_INTRON, Region.DISTAL_INTRON,
@@ -53,33 +59,48 @@ def answer(analysis: Analysis, judgement: Judgement, name: str | None) -> Answer
         sentence, notes = _two_conditions(analysis, overlap, judgement.verdict)
     else:
         peaks = analysis.study.detail(PeakWindows)
-        protein = name or (peaks and peaks.selection.peaks.protein) or "The protein"
+        protein = name or (peaks.selection.peaks.protein if peaks else None)
         sentence, notes = _one_study(analysis, judgement.verdict, protein)
-    doubts = [_doubt(each, analysis) for each in judgement.doubts]
-    return Answer(sentence, [*doubts, *notes], _logos(analysis, overlap), _facts(analysis))
+    caveats = _caveats(judgement, analysis)
+    return Answer(sentence, caveats, _logos(analysis, overlap), _facts(analysis), notes)
 
 
-def _one_study(analysis: Analysis, verdict: Verdict, protein: str) -> tuple[str, list[str]]:
+def _one_study(analysis: Analysis, verdict: Verdict, name: str | None) -> tuple[str, list[str]]:
     """The sentence, and what it rests on."""
-    study, motifs = analysis.study, analysis.found.motifs
+    study, motifs, protein = analysis.study, analysis.found.motifs, name or "The protein"
     subjects, controls = subjects_of(study), study.control.description
     place = describe_location(analysis.location) if analysis.location else None
-    compared = f"The {subjects} were compared with {controls}."
     if verdict is Verdict.BINDS:
         where = f" Its peaks pile up {place}." if place else ""
+        compared = f"The {describe_windows(study)} were compared with {controls}."
         return f"{protein} binds {describe_motif(motifs[0])}.{where}", [compared]
     if verdict is not Verdict.DIFFERS:
-        return _nothing_found(analysis, verdict, f"the {subjects} from {controls}")
+        own = f"{subjects} of {name}" if name else subjects
+        return _nothing_found(analysis, verdict, f"the {own} from {controls}")
     power = [] if motifs else [describe_power(analysis.found, study)]
     if place:
-        unmarked = [] if motifs else [f"No motif tells them from {controls}.", *power]
+        unmarked = [] if motifs else [f"No motif tells its peaks from {controls}.", *power]
         return f"{protein} binds {place}.", unmarked or [f"Motifs were sought against {controls}."]
-    differ = f"This set of {subjects} differs from {controls}"
+    whose = f"{name}'s" if name else "This"
+    differ = f"{whose} set of {subjects} differs from {controls}"
     if not motifs:
-        return f"{differ}, but by no motif that could be found.", power
+        return f"{differ}, but by no short motif.", [_what_the_model_sees(analysis), *power]
     if not _stands_out(motifs[0]):
         return f"{differ}, but no motif stands out as the cause.", []
     return f"{differ}: it is enriched for {describe_motif(motifs[0])}.", []
+
+
+def _what_the_model_sees(analysis: Analysis) -> str:
+    """For a study whose only signal is its model's."""
+    explanation = analysis.fitted and analysis.fitted.explanation
+    for cycle in explanation.cycles[:1] if isinstance(explanation, HmmExplanation) else ():
+        if cycle.positives > cycle.controls:
+            return (
+                f"A model tells the two apart. It finds a repeat of period {len(cycle.states)}, "
+                f"{cycle.word}, in {cycle.positives:.0%} of the {subjects_of(analysis.study)} and "
+                f"{cycle.controls:.0%} of the controls."
+            )
+    return "A model tells the two apart, which it may do by their composition alone."
 
 
 def _two_conditions(
@@ -97,6 +118,10 @@ def _two_conditions(
         case [(name, motif)]:
             rival = second if name == first else first
             return f"Beside those of {rival}, the peaks of {name} are richer in {motif}.", notes
+    if analysis.fitted and analysis.fitted.signal:
+        notes.append("A model tells their sequences apart, which it may do by composition alone.")
+    if not leading:
+        notes.append(describe_power(analysis.found, analysis.study))
     if analysis.leaning_regions is None:
         return f"The peaks of {first} and {second} differ, but no motif stands out.", notes
     ours, theirs = (region.label for region in analysis.leaning_regions)
@@ -129,12 +154,14 @@ def _stands_out(found: FoundMotif) -> bool:
     return found.convincing and set(found.flags) <= {Flag.COMPOSITION}
 
 
-def _doubt(doubt: Doubt | Reservation | Flag, analysis: Analysis) -> str:
-    word = next((each.word for each in analysis.found.motifs), "")
-    if isinstance(doubt, Flag):
-        return f"The leading motif, {word}, {FLAG_MEANINGS[doubt]}."
-    study = analysis.study
-    return _DOUBTS[doubt].format(word=word, count=_count(study), subjects=subjects_of(study))
+def _caveats(judgement: Judgement, analysis: Analysis) -> list[str]:
+    """One for each doubt of the study, and one for all those of its first motif."""
+    study, doubts = analysis.study, judgement.doubts
+    caveats = [_DOUBTS[each] for each in doubts if each in _DOUBTS]
+    if faults := [_OF_THE_MOTIF[each] for each in doubts if each in _OF_THE_MOTIF]:
+        word = analysis.found.motifs[0].word
+        caveats.append(f"The leading motif, {word}, {'. It '.join(faults)}.")
+    return [each.format(count=_count(study), subjects=subjects_of(study)) for each in caveats]
 
 
 def _logos(analysis: Analysis, overlap: Overlap | None) -> list[Figure]:
@@ -154,12 +181,23 @@ def _facts(analysis: Analysis) -> list[tuple[str, str]]:
     if overlap := study.detail(Overlap):
         sides = zip((study.bound, study.unbound), overlap, strict=True)
         return [(f"{used.sum():,}", f"loci only in {side.name}") for used, side in sides]
-    facts = [(f"{study.bound.sum():,}", f"{subjects_of(study)} used")]
-    regions = study.sequences.regions[study.bound].tolist()
-    counts = {where: sum(map(regions.count, kinds)) for where, kinds in _WHERE.items()}
-    if counts[where := max(counts, key=counts.__getitem__)]:
-        facts.append((f"{counts[where] / len(regions):.0%}", f"lie {where}"))
+    facts = [(f"{study.bound.sum():,}", f"{subjects_of(study)} used"), *_region_facts(analysis)]
     for best in filter(_stands_out, analysis.found.motifs[:1]):
         facts.append((f"{best.word_share:.0%}", f"hold {best.word}"))
         facts.append((f"{best.word_enrichment:.1f}×", "as often as the controls do"))
     return facts
+
+
+def _region_facts(analysis: Analysis) -> list[tuple[str, str]]:
+    """Where most peaks lie, and a region type that is strikingly rich in them for its length."""
+    study, facts = analysis.study, {}
+    regions = study.sequences.regions[study.bound].tolist()
+    counts = {where: sum(map(regions.count, kinds)) for where, kinds in _WHERE.items()}
+    if counts[where := max(counts, key=counts.__getitem__)]:
+        facts[_WHERE[where]] = (f"{counts[where] / len(regions):.0%}", f"lie {where}")
+    richest = None if analysis.location else richest_region(study.detail(PeakWindows))
+    if richest and richest.ratio >= _STRIKING_RATIO:
+        region, share, ratio = richest
+        meaning = f"lie in {region.label} regions, {ratio:.0f} times what their length would give"
+        facts[(region,)] = (f"{share:.0%}", meaning)
+    return list(facts.values())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ribolex.core.records import Reading
-from ribolex.report.part import Item, Part, Section, Table
+from ribolex.report.part import Cell, Item, Part, Section, Table
 
 _ROLES = {
     "chrom": "chromosome",
@@ -24,11 +24,13 @@ def columns_part(readings: Iterable[Reading]) -> Part:
         return Part()
     items: list[Item] = []
     for reading in distinct:
-        rows = [
-            (_ROLES.get(column.role, column.role.replace("_", " ")), column.number, column.heading)
-            for column in reading.columns
-        ]
-        items += [_describe(reading), Table(("Read as", "Column", "Heading"), rows)]
+        columns = reading.columns
+        table: dict[str, list[Cell]] = {
+            "Read as": [_ROLES.get(each.role, each.role.replace("_", " ")) for each in columns],
+            "Column": [each.number for each in columns],
+            "Heading": [each.heading for each in columns],
+        }
+        items += [_describe(reading), Table.of(table)]
     items.append("If a column was mistaken, name the right one with --columns.")
     summary = {"tables_read": [_summary(reading) for reading in distinct]}
     return Part([Section("How the columns were read", items)], summary)

@@ -34,7 +34,7 @@ def conditions_part(overlap: Overlap | None, words: Sequence[Words]) -> Part:
         "only_positive.bed": _bed(first, ~first.shared),
         "only_control.bed": _bed(second, ~second.shared),
     }
-    return Part([Section(f"{first.name} and {second.name}", items)], tables=tables)
+    return Part([Section("What the two share, and where they differ", items)], tables=tables)
 
 
 def _overlap_sentence(first: Side, second: Side) -> str:
@@ -52,7 +52,7 @@ def _overlap_sentence(first: Side, second: Side) -> str:
     return (
         f"Of the {len(first.shared):,} loci of {first.name}, {shared:,} also have a peak of "
         f"{second.name} ({first.shared.mean():.0%}). That is {verdict} the {chance.mean():,.0f} "
-        f"that would if they were moved at random {moved}. A locus may lack a peak only because "
+        f"expected if they were moved at random {moved}. A locus can lack a peak merely because "
         "its RNA is scarce in that experiment."
     )
 
@@ -65,7 +65,10 @@ def _overlap_table(sides: Sequence[Side]) -> Table:
         )
         for side in sides
     ]
-    caption = "shared.bed, only_positive.bed and only_control.bed list the loci."
+    caption = (
+        "A locus is one peak, or several merged ones. shared.bed lists those that both have, "
+        "only_positive.bed the first's own, and only_control.bed the second's."
+    )
     return Table(("Peaks", "Loci", "Its own", "Shared", "Shared by chance"), rows, caption)
 
 
@@ -97,7 +100,7 @@ def _word_figure(words: Sequence[Words], names: tuple[str, str]) -> Figure:
     table = table.with_columns(labelled=labelled)
     caption = (
         f"Each {K}-mer's enrichment in all the loci of each, over unbound sequence like them. "
-        "What both prefer lies on the line, and what only one clearly prefers is named."
+        "What both prefer equally lies on the line, and what only one clearly prefers is named."
     )
     return word_scatter("condition_words", table, names, caption=caption)
 

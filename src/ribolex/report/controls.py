@@ -21,7 +21,7 @@ from ribolex.study.controls.twins import Twins
 
 _TITLE = "How the controls were chosen"
 _ORIGINS = {
-    "landmark": "from the same distance to an unbound landmark",
+    "landmark": "at their peak's distance from another, unbound landmark",
     "same_gene": "from the same region type of the same gene",
     "bound_gene": "from the same region type of another gene that holds a peak",
     "other_gene": "from the same region type of a gene without peaks",
@@ -101,7 +101,7 @@ def _part(items: list[Item], **summary: object) -> Part:
 
 def _origins_part(origins: ControlOrigins) -> Part:
     shares = "; ".join(f"{n:,} {_ORIGINS[origin]}" for origin, n in origins.counts.items() if n)
-    text = f"Each control lies on its peak's chromosome, and overlaps no peak: {shares}."
+    text = f"Each control lies on its peak's chromosome, and overlaps no peak. There are {shares}."
     if origins.landmarks:
         text += (
             f" Many peaks lie near {' or '.join(f'{each.label}s' for each in origins.landmarks)}. "

@@ -73,7 +73,8 @@ def picking_text(crosslinking: Crosslinking, picked: Picked) -> str:
     return (
         f"Of {picked.tested:,} {tested}, {len(picked.table):,} were picked as sites, at a false "
         f"discovery rate of {100 * picked.fdr:g}%. A site is {WIDTH} nt long and stands above "
-        f"{_standard(crosslinking)}. The test allows for {allowance}. {SITES_NAME} lists the sites."
+        f"{_standard(crosslinking)}. The test allows for {allowance}. {SITES_NAME} lists the "
+        "sites, which this report calls peaks."
     )
 
 
@@ -114,15 +115,16 @@ def _motif_section(rank: int, register: Register, study: Study) -> Section:
     side = "upstream" if offset < 0 else "downstream"
     place = f"{abs(offset)} nt {side} of" if offset else "at"
     text = (
-        f"The most favoured start of {consensus} is {place} the crosslink. It starts there in "
-        f"{register.bound[best]:.1%} of the sites, and in {register.controls[best]:.1%} of the "
-        f"{controls}. That start was chosen in the same windows, so this describes and is no test."
+        f"The motif, in full {consensus}, is most enriched where it starts {place} the "
+        f"crosslink. It starts there in {register.bound[best]:.1%} of the peaks, and in "
+        f"{register.controls[best]:.1%} of the {controls}. That place was chosen in the same "
+        "sequences, so the difference may be overstated."
     )
     starts = line_chart(
         f"motif_{rank}_crosslink",
         _percentages(register, {"sites": register.bound, controls: register.controls}),
         x_label="Start of the motif from the crosslink (nt)",
-        y_label="Windows (%)",
+        y_label="Sequences (%)",
         caption=f"How often {consensus} starts at each nucleotide around the crosslink.",
         y_range=(0, None),
     )
@@ -130,12 +132,12 @@ def _motif_section(rank: int, register: Register, study: Study) -> Section:
         f"motif_{rank}_cdnas",
         _percentages(register, {"CLIP": register.cdnas, "input": register.input_cdnas}),
         x_label="Position from the start of the motif (nt)",
-        y_label="cDNAs of the window (%)",
-        caption=f"Where the cDNAs lie around {consensus} in the bound windows. The motif covers "
+        y_label="cDNAs of the sequence (%)",
+        caption=f"Where the cDNAs lie around {consensus} in the peaks. The motif covers "
         f"positions 0 to {register.motif.width - 1}.",
         y_range=(0, None),
     )
-    return Section(f"{register.motif.name} against the crosslink", [text, starts, cdnas])
+    return Section(f"Motif {rank} and the crosslink", [text, starts, cdnas])
 
 
 def _percentages(register: Register, lines: dict[str, Any]) -> pl.DataFrame:
@@ -147,7 +149,7 @@ def _agreement_items(agreement: Agreement) -> list[str | Figure]:
     low, high = agreement.interval
     trend = "higher" if low > 0 else "lower" if high < 0 else "neither clearly higher nor lower"
     text = (
-        f"Among {agreement.sites:,} bound windows, those with more cDNAs have {trend} held-out "
+        f"Among {agreement.sites:,} peaks, those with more cDNAs have {trend} held-out "
         f"scores (Spearman's ρ {agreement.spearman:.2f}, 95% interval {low:.2f} to {high:.2f}). "
         "The model was not shown the counts, which also depend on how much RNA there is."
     )
@@ -156,7 +158,7 @@ def _agreement_items(agreement: Agreement) -> list[str | Figure]:
     figure = line_chart(
         "scores_by_cdnas",
         pl.DataFrame(table),
-        x_label="Class of sites, from fewest to most cDNAs",
+        x_label="Class of peaks, from fewest to most cDNAs",
         y_label="Held-out score",
         caption="The median score and its quartiles in classes of equal size. Their median counts "
         f"run from {agreement.class_cdnas[0]:,.0f} to {agreement.class_cdnas[-1]:,.0f} cDNAs.",

@@ -24,13 +24,13 @@ TERMS = (
     Term(
         "A logo",
         r"\blogos?\b|\bbits\b",
-        "stacks the letters of each position by how common they are. The taller a stack, in bits, "
+        "draws each letter as tall as it is common at its position. The taller a stack, in bits, "
         "the more that position matters.",
     ),
     Term(
         "Controls",
         r"\bcontrols\b",
-        "are the sequences that yours are compared with. Every result is relative to them.",
+        "are the sequences that yours are compared with, to find motifs and to train a model.",
     ),
     Term(
         "Held-out",
@@ -68,7 +68,7 @@ TERMS = (
     ),
     Term(
         "An E-value",
-        r"\bE-values?\b",
+        r"\bE\Wvalues?\b",
         "is how many motifs this strong the search would be expected to find by chance.",
     ),
     Term(
@@ -101,8 +101,8 @@ TERMS = (
     Term(
         "Merged",
         r"\bmerged\b(?!, which)",
-        "peaks overlap or lie close together on one strand, and count as one locus. The strongest "
-        "stands for the others.",
+        "peaks overlap or lie close together on one strand, and merged sequences are near-copies. "
+        "Each such group counts once.",
     ),
     Term(
         "The anchor",
@@ -118,11 +118,11 @@ TERMS = (
     ),
     Term(
         "Region types",
-        r"\b(proximal|distal) intron|\bnoncoding exon|\bmiRNA-proximal",
-        f"divide an intron by the distance from its nearer end: a splice site within "
-        f"{SPLICE_SITE_REACH} nt, proximal within {PROXIMAL_REACH} nt, and distal beyond. CDS is "
-        "coding sequence, a UTR is the untranslated end of an mRNA, a noncoding exon is of a "
-        f"transcript with no CDS, and miRNA-proximal is within {PROXIMAL_REACH} nt of a miRNA.",
+        r"\bregion types?\b|\b(proximal|distal) intron|\bnoncoding exon|\bmiRNA-proximal",
+        f"are the parts of genes. An intron is splice site within {SPLICE_SITE_REACH} nt of an "
+        f"end, proximal within {PROXIMAL_REACH} nt, and distal beyond. CDS is coding sequence, a "
+        "UTR is the untranslated end of an mRNA, a noncoding exon is of a transcript with no CDS, "
+        f"and miRNA-proximal is within {PROXIMAL_REACH} nt of a miRNA.",
     ),
     Term(
         "A metagene",
@@ -166,8 +166,13 @@ class Glossary:
     """Follows the text of one page, from top to bottom."""
 
     def __init__(self, *, protein: bool = False) -> None:
-        """In a protein's motif, R is arginine and no IUPAC code."""
-        self._unused = [term for term in TERMS if not (protein and term.name.startswith("IUPAC"))]
+        self._unused = list(TERMS)
+        if protein:  # R is then arginine, and no IUPAC code.
+            self._unused = [
+                term._replace(meaning=term.meaning.replace("a kilobase", "1,000 residues"))
+                for term in TERMS
+                if not term.name.startswith("IUPAC")
+            ]
 
     def introduced_by(self, text: str) -> list[Term]:
         """The terms that `text` is the first to use."""

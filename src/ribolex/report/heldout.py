@@ -5,6 +5,7 @@ import polars as pl
 
 from ribolex.core.arrays import label_codes
 from ribolex.core.loci import Region
+from ribolex.core.metrics import ALPHA
 from ribolex.core.study import Study
 from ribolex.genome.windows import PeakWindows
 from ribolex.inference.accuracy import Accuracy
@@ -13,7 +14,7 @@ from ribolex.inference.sites import DEFAULT_RATE, Sites
 from ribolex.io.tsv import format_log10
 from ribolex.plot.charts import line_chart
 from ribolex.plot.figure import Figure
-from ribolex.report.account import subjects_of
+from ribolex.report.account import describe_sides
 from ribolex.report.part import Part, Section, Table
 
 _SHOWN = 10
@@ -52,7 +53,7 @@ def heldout_part(fitted: Fitted) -> Part:
             split_text += f" The {left_out:,} with a near-copy in another fold are not counted."
         if study.weights is not None:
             split_text += " They are weighted so that both sides have one mix of region types."
-        items = [_verdict(accuracy), split_text, *_curves(accuracy)]
+        items = [_verdict(accuracy, study), split_text, *_curves(accuracy)]
     return Part(
         [Section("Held-out accuracy", items)],
         {"model": fit.kind, "heldout": summary},
@@ -60,13 +61,16 @@ def heldout_part(fitted: Fitted) -> Part:
     )
 
 
-def _verdict(accuracy: Accuracy) -> str:
-    low, high = accuracy.auroc_interval
+def _verdict(accuracy: Accuracy, study: Study) -> str:
+    (low, high), (own, others) = accuracy.auroc_interval, describe_sides(study)
+    p = f"p = {format_log10(accuracy.log10_p)}"
     return (
-        f"A bound sequence outscores a control {accuracy.auroc:.0%} of the time (AUROC "
-        f"{accuracy.auroc:.3f}, 95% interval {low:.3f} to {high:.3f}). That is "
-        f"{'more than' if accuracy.signal else 'no more than'} chance can explain "
-        f"(p = {format_log10(accuracy.log10_p)})."
+        f"The model scores one of the {own} above one of the {others} {accuracy.auroc:.0%} of the "
+        f"time (AUROC {accuracy.auroc:.3f}, 95% interval {low:.3f} to {high:.3f}). "
+    ) + (
+        f"That is more than chance can explain ({p})."
+        if accuracy.signal
+        else f"That could be chance ({p}, where a signal needs less than {ALPHA})."
     )
 
 
@@ -93,7 +97,8 @@ def _curves(accuracy: Accuracy) -> list[Figure]:
             pl.DataFrame({"recall": true, "model": precision, "chance": share}),
             x_label="Recall",
             y_label="Precision",
-            caption=f"Precision and recall: AUPR {accuracy.aupr:.3f} ({low:.3f} to {high:.3f}).",
+            caption=f"Precision and recall: AUPR {accuracy.aupr:.3f} (95% interval {low:.3f} to "
+            f"{high:.3f}).",
             x_range=(0, 1),
             y_range=(0, 1.01),
         ),
@@ -113,10 +118,11 @@ def sites_part(fitted: Fitted) -> Part:
     sites, bed = sites.take(distinct), bed.filter(distinct)
     unit = "kilobase" if sequences.alphabet.name == "rna" else "thousand residues"
     unbound = "unbound parts of the genes have" if fitted.fit.from_genes else "controls have"
+    own, others = describe_sides(study)
     items: list[str | Table] = [
-        f"The model finds {len(sites):,} sites, in {holding:.0%} of the {subjects_of(study)}. "
-        f"That is {rate:.1f} per {unit}, where {unbound} at most {DEFAULT_RATE:g}. sites.bed "
-        "lists them."
+        f"A model was trained to tell the {own} from the {others}. It predicts {len(sites):,} "
+        f"sites, in {holding:.0%} of the {own}. That is {rate:.1f} per {unit}, where {unbound} at "
+        f"most {DEFAULT_RATE:g}. sites.bed lists them."
     ]
     if not fitted.signal:
         items.append("The model shows no held-out signal, so all of them may be chance.")
@@ -124,7 +130,7 @@ def sites_part(fitted: Fitted) -> Part:
         items.append(_strongest(study, sites, bed))
     bed = bed.sort("chrom", "start", "end", maintain_order=True)
     return Part(
-        [Section("Sites", items)],
+        [Section("Predicted sites", items)],
         {
             "sites": {
                 "count": len(sites),
@@ -154,18 +160,19 @@ def _strongest(study: Study, sites: Sites, bed: pl.DataFrame) -> Table:
     peaks = study.detail(PeakWindows)
     own = peaks.regions_at(sequences, best.records, best.peaks) if peaks else None
     regions = (sequences.regions[best.records] if own is None else own).tolist()
+    place = "{0}:{1}-{2}" + "({5})" * (sequences.alphabet.name == "rna")
     columns = {
         "Gene" if named else "Sequence": holders[rows].to_list(),
         "Sites": [int((holders == holder).sum()) for holder in holders[rows]],
         "Strength": totals[order].tolist(),
         "Strongest": sequences.cut(best.records, best.starts, best.ends).strings(),
-        "Where": [f"{row[0]}:{row[1]}-{row[2]}({row[5]})" for row in bed[rows].iter_rows()],
+        "Position": [place.format(*row) for row in bed[rows].iter_rows()],
         "Region": [Region(region).label if region >= 0 else "" for region in regions],
         "Control rate": best.control_rates.tolist(),
     }
-    shown = {heading: cells for heading, cells in columns.items() if any(cells)}
     caption = (
-        f"The {'genes' if named else 'sequences'} with the strongest sites in all. A site adds 1 "
-        "to the strength, and 1 more for each tenfold by which its control rate is under 1."
+        f"The {'genes' if named else 'sequences'} with the most and strongest sites, and the "
+        "strongest site of each. A site adds 1 to the strength if its control rate is 1, 2 if "
+        "that is 0.1, 3 if it is 0.01, and so on."
     )
-    return Table(list(shown), list(zip(*shown.values(), strict=True)), caption)
+    return Table.of(columns, caption)

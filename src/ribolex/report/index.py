@@ -39,6 +39,7 @@ _COLUMNS = {
     "landmark": pl.String,
     "offset": pl.Int64,
     "answer": pl.String,
+    "word": pl.String,
 }
 _VERDICTS = {
     "binds": "the first motif is the protein's own",
@@ -85,7 +86,7 @@ class Entry:
             "doubts": ", ".join(summary["doubts"]) or None,
             **{key: summary[key] for key in ("signal", "verdict", "answer")},
             **{key: summary["heldout"][key] for key in ("auroc", "aupr")},
-            **{key: first.get(key) for key in ("share", "enrichment")},
+            **{key: first.get(key) for key in ("word", "share", "enrichment")},
             **{key: location.get(key) for key in ("landmark", "offset")},
         }
 
@@ -106,8 +107,8 @@ def index_page(title: str, entries: Sequence[Entry]) -> Page:
     )
     sections = [
         Section("Experiments", [_overview(entries, table)]),
-        *_word_maps(entries),
         Section("Each experiment's answer", [_answers(entries)]),
+        *_word_maps(entries),
         Section("Motifs that are alike", [_alike(entries)]),
         *_contexts(entries),
     ]
@@ -116,27 +117,32 @@ def index_page(title: str, entries: Sequence[Entry]) -> Page:
 
 
 def _overview(entries: Sequence[Entry], table: pl.DataFrame) -> Table:
-    rows: list[list[Cell]] = [
-        [
-            entry.link,
-            "failed" if entry.error else row["verdict"],
-            entry.logo or "",
-            None if row["share"] is None else f"{row['share']:.0%}",
-            None if row["enrichment"] is None else f"{row['enrichment']:.1f}×",
-            row["flags"] or "",
-            f"{Landmark(row['landmark']).label} {row['offset']:+}" if row["landmark"] else "",
-            row["positives"],
-            row["auroc"],
-        ]
-        for entry, row in zip(entries, table.iter_rows(named=True), strict=True)
-    ]
-    columns = ["Experiment", "Verdict", "First motif", "Share", "Enrichment", "Flags", "Place"]
+    rows = table.rows(named=True)
+    columns: dict[str, list[Cell]] = {
+        "Experiment": [entry.link for entry in entries],
+        "Verdict": [row["verdict"] or "failed" for row in rows],
+        "First motif": [row["word"] or "" for row in rows],
+        "Logo": [entry.logo or "" for entry in entries],
+        "Share": [row["share"] and f"{row['share']:.0%}" for row in rows],
+        "Enrichment": [row["enrichment"] and f"{row['enrichment']:.1f}×" for row in rows],
+        "Doubts": [(row["doubts"] or "").replace("_", " ") for row in rows],
+        "Place": [
+            _place(row["landmark"], row["offset"]) if row["landmark"] else "" for row in rows
+        ],
+        "Used": [row["positives"] for row in rows],
+        "AUROC": [row["auroc"] for row in rows],
+    }
     caption = (
-        "Each name leads to its report, which explains any flag. Share is the part of the peaks or "
-        "sequences used that hold the first motif. Place is where the peaks pile up, in "
-        "nucleotides from a landmark, negative upstream. Share, enrichment and AUROC are held out."
+        "Each name leads to its report, which explains any doubt. Used counts the peaks or "
+        "sequences, and Share those of them with a close match to the logo. Place is where the "
+        "peaks pile up, if they do. Share, enrichment and AUROC are held out."
     )
-    return Table([*columns, "Used", "AUROC"], rows, caption, shown=len(rows), searchable=True)
+    return Table.of(columns, caption, shown=len(rows), searchable=True)
+
+
+def _place(landmark: str, offset: int) -> str:
+    side = "upstream" if offset < 0 else "downstream"
+    return f"{abs(offset)} nt {side} of {Landmark(landmark).label}s"
 
 
 def _answers(entries: Sequence[Entry]) -> Table:
@@ -185,7 +191,8 @@ def _word_maps(entries: Sequence[Entry]) -> list[Section]:
         enrichment_map(
             "word_map",
             pl.DataFrame({"experiment": names} | {words[i]: values[:, i] for i in leading}),
-            caption="The 5-mers that lead in these experiments, and their enrichment in each.",
+            caption="Each experiment's highest-ranking 5-mers, and their enrichment in all. Even "
+            "an experiment with no signal has some, by chance.",
         ),
     ]
     return [Section("Which experiments are alike", [text, *figures])]
@@ -196,7 +203,7 @@ def _alike(entries: Sequence[Entry]) -> Item:
     found = [entry for entry in entries if entry.motifs and entry.motifs[0].alphabet == RNA]
     likeness = np.triu(align([each.motifs[0].matrix - 1 / RNA.size for each in found]).likeness, 1)
     pairs = sorted(np.argwhere(likeness >= _ALIKE).tolist(), key=lambda ab: -likeness[*ab])
-    named = [(each.link, each.motifs[0].consensus) for each in found]
+    named = [(each.link, each.row()["word"]) for each in found]
     rows = [(*named[a], *named[b], float(likeness[a, b])) for a, b in pairs[:_MOST_PAIRS]]
     caption = "Likeness is the correlation of two motifs at their best offset; 1 is identical."
     if len(pairs) > len(rows):
@@ -239,7 +246,7 @@ def _contexts(entries: Sequence[Entry]) -> list[Section]:
         "witness_rates": (
             by_stage(**{kind: f"{kind}_witness_rate" for kind in ("global", "local")}),
             "Witness rate",
-            "The share of contexts that stay positive (Figure 3C).",
+            "The share of contexts that are still labelled bound (Figure 3C).",
         ),
         "bag_scores": (
             by_stage(collective="collective_aupr", standard="standard_aupr"),

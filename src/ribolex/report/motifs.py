@@ -15,13 +15,16 @@ from ribolex.motif_engine.pairs import Pair
 from ribolex.plot import motifs as figures
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
-from ribolex.report.account import subjects_of
+from ribolex.report.account import capitalized, describe_sides, describe_windows, subjects_of
 from ribolex.report.motif_tables import describe_context, describe_motif, motif_tables
 from ribolex.report.part import Item, Part, Section, Table
 
-__all__ = ["FLAG_MEANINGS", "describe_motif", "describe_pair", "describe_power", "motif_part"]
+__all__ = [
+    "FLAG_MEANINGS", "atlas_part", "describe_motif", "describe_pair", "describe_power",
+    "motif_part",
+]  # fmt: skip
 
-FLAG_MEANINGS = {
+FLAG_MEANINGS: dict[str, str] = {
     Flag.COMPOSITION: "is not clearly more frequent than the sequences' composition would make it",
     Flag.COMMON: "is enriched in the sites of many unrelated proteins, so may come from the assay",
     Flag.MICROSATELLITE: "is a tandem repeat that only a small minority of the sequences hold",
@@ -39,9 +42,11 @@ _MOST_DRAWN, _LEAST_DRAWN_SHARE = 2, 0.2
 _MOST_PAIRS = 2
 
 
-def motif_part(found: FoundMotifs, study: Study, *, prefix: str = "") -> Part:
+def motif_part(
+    found: FoundMotifs, study: Study, *, prefix: str = "", title: str = "motifs"
+) -> Part:
     """`prefix` goes before the names of its files, figures and summary keys."""
-    sections = [Section("Motifs", _motif_items(found, study, prefix))]
+    sections = [Section(capitalized(title), _motif_items(found, study, prefix))]
     if found.pairs:
         items: list[Item] = [
             "These motifs keep an order and a spacing where a sequence holds both."
@@ -49,9 +54,7 @@ def motif_part(found: FoundMotifs, study: Study, *, prefix: str = "") -> Part:
         for rank, pair in enumerate(found.pairs[:_MOST_PAIRS], 1):
             caption = f"{describe_pair(pair)}."
             items.append(figures.pair_figure(f"{prefix}pair_{rank}", pair, caption=caption))
-        sections.append(Section("Pairs of motifs", items))
-    if found.similar:
-        sections.append(_atlas_section(found, study))
+        sections.append(Section(f"Pairs of {title}", items))
     return replace(motif_tables(found, study, prefix), sections=sections)
 
 
@@ -81,18 +84,15 @@ def _motif_items(found: FoundMotifs, study: Study, prefix: str) -> list[Item]:
         return ["No motif can be tested: there are too few independent sequences to hold any out."]
     if not found.motifs:
         return [
-            f"No motif is more frequent in held-out {subjects} than in {controls}, at a "
+            f"No motif is clearly more frequent in these {subjects} than in {controls}, at a "
             f"family-wise error rate of {ALPHA}. {describe_power(found, study)}"
         ]
     introduction = (
-        f"These motifs are more frequent in the {subjects} than in {controls}. Each was counted "
-        "and tested only in sequences that had no part in finding it, and its E-value allows for "
-        "the search. Flagged motifs come last."
+        f"These motifs are more frequent in the {describe_windows(study)} than in {controls}. Each "
+        "was counted and tested only in sequences that had no part in finding it."
     )
     if found.controls > study.unbound.sum():
-        introduction += (
-            f" The search drew more controls than one for each peak: {found.controls:,} in all."
-        )
+        introduction += f" For a surer count, the search drew {found.controls:,} controls in all."
     details = [_details(rank, found, study, prefix) for rank in range(1, len(found.motifs) + 1)]
     return [introduction, _overview(found, subjects, prefix), *details]
 
@@ -102,7 +102,7 @@ def _overview(results: FoundMotifs, subjects: str, prefix: str) -> Table:
     rows: list[list[str | int | float | Figure]] = []
     for rank, found in enumerate(results.motifs, 1):
         motif = found.motif
-        notes = [f"flagged: {flag.replace('_', ' ')}" for flag in found.flags]
+        notes = [f"flagged: {', '.join(found.flags).replace('_', ' ')}"] * bool(found.flags)
         notes += [describe_context(found), *(f"resembles {m.name}" for m in found.matches[:1])]
         notes += ["resembles no known motif"] * (results.library == "known" and not found.matches)
         rows.append(
@@ -112,22 +112,28 @@ def _overview(results: FoundMotifs, subjects: str, prefix: str) -> Table:
                 *(format_log10(motif.log10_evalue), "; ".join(filter(None, notes))),
             ]
         )
-    return Table(columns, rows)
+    caption = (
+        f"The shares of the {subjects} and of the controls with a close match to each logo. "
+        + "A flag is a doubt, which the motif's own paragraph explains. Flagged motifs come last."
+        * any(found.flags for found in results.motifs)
+    )
+    return Table(columns, rows, caption)
 
 
 def _details(rank: int, results: FoundMotifs, study: Study, prefix: str) -> Section:
     found, name = results.motifs[rank - 1], f"{prefix}motif_{rank}"
-    sentences = [
-        _effect_sentences(found, subjects_of(study)),
-        "It was found by a second look, at the words that other proteins' sites least predict."
+    doubts = ". It ".join(FLAG_MEANINGS[flag] for flag in found.flags)
+    effect = [_effect_sentences(found, subjects_of(study)), doubts and f"Take care: it {doubts}."]
+    place: list[str] = []
+    others = [
+        "It was found in a second search, among the words that other proteins' sites least explain."
         * found.second_look,
         _commonness_sentence(found),
-        *(f"Take care: it {FLAG_MEANINGS[flag]}." for flag in found.flags),
     ]
     drawn: list[Item] = []
     if rank == 1 or not found.flags:
-        sentences += [_position_sentence(found, study), _context_sentence(found)]
-        sentences.append(_match_sentence(found, results.library))
+        place += [_position_sentence(found, study), _context_sentence(found)]
+        others.append(_match_sentence(found, results.library))
         if rank == 1 or (rank <= _MOST_DRAWN and found.explained >= _LEAST_DRAWN_SHARE):
             if found.context.preferences and (rank == 1 or found.context.rich):
                 drawn.append(figures.context_figure(f"{name}_context", found))
@@ -135,17 +141,18 @@ def _details(rank: int, results: FoundMotifs, study: Study, prefix: str) -> Sect
             drawn += figures.region_figures(f"{name}_regions", found, study)
         if found.matches and (rank == 1 or results.library == "known"):
             drawn.append(figures.match_figure(f"{name}_known", found.motif, found.matches))
-    return Section(f"{rank}. {describe_motif(found)}", [" ".join(filter(None, sentences)), *drawn])
+    paragraphs = (" ".join(filter(None, sentences)) for sentences in (effect, place, others))
+    return Section(f"{rank}. {describe_motif(found)}", [*filter(None, paragraphs), *drawn])
 
 
 def _effect_sentences(found: FoundMotif, subjects: str) -> str:
     low, high = found.effect.enrichment_interval
     return (
-        f"A match to this motif is in {found.share:.0%} of the {subjects} and "
-        f"{found.control_share:.0%} of the controls, which is {found.enrichment:.1f} times as "
-        f"often (95% interval {low:.1f} to {high:.1f}). The word {found.word} itself is in "
-        f"{found.word_share:.0%} of the {subjects}. Beyond chance, the motif explains about "
-        f"{found.explained:.0%} of them."
+        f"A close match to the logo is in {found.share:.0%} of the {subjects}, which is "
+        f"{found.enrichment:.1f} times as often as in the controls (95% interval {low:.1f} to "
+        f"{high:.1f}). Exactly {found.word} is in {found.word_share:.0%}, or "
+        f"{found.word_enrichment:.1f} times as often. Allowing for matches by chance, the motif "
+        f"accounts for about {found.explained:.0%} of the {subjects}."
     )
 
 
@@ -171,11 +178,19 @@ def _match_sentence(found: FoundMotif, library: str | None) -> str:
     return f"In {source}, it resembles {', '.join(dict.fromkeys(m.name for m in found.matches))}."
 
 
-def _atlas_section(found: FoundMotifs, study: Study) -> Section:
+def atlas_part(found: FoundMotifs, study: Study) -> Part:
+    if not found.similar:
+        return Part()
+    lead = (
+        f"These experiments of the atlas are most like the {describe_sides(study)[0]} in how often "
+        f"each {WORD}-mer occurs. That is only a hint: the controls play no part in it, and any "
+        "two sets from the same kind of region look alike."
+    )
     method = (
-        f"Motifs were set beside {found.unrelated:,} experiments, without the proteins of the most "
-        "similar ones, which may be your own. Another is enriched in a motif where its "
-        f"sites have the motif's words at least {ENRICHED} times as often as your controls."
+        f"To learn which motifs are common, each was sought in {found.unrelated:,} experiments. "
+        "The most similar proteins were left out, since one may be your own. A motif counts as "
+        f"enriched in an experiment whose sites have its {WORD}-mers at least {ENRICHED} times as "
+        "often as your controls do."
         if found.unrelated
         else "The atlas has too few unrelated experiments to say which motifs are common."
     )
@@ -186,13 +201,8 @@ def _atlas_section(found: FoundMotifs, study: Study) -> Section:
         "species, a motif may be flagged as common wrongly or not at all. Build an atlas of your "
         "own with the command atlas build, or pass --atlas none."
     )
-    caption = (
-        f"The experiments most like the {subjects_of(study)}, by the correlation of the "
-        f"frequencies of words of {WORD} nucleotides. Proteins that bind the same regions look "
-        "alike too."
-    )
-    table = Table(("Experiment", "Correlation"), found.similar, caption)
-    return Section("Beside other proteins", [table, method, protocol] if found.motifs else [table])
+    items: list[Item] = [lead, Table(("Experiment", "Correlation"), found.similar)]
+    return Part([Section("Beside other proteins", items + [method, protocol] * bool(found.motifs))])
 
 
 def _position_sentence(found: FoundMotif, study: Study) -> str:
@@ -203,8 +213,9 @@ def _position_sentence(found: FoundMotif, study: Study) -> str:
     if not shares:
         return ""
     (share, anchor), *others = sorted(shares, reverse=True)
-    rest = "".join(f", and {each:.0%} within {NEAR} nt of its {name}" for each, name in others)
-    return f"Of the motif's sites, {share:.0%} lie within {NEAR} nt of a peak's {anchor}{rest}."
+    rest = " and ".join(f"{each:.0%} as near its {name}" for each, name in others)
+    nearest = f"Of the motif's sites, {share:.0%} lie within {NEAR} nt of a peak's {anchor}"
+    return f"{nearest}, against {rest}." if rest else f"{nearest}."
 
 
 def _context_sentence(found: FoundMotif) -> str:
@@ -218,4 +229,7 @@ def _context_sentence(found: FoundMotif) -> str:
     if not parts:
         return ""
     unit = figures.length_unit(found.motif)
-    return f"Within {REACH} {unit}, bound sites have more {', and '.join(parts)}."
+    return (
+        f"Compared with the same motif in the controls, the {REACH} {unit} beside it have more "
+        f"{', and '.join(parts)}."
+    )

@@ -32,7 +32,7 @@ def report_page(page: Page) -> str:
     """The HTML of any command's report."""
     protein = page.part.summary.get("options", {}).get("alphabet") == "protein"
     layout, answer, (style, script) = _Layout(Glossary(protein=protein)), page.answer, _assets()
-    opening = [answer.sentence, *answer.caveats, *(meaning for _, meaning in answer.facts)]
+    opening = [answer.sentence, *answer.caveats, *answer.notes, *(m for _, m in answer.facts)]
     template = _environment().get_template("page.html")
     return template.render(
         title=page.title,

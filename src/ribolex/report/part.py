@@ -1,6 +1,6 @@
 """What a result says of one subject: its sections of the page, its tables and its summary."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -33,6 +33,16 @@ class Table:
     """How many rows are displayed at first."""
     searchable: bool = False
     """Whether it has a search box even when it is short."""
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Sequence[Cell]], caption: str = "", **display: Any) -> Self:
+        """A table of those of the columns that hold anything."""
+        held = {
+            heading: cells
+            for heading, cells in columns.items()
+            if any(cell not in (None, "") for cell in cells)
+        }
+        return cls(list(held), list(zip(*held.values(), strict=True)), caption, **display)
 
 
 @dataclass(frozen=True)
@@ -84,6 +94,12 @@ class Answer(NamedTuple):
     figures: Sequence[Figure] = ()
     facts: Sequence[tuple[str, str]] = ()
     """Numbers, each with what it is."""
+    notes: Sequence[str] = ()
+    """What the sentence rests on. Unlike the caveats, these cast no doubt on it."""
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {"answer": self.sentence, "caveats": [*self.caveats, *self.notes]}
 
 
 @dataclass(frozen=True)

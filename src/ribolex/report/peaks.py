@@ -1,6 +1,6 @@
 """What a result says of a set of peaks: above all, the region types that they lie in."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,28 @@ from ribolex.report.part import Item, Part, Section, Table
 _NOTABLE_SHARE = 0.05
 _NOTABLE_COUNT = 10
 _NOTABLE_RATIO = 1.5
+
+
+class Richest(NamedTuple):
+    """A region type, its share of the peaks, and that over the share of an even spread."""
+
+    region: Region
+    share: float
+    ratio: float
+
+
+def richest_region(windows: PeakWindows | None) -> Richest | None:
+    """Among the types that hold many peaks; None where the user chose the types."""
+    if windows is None or windows.selection.reference.annotation is None:
+        return None
+    if windows.selection.placer.space == "coding" or windows.selection.settings.regions:
+        return None
+    counts, expected = windows.region_counts()
+    shares = counts / counts.sum()
+    many = (shares >= _NOTABLE_SHARE) & (counts >= _NOTABLE_COUNT) & (expected > 0)
+    ratios = np.divide(counts, expected, out=np.zeros(len(counts)), where=many)
+    best = int(ratios.argmax())
+    return Richest(Region(best), shares[best], ratios[best]) if many.any() else None
 
 
 def peaks_part(windows: PeakWindows | None) -> Part:
@@ -41,23 +63,21 @@ def peaks_part(windows: PeakWindows | None) -> Part:
     elif selection.settings.regions:
         items.append("Only peaks of the chosen region types were used.")
     elif expected.any():
-        items.append(_commonest(counts, expected))
+        items.append(_commonest(counts, richest_region(windows)))
     items += [_chart(shown, counts, expected), _table(shown, counts, expected)]
     summary = {"peaks": peaks, "annotation": annotation.summary}
     return Part([Section("Where the peaks lie", items)], summary)
 
 
-def _commonest(counts: Ints, expected: Floats) -> str:
-    shares = counts / counts.sum()
-    ratios = np.divide(counts, expected, out=np.zeros(len(counts)), where=expected > 0)
-    commonest = Region(int(counts.argmax()))
-    sentence = f"The commonest region type is {commonest.label}, with {shares.max():.0%} of peaks."
-    ratios[(shares < _NOTABLE_SHARE) | (counts < _NOTABLE_COUNT)] = 0
-    if ratios.max() < _NOTABLE_RATIO:
+def _commonest(counts: Ints, richest: Richest | None) -> str:
+    commonest, share = Region(int(counts.argmax())), counts.max() / counts.sum()
+    sentence = f"The commonest region type is {commonest.label}, with {share:.0%} of the peaks."
+    if richest is None or richest.ratio < _NOTABLE_RATIO:
         return sentence
     return (
-        f"{sentence} Of the common types, {Region(int(ratios.argmax())).label} is the richest for "
-        f"its length, with {ratios.max():.1f} times the peaks that an even spread would give it."
+        f"{sentence} Of the types with at least {_NOTABLE_SHARE:.0%} of them, "
+        f"{richest.region.label} is the richest for its length, with {richest.ratio:.1f} times the "
+        "peaks that an even spread would give it."
     )
 
 
@@ -76,6 +96,10 @@ def _table(shown: list[Region], counts: Ints, expected: Floats) -> Table:
     rows = []
     for region in shown:
         count, due = int(counts[region]), expected[region]
-        telling = due and max(count, due) >= _NOTABLE_COUNT
-        rows.append((region.label, count, due or np.nan, count / due if telling else np.nan))
-    return Table(("Region type", "Peaks", "Expected from length", "Ratio"), rows)
+        ratio = f"{count / due:.2f}" if due and max(count, due) >= _NOTABLE_COUNT else None
+        rows.append((region.label, count, f"{due:,.1f}" if due else None, ratio))
+    caption = (
+        f"No ratio is given where both numbers are under {_NOTABLE_COUNT}. Exons are more abundant "
+        "in a cell than introns, so length alone expects too few peaks in them."
+    )
+    return Table(("Region type", "Peaks", "Expected from length", "Ratio"), rows, caption)

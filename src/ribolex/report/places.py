@@ -41,18 +41,19 @@ def places_part(profiles: Profiles | None, study: Study) -> Part:
         landmark_figure(
             "profiles",
             tracks,
-            caption="The band is a 95% interval, with genes as the units. The dashed line is an "
-            "even spread over the same regions of the same genes. A position counts at the nearer "
-            "splice site, and both curves allow for the exons and introns that end before it.",
+            caption="The share of the peaks, or of what a row names, at each distance from six "
+            "landmarks. The dashed line is an even spread over the same regions of the same genes, "
+            "and the band a 95% interval. Shares allow for exons and introns that are too short to "
+            "reach a distance, and a position counts only at the nearer splice site.",
         ),
     ]
-    in_mrna = {name: each for name, each in tracks.items() if _in_mrna(each) >= _LEAST_IN_MRNA}
+    in_mrna = [name for name, each in tracks.items() if _in_mrna(each) >= _LEAST_IN_MRNA]
     if next(iter(tracks)) in in_mrna:
         caption = (
-            "Each gene's mRNA with the longest CDS, scaled to one length. The dashed line is an "
-            "even spread over the exons of the same genes."
+            "The same along the mRNA, as a metagene. Each gene counts with its longest CDS. The "
+            "dashed line is an even spread over the exons of the same genes."
         )
-        items.append(metagene_figure("metagene", in_mrna, caption=caption))
+        items.append(metagene_figure("metagene", tracks, in_mrna, caption=caption))
     tables = _tables(profiles)
     return Part(
         [Section("Distance from the landmarks of genes", items)],
@@ -69,17 +70,22 @@ def _paragraph(piles: Piles, anchor: str, study: Study) -> str:
         f"{'They also' if rank else peaks} pile up {describe_location(each)}, where an even "
         f"spread over the same regions of the same genes would put {each.expected:.1%}."
         for rank, each in enumerate(each for each in piles.locations if each.sharp)
-    ] or [f"{peaks} make no sharp pile at any distance from a landmark."]
+    ] or [
+        f"{peaks} do not pile up at any one distance from a splice site, a start or stop codon, or "
+        "an end of a transcript."
+    ]
+    if broad := [f"{each.landmark.label}s" for each in piles.locations if not each.sharp]:
+        sentences.append(f"Over a broad stretch, they are enriched near {' and '.join(broad)}.")
     sentences.append(f"Each peak is counted at its {anchor}.")
     if piles.cut:
         sentences.append(
             f"Of all peaks, {piles.cut_share:.0%} lie at the very start of an exon. Peak callers "
             "cut peaks there, so that pile is not taken for a place of binding."
         )
-    if piles.location:
+    if piles.location and not overlap:
         sentences.append(
-            "The place rests on the comparison with that even spread, and the motifs on "
-            f"another, with {study.control.description}."
+            "The place is judged against that even spread, and the motifs against "
+            f"{study.control.description}."
         )
     return " ".join(sentences)
 

@@ -14,7 +14,14 @@ from ribolex.inference.rnamap import WINDOW, Mark, RnaMap, Zone
 from ribolex.options.rnamap import MapSettings
 from ribolex.plot.figure import Figure
 from ribolex.plot.rnamap import map_figure
-from ribolex.report.account import SUMMARY_FORMAT, Account, Provenance, ledger_part, provenance_part
+from ribolex.report.account import (
+    SUMMARY_FORMAT,
+    Account,
+    Provenance,
+    capitalized,
+    ledger_part,
+    provenance_part,
+)
 from ribolex.report.map_tables import event_table, map_table, smoothed_table
 from ribolex.report.part import Answer, Item, Page, Part, Section, Table
 
@@ -119,19 +126,20 @@ class _MapReport:
         self._zone_means = self._classed.means(rna_map.highest)
         first, second = settings.samples or ("sample 1", "sample 2")
         self._samples = (first, second) if self._events.first_less_second else (second, first)
+        changed = (f"{each} in {self._samples[0]}" for each in self._words.outcomes)
+        self._fates = (*changed, "are unchanged")
 
     def answer(self) -> Answer:
         facts = [
-            (f"{self._classed.count(kind):,}", f"{self._words.noun} {kind.key}")
+            (f"{self._classed.count(kind):,}", f"{self._words.noun} {self._fates[kind]}")
             for kind in EventClass
         ]
-        return Answer(self._sentence(), self._caveats(), [], facts)
+        return Answer(self._sentence(), self._caveats(), [], facts, self._notes())
 
     def part(self) -> Part:
         summary = {
             "format": SUMMARY_FORMAT,
-            "answer": self._sentence(),
-            "caveats": self._caveats(),
+            **self.answer().summary,
             "signal": bool(self._marks),
             "event_kind": self._events.kind.value,
             "mapped": self._map.signal.kind.value,
@@ -158,7 +166,7 @@ class _MapReport:
         first, *others = self._marks
         clauses = [f"{self._clause(first)} in {self._samples[0]} than in {self._samples[1]}"]
         clauses += [self._clause(m) for m in others if m.kind != first.kind and m.z > 0][:1]
-        return _capitalized(", and ".join(clauses)) + "."
+        return capitalized(", and ".join(clauses)) + "."
 
     def _clause(self, mark: Mark) -> str:
         subject = self._subject if mark.z > 0 else f"less {self._subject}"
@@ -172,25 +180,33 @@ class _MapReport:
         return f"{side} of the {self._words.sites[zone.site.name]}"
 
     def _caveats(self) -> list[str]:
-        notes = []
-        if self._marks:
-            mark = self._marks[0]
+        caveats = []
+        if self._marks and not self._classed.is_balanced:
+            caveats.append(
+                "The unchanged events could not be matched closely on inclusion and reads, which "
+                "may explain part of the difference."
+            )
+        if not self._marks and (fewest := min(map(self._classed.count, CHANGED))) < _FEW:
+            caveats.append(f"In a class of {fewest} events, only a strong effect could show.")
+        if not self._settings.samples:
+            caveats.append(
+                "Check which sample is which, such as knockdown and control. The option --samples "
+                "names them."
+            )
+        return caveats
+
+    def _notes(self) -> list[str]:
+        noun, notes = self._words.noun, []
+        for mark in self._marks[:1]:
             own, _, unchanged = self._zone_row(mark.zone, mark.kind)
             reach = len(mark.zone.site.offsets[mark.zone.columns])
             notes.append(
-                f"In the {reach} nt there, the {self._measure} is {own}, against {unchanged} for "
-                f"unchanged {self._words.noun}. That is an association, and does not prove a cause."
+                f"In the {reach} nt {self._place(mark.zone)}, the {self._measure} is {own} for "
+                f"those that {self._words.outcomes[mark.kind]}, against {unchanged} for unchanged "
+                f"{noun}. That is an association, and does not prove a cause."
             )
-            if not self._classed.is_balanced:
-                notes.append(
-                    "The unchanged events could not be matched closely on inclusion and reads, "
-                    "which may explain part of the difference."
-                )
-        elif (fewest := min(map(self._classed.count, CHANGED))) < _FEW:
-            notes.append(f"In a class of {fewest} events, only a strong effect could show.")
-        hint = "" if self._settings.samples else " Check which is which; --samples names them."
-        notes.append(f"Up and down mean inclusion in {' less that in '.join(self._samples)}.{hint}")
-        return notes
+        first, second = self._samples
+        return [*notes, f"Up means more inclusion in {first} than in {second}, and down less."]
 
     def _zone_row(self, zone: Zone, first: EventClass = EventClass.UP) -> list[str]:
         """The class `first`, the other changed class, and the unchanged."""
@@ -201,8 +217,7 @@ class _MapReport:
         return ["–" if np.isnan(mean) else format(mean, style) for mean in means]
 
     def _figure(self) -> Figure:
-        fates = [f"{each} in {self._samples[0]}" for each in self._words.outcomes] + ["unchanged"]
-        labels = {kind.key: f"{self._classed.count(kind):,} {fates[kind]}" for kind in EventClass}
+        labels = {k.key: f"{self._classed.count(k):,} {self._fates[k]}" for k in EventClass}
         caption = (
             f"The {self._measure} in a sliding window of {WINDOW} nt. The bands come from "
             f"{self._settings.permutations:,} shuffles of the classes, and hold across all "
@@ -212,7 +227,7 @@ class _MapReport:
             smoothed_table(self._map),
             classes=labels,
             sites={site.name: self._words.sites[site.name] for site in self._map.sites},
-            y_label=_capitalized(self._measure),
+            y_label=capitalized(self._measure),
             caption=caption,
         )
 
@@ -225,13 +240,15 @@ class _MapReport:
             for mark in self._marks
         ]
         columns = ("Class", "Has", "Where", "Nucleotides from the splice site", "z")
-        return [Table(columns, rows, "Where a class leaves its band.")] if rows else []
+        caption = "The stretches where a class differs from the unchanged by more than chance."
+        return [Table(columns, rows, caption)] if rows else []
 
     def _zone_table(self) -> Table:
         rows = [(self._place(zone), *self._zone_row(zone)) for zone in self._map.zones]
         caption = (
             f"The {self._measure} in the {INTO_EXON} nt of exon or the {INTO_INTRON} nt of intron "
-            "beside each splice site. events.tsv has these figures for each event."
+            "beside each splice site. The unchanged are weighted to resemble the changed. "
+            "events.tsv has these figures for each event."
         )
         return Table(("Where", *(kind.key.capitalize() for kind in EventClass)), rows, caption)
 
@@ -254,7 +271,8 @@ class _MapReport:
             f"{self._subject} {self._place(mark.zone)} than the average unchanged one. "
             "events.tsv has every event."
         )
-        table = Table(("Gene", "Place", "Change"), rows.head(_MOST_LISTED).rows())
+        columns = ("Gene", "Position", "Change in inclusion")
+        table = Table(columns, rows.head(_MOST_LISTED).rows(), searchable=True)
         return [Section("Candidate targets", [lead, table])]
 
     def _class_items(self) -> list[Item]:
@@ -275,10 +293,6 @@ class _MapReport:
             "that are alike in this.",
             Table(("Class", "Events", "Mean inclusion", "Reads (geometric mean)"), rows),
         ]
-
-
-def _capitalized(text: str) -> str:
-    return text[0].upper() + text[1:]
 
 
 def _mark_summary(mark: Mark) -> dict[str, Any]:

@@ -42,10 +42,10 @@ def structure_part(motifs: Sequence[FoundMotif]) -> Part:
     """The first motif gets a figure, and so does any other that has a structure."""
     structures = [found.structure for found in motifs if found.structure]
     items: list[Item] = [
-        f"Held-out sites were folded with ViennaRNA, with {FLANK} nt on each side. These are "
-        "predictions. A structure is named only where bound sites have clearly more of it than "
-        "unbound sites of the same core, and than they have themselves with shuffled flanks.",
-        *map(_sentence, structures),
+        f"A sample of each motif's held-out sites was folded with ViennaRNA, with {FLANK} nt on "
+        "each side. These are predictions. A structure is named only if bound sites have it "
+        "clearly more often than the same motif has where it is unbound, or with shuffled flanks.",
+        *(_sentence(found.word, found.structure) for found in motifs if found.structure),
     ]
     for rank, found in enumerate(motifs, 1):
         if found.structure and (rank == 1 or found.structure.shape):
@@ -77,7 +77,7 @@ def _table(structure: Structure) -> pl.DataFrame:
     return pl.concat(frames).fill_nan(None)
 
 
-def _sentence(structure: Structure) -> str:
+def _sentence(motif: str, structure: Structure) -> str:
     shape, word = structure.shape or Shape.UNPAIRED, structure.core.consensus
     bound, unbound, shuffled = (each.chance(shape) for each in _sets(structure).values())
     verdict = (
@@ -86,7 +86,7 @@ def _sentence(structure: Structure) -> str:
         else "has no structure that clearly sets its bound sites apart"
     )
     return (
-        f"{structure.core.name} {verdict}. At {len(structure.bound.groups)} bound sites, a "
+        f"{motif} {verdict}. At {len(structure.bound.groups)} bound sites, a "
         f"nucleotide of {word} is {_STATES[shape]} with a probability of {bound:.2f}. At unbound "
         f"sites it is {unbound:.2f}, and with shuffled flanks {shuffled:.2f}."
     )

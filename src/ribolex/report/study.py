@@ -20,7 +20,7 @@ from ribolex.report.crosslinks import crosslinks_part, without_sites
 from ribolex.report.heldout import heldout_part, sites_part
 from ribolex.report.models import model_part
 from ribolex.report.motif_tables import motif_tables
-from ribolex.report.motifs import motif_part
+from ribolex.report.motifs import atlas_part, motif_part
 from ribolex.report.part import Answer, Page, Part, Section
 from ribolex.report.peaks import peaks_part
 from ribolex.report.places import places_part
@@ -35,35 +35,40 @@ def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
     headline = answer(analysis, judgement, provenance.options["name"])
     lead = {
         "format": SUMMARY_FORMAT,
-        "answer": headline.sentence,
+        **headline.summary,
         "verdict": judgement.verdict,
         "doubts": judgement.doubts,
-        "caveats": headline.caveats,
         "signal": analysis.signal,
     }
     places = analysis.places
     assert places
-    overlap, profiles = study.detail(Overlap), places_part(places.profiles, study)
-    regions = peaks_part(study.detail(PeakWindows))
+    overlap, regions = study.detail(Overlap), peaks_part(study.detail(PeakWindows))
+    what = [
+        _motifs_part(analysis, overlap),
+        structure_part(analysis.found.motifs) if analysis.folded else Part(),
+        crosslinks_part(study, analysis.crosslinks),
+        words_part(places.words, study),
+    ]
+    where = [
+        replace(regions, sections=()) if overlap else regions,
+        places_part(places.profiles, study),
+    ]
     place_leads = analysis.location is not None and judgement.verdict is not Verdict.BINDS
     parts = [
         Part(summary=lead),
-        profiles if place_leads else Part(),
-        motif_part(analysis.found, study),
-        structure_part(analysis.found.motifs) if analysis.folded else Part(),
-        _reverse_part(analysis.reverse, overlap) if analysis.reverse and overlap else Part(),
         conditions_part(overlap, places.words_by_condition),
-        crosslinks_part(study, analysis.crosslinks),
-        words_part(places.words, study),
-        replace(regions, sections=()) if overlap else regions,
-        Part() if place_leads else profiles,
-        targets_part(places),
-        *([sites_part(fitted), heldout_part(fitted)] if fitted else []),
+        *([*reversed(where), *what] if place_leads else [*what, *where]),
+        targets_part(places, study),
+        sites_part(fitted) if fitted else Part(),
+        atlas_part(analysis.found, study),
+        heldout_part(fitted) if fitted else Part(),
         account_part(study),
         controls_part(study),
         _internals_part(fitted) if fitted else Part(),
         provenance_part(provenance),
     ]
+    if overlap:
+        title = f"{overlap.first.name} and {overlap.second.name}"
     return Page(title, headline, Part.join(parts))
 
 
@@ -99,10 +104,14 @@ def dataset_part(study: Study, provenance: Provenance) -> Part:
     )
 
 
-def _reverse_part(reverse: Analysis, overlap: Overlap) -> Part:
-    part = motif_part(reverse.found, reverse.study, prefix="control_")
-    title = f"Motifs of {overlap.second.name}"
-    return replace(part, sections=[Section(title, part.sections[0].items)])
+def _motifs_part(analysis: Analysis, overlap: Overlap | None) -> Part:
+    if overlap is None or analysis.reverse is None:
+        return motif_part(analysis.found, analysis.study)
+    sides = zip((analysis, analysis.reverse), overlap, ("", "control_"), strict=True)
+    return Part.join(
+        motif_part(each.found, each.study, prefix=prefix, title=f"motifs of {side.name}")
+        for each, side, prefix in sides
+    )
 
 
 def _internals_part(fitted: Fitted) -> Part:

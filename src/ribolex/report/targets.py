@@ -3,21 +3,24 @@
 import polars as pl
 
 from ribolex.core.loci import Region
+from ribolex.core.study import Study
 from ribolex.inference.places import Places
+from ribolex.report.account import describe_sides
 from ribolex.report.part import Item, Part, Section, Table
 
 _MOST_GENES = 20_000
 _SHOWN_GENES, _SHOWN_REPEATS = 10, 8
 
 
-def targets_part(places: Places) -> Part:
+def targets_part(places: Places, study: Study) -> Part:
     tables = {"motif_sites.bed": places.motif_sites}
     sections, summary = [], {}
     if targets := places.targets:
         tables["peaks.tsv"] = targets.peaks
         if targets.genes is not None:
             tables["genes.tsv"] = targets.genes
-            sections.append(Section("Target genes", _gene_items(targets.genes, len(targets.peaks))))
+            peaks = f"{len(targets.peaks):,} {describe_sides(study)[0]}"
+            sections.append(Section("Target genes", _gene_items(targets.genes, peaks)))
             summary["targets"] = {"genes": len(targets.genes)}
         if (repeats := targets.repeats) is not None:
             tables["repeats.tsv"] = repeats
@@ -29,7 +32,7 @@ def targets_part(places: Places) -> Part:
     return Part(sections, summary, tables=tables)
 
 
-def _gene_items(genes: pl.DataFrame, peaks: int) -> list[Item]:
+def _gene_items(genes: pl.DataFrame, peaks: str) -> list[Item]:
     if genes.is_empty():
         return ["No peak lies in a gene."]
     regions = [region for region in Region if region.key in genes.columns]
@@ -45,14 +48,17 @@ def _gene_items(genes: pl.DataFrame, peaks: int) -> list[Item]:
     }
     if genes["gene_id"].equals(genes["gene_name"]):
         del columns["Gene ID"]
-    shown = pl.DataFrame({name: each for name, each in columns.items() if each.count()})
     text = (
-        f"Of the {peaks:,} peaks, {genes['peaks'].sum():,} lie in {len(genes):,} "
+        f"Of the {peaks} that were used, {genes['peaks'].sum():,} lie in {len(genes):,} "
         f"gene{'s' * (len(genes) > 1)}. Long and highly expressed genes collect more peaks. "
         "genes.tsv and peaks.tsv list them all, and motif_sites.bed opens in a genome browser."
     )
-    rows = shown.head(_MOST_GENES).rows()
-    return [text, Table(shown.columns, rows, shown=_SHOWN_GENES, searchable=True)]
+    caption = (
+        "A gene's best site is the one in its peaks that the model scores highest. Without a model "
+        "that shows a signal, it is the best match to the first motif."
+    ) * bool(genes["best_site"].count())
+    cells = {heading: each.head(_MOST_GENES).to_list() for heading, each in columns.items()}
+    return [text, Table.of(cells, caption, shown=_SHOWN_GENES, searchable=True)]
 
 
 def _repeat_items(repeats: pl.DataFrame, peaks: int, *, annotated: bool) -> list[Item]:

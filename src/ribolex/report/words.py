@@ -7,21 +7,19 @@ from ribolex.core.metrics import ALPHA, log10_tail
 from ribolex.core.study import Study
 from ribolex.inference.words import WORDS, K, Words
 from ribolex.plot.charts import heat_map
-from ribolex.report.account import subjects_of
+from ribolex.report.account import describe_sides
 from ribolex.report.part import Part, Section
-from ribolex.study.controls.overlap import Overlap
 
 _DRAWN, _NAMED = 15, 3
+_LEAST_RANGE = 2
+"""The colours span at least this log2 enrichment, so that noise stays pale."""
 
 
 def words_part(words: Words | None, study: Study) -> Part:
     if words is None:
         return Part()
-    subjects = subjects_of(study)
+    subjects, controls = describe_sides(study)[0], study.control.description
     origin = "the peak's anchor" if study.anchors else "the sequence's middle"
-    overlap, controls = study.detail(Overlap), study.control.description
-    if overlap:
-        subjects, controls = f"peaks of {overlap.first.name}", f"those of {overlap.second.name}"
     leading = words.table.head(_DRAWN)
     logs = np.log2(words.by_offset[:_DRAWN]).round(3)
     figure = heat_map(
@@ -30,10 +28,10 @@ def words_part(words: Words | None, study: Study) -> Part:
             pl.DataFrame(logs, list(map(str, words.offsets)), orient="row")
         ),
         x_label=f"Offset of the {K}-mer's middle from {origin} (nt)",
-        value_label="log2 enrichment",
-        caption=f"The {_DRAWN} {K}-mers that are most clearly enriched, and where. They were "
+        value_label="log₂ enrichment",
+        caption=f"The {_DRAWN} highest-ranking {K}-mers, and where each is enriched. They were "
         "chosen and counted in the same sequences, so some red is to be expected by chance.",
-        diverging=True,
+        least_range=_LEAST_RANGE,
     )
     text = _sentence(leading, subjects, controls)
     return Part([Section(f"{K}-mers", [text, figure])], tables={"words.tsv": words.table})

@@ -48,9 +48,9 @@ def contexts_part(explanation: ContextsExplanation) -> Part:
     introduction = (
         f"Each sequence was cut into overlapping contexts of {explanation.context_length} "
         f"nucleotides: a target of {explanation.target_width} between two flanks. At first every "
-        "context of a bound sequence counts as positive. Each round of relabeling then keeps only "
-        "those that the last network scored as bound, and trains on these. What remains marks the "
-        "regions that the model relies on."
+        "context of a bound sequence is labelled bound, or positive. Each round of relabeling "
+        "then keeps only those that the last network scored as bound, and trains on these. What "
+        "remains marks the regions that the model relies on."
     )
     section = Section("The contexts model", [introduction, *parts.sections])
     return Part([section], {"contexts": parts.summary}, parts.files, parts.tables)
@@ -66,10 +66,9 @@ def _stages(stages: Stages, bag_score: str) -> Part:
     overview = Table(
         list(_STAGE_COLUMNS.values()),
         means.select(*_STAGE_COLUMNS).fill_null(math.nan).rows(),
-        "Held-out figures, as means over the folds. No context has a known label, so the instance "
-        "AUPR only says how well a stage agrees with the labels before it. The global witness rate "
-        "is the share of all contexts that score as positive, and the local rate is that share "
-        "within a bound sequence.",
+        f"Held-out figures, as means over the folds. {BASELINE} counts the words of whole "
+        f"sequences, and {INHERITED} is the network before any relabeling. No context has a known "
+        "label, so the instance AUPR only says how well a stage agrees with the labels before it.",
     )
     summary = {
         "stages": means.with_columns(pl.col(pl.Float64).round(6)).to_dicts(),
@@ -104,7 +103,7 @@ def _by_round(means: pl.DataFrame) -> list[Figure]:
             x_label="Round of relabeling",
             y_label="Witness rate",
             y_range=(0, 1),
-            caption="The share of contexts that stay positive. Round 0 is the baseline's.",
+            caption="The share of contexts still labelled bound. Round 0 is the baseline's.",
         ),
         line_chart(
             "contexts_generalization",
@@ -129,7 +128,7 @@ def _local_rates(stages: Stages) -> Figure:
         x_label="Local witness rate",
         y_label="Share of bound sequences",
         x_range=(0, 1),
-        caption="How much of each bound sequence scores as positive.",
+        caption="How much of each bound sequence scores as bound.",
         width=5,
     )
 
@@ -151,7 +150,8 @@ def _by_fold(stages: Stages, bag_score: str) -> Table:
     return Table(
         [*columns, "Bag AUPR", "Local witness rate", "Generalization gap"],
         rows,
-        "Each fold's model on the sequences that it never saw.",
+        "Each fold's model on the sequences that it never saw, with the round of relabeling that "
+        "it kept, and the rule that ended its rounds.",
     )
 
 

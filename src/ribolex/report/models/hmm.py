@@ -15,7 +15,7 @@ from ribolex.report.part import Item, Part, Section, Table
 
 _NOTHING = "The hidden Markov model found no pattern in the sequences beyond their composition."
 _GRAPH = (
-    "Each circle is a state, with its letters in proportion; pale letters are much like the "
+    "Each circle is a state, with its {} in proportion. They are pale where they are much like the "
     "background's. Thicker arrows are likelier. Dashed arrows show where the motif usually begins "
     "and ends, and dashed circles only describe what lies around it."
 )
@@ -24,7 +24,7 @@ _GRAPH = (
 def hmm_part(hmm: HmmExplanation) -> Part:
     items: list[Item] = [_NOTHING]
     if hmm.in_motif.any():
-        graph = state_graph("hmm_states", hmm, caption=_GRAPH)
+        graph = state_graph("hmm_states", hmm, caption=_GRAPH.format(hmm.alphabet.units))
         items = [_overview(hmm), graph, *_cycles(hmm), *_branches(hmm)]
     summary = {
         "states": len(hmm.transitions),
@@ -43,7 +43,7 @@ def hmm_part(hmm: HmmExplanation) -> Part:
 def _overview(hmm: HmmExplanation) -> str:
     sentences = [
         f"The hidden Markov model has {hmm.size} states besides the background. A sequence walks "
-        "along the arrows, and takes one letter from each state that it passes."
+        f"along the arrows, and takes one of its {hmm.alphabet.units} from each state."
     ]
     if hmm.cycles:
         main = hmm.cycles[0]
@@ -77,6 +77,8 @@ def _cycles(hmm: HmmExplanation) -> list[Section]:
         "A cycle is a repeat. Sequences and Controls are the held-out shares that go all the way "
         "round it; where the two are alike, the repeat is not special to your sequences. Turns is "
         "how often such a sequence goes round, and Steps is the cycle's share of the motif's steps."
+    ) + " In a cycle, a capital is over 50% likely, a small letter over 20%, and x is anything." * (
+        hmm.alphabet.name == "protein"
     )
     return [Section("Cycles", [Table(columns, rows, caption)])] if rows else []
 
@@ -117,8 +119,8 @@ def _sizes(hmm: HmmExplanation) -> list[Section]:
             caption=caption,
         )
         for column, label, caption in (
-            ("auroc", "AUROC", "Accuracy by size."),
-            ("gain", "Nats per sequence", "Log-likelihood by size, less the background's."),
+            ("auroc", "AUROC", "Accuracy by the number of states."),
+            ("gain", "Log-likelihood gain (nats)", "Fit per sequence, beyond the background's."),
         )
     ]
     how = (

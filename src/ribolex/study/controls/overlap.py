@@ -90,5 +90,8 @@ def name_first_side(study: Study, name: str) -> Study:
 
 def _names(sides: Sequence[Selection]) -> list[str]:
     """By the names of their files, and by their paths where those are the same."""
-    stems = [" + ".join(source.stem for source in side.sources) for side in sides]
+    stems = [
+        " + ".join(each.stem for each in side.sources if each.files()) or f"condition {number}"
+        for number, side in enumerate(sides, 1)
+    ]
     return stems if stems[0] != stems[1] else [side.source for side in sides]

@@ -1,0 +1,43 @@
+"""What the sentences of a report say, against what was planted and what its tables hold."""
+
+import polars as pl
+from genomes import make_world
+from planted import plant, random_strings
+
+import ribolex
+from ribolex.report.part import Table
+
+
+def text_of(result):
+    return result.files["report.html"]
+
+
+def test_a_table_leaves_out_only_the_columns_that_hold_nothing():
+    table = Table.of({"a": [0, 0], "b": ["", None], "c": [None, "x"]})
+    assert (table.columns, table.rows) == (["a", "c"], [(0, None), (0, "x")])
+
+
+def test_the_first_screens_enrichment_is_explained_under_its_motif(rng):
+    bound, _ = plant(rng, random_strings(rng, 200, 60), "UGCAUGU")
+    result = ribolex.motifs(bound, control=random_strings(rng, 200, 60), threads=1)
+    text, word = text_of(result), result.summary["motifs"][0]["word"]
+    enrichment = text.partition("×</dt>")[0].rpartition("<dt>")[2]
+    assert f"Exactly {word} is in " in text
+    assert f"or {enrichment} times as often" in text
+    assert "Merged" not in text
+
+
+def test_two_frames_are_named_as_conditions(tmp_path, rng):
+    world = make_world(tmp_path, rng, 20, isoforms=False)
+    first, second = (
+        pl.DataFrame(
+            [(t.chrom, t.positions[at], t.positions[at] + 1, t.strand) for t in world.transcripts],
+            ["chrom", "start", "end", "strand"],
+            orient="row",
+        )
+        for at in (-400, -100)
+    )
+    result = ribolex.motifs(first, control=second, genome=tmp_path / "genome.fa", threads=1)
+    assert "frame" not in result.summary["answer"]
+    for heading in ("<span>condition 1 and condition 2", "<h2>Motifs of condition 1"):
+        assert heading in text_of(result)
