@@ -114,6 +114,13 @@ def test_the_word_sequence_alone_makes_no_table_of_peaks(tmp_path, text, kind):
     assert kind_of(Source(tmp_path / "input")) == kind
 
 
+def test_peaks_named_by_their_word_are_peaks_wherever_the_sample_ends(tmp_path):
+    row = "chr1\t100\t130\tTGCATG\t0\t+\n"
+    for shift in range(len(row)):
+        (tmp_path / "input").write_text("#" * shift + "\n" + row * 4000)
+        assert kind_of(Source(tmp_path / "input")) == "peaks"
+
+
 def test_coding_peaks_get_dicodon_controls_of_the_same_protein(tmp_path, rng):
     world = make_world(tmp_path, rng, 20, isoforms=False).save()
     where = {"genome": tmp_path / "genome.fa", "annotation": tmp_path / "genes.gtf"}

@@ -45,7 +45,8 @@ def kind_of(source: Source, columns: str | None = None) -> Literal["fasta", "tab
 def _holds_sequences(table: Table) -> bool:
     """Beside positions, only a column that is plainly called `sequence` makes it so."""
     if not table.headings:
-        is_bed = not coordinates(table.column(2)).has_nulls() and table.width > 3
+        whole = max(len(table) - 1, 1)  # The sample's last row may be cut short.
+        is_bed = not coordinates(table.column(2).head(whole)).has_nulls() and table.width > 3
         return not is_bed and bool(sequence_table.nucleotide_columns(table))
     if "start" in table and "end" in table:
         plain = (table.column(index) for index in table.fits.get("plain", ()))
