@@ -9,7 +9,7 @@ from planted import study_of
 from ribolex.core.metrics import auroc
 from ribolex.core.sequences import Sequences
 from ribolex.inference.accuracy import measure
-from ribolex.inference.sites import PEAK_RADIUS, Calibration, Rescaling, find_peaks
+from ribolex.inference.sites import PEAK_RADIUS, Calibration, Rescaling, find_peaks, peaks_above
 
 
 @given(st.lists(st.text("ACGN", max_size=40), min_size=1, max_size=4), st.integers(0, 1000))
@@ -25,6 +25,16 @@ def test_peaks_agree_with_their_definition(strings, seed):
             if letter != "N" and first + near.index(max(near)) == i:
                 expected.append(offset + i)
     assert find_peaks(sequences, scores).tolist() == expected
+
+
+@given(st.lists(st.text("ACGN", max_size=40), min_size=1, max_size=4), st.integers(0, 1000))
+def test_peaks_of_many_columns_are_those_of_each_alone(strings, seed):
+    sequences, least = Sequences.from_strings(strings), np.array([-np.inf, 4, 7, np.inf])
+    scores = np.random.default_rng(seed).integers(0, 9, (len(sequences.codes), 4)).astype("f4")
+    positions, columns = peaks_above(sequences, scores, least)
+    for column, own in enumerate(scores.T):
+        peaks = find_peaks(sequences, own)
+        assert positions[columns == column].tolist() == peaks[own[peaks] > least[column]].tolist()
 
 
 def test_a_rate_is_the_count_of_control_peaks_as_high(rng):

@@ -137,10 +137,9 @@ def inspect(
     if not isinstance(sequence, str):
         raise UsageError(f"Expected one sequence as a string, not {type(sequence).__name__}.")
     predictor = open_model(model, device=device, atlas=atlas)
-    if isinstance(predictor, Atlas):
-        predictor = AtlasPanel(predictor).strongest(load_sequences([sequence], RNA))
-    record = load_sequences([sequence], predictor.alphabet)
-    if not predictor.can_score(record)[0]:
-        least = max(predictor.min_length, 1)
+    record = load_sequences([sequence], RNA if isinstance(predictor, Atlas) else predictor.alphabet)
+    if record.known_lengths[0] < (least := max(predictor.min_length, 1)):
         raise InputError(f"The model needs a sequence with at least {least} known positions.")
+    if isinstance(predictor, Atlas):
+        predictor = AtlasPanel(predictor).strongest(record)
     return Inspection(predictor, record)

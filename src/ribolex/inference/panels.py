@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from ribolex.core.alphabet import RNA, Alphabet
-from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, texts
+from ribolex.core.arrays import Bools, Ints, offsets_of, texts
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
-from ribolex.inference.atlas.experiments import calibration_of, experiment_model
+from ribolex.inference.atlas.experiments import experiment_model, sites_of_all
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.scanning import ModelScan, cut_pieces
 from ribolex.inference.sites import PEAK_RADIUS, Sites
@@ -91,18 +91,15 @@ class AtlasPanel(Panel):
             for each, motif in zip(atlas.experiments, atlas.clear_motifs, strict=True)
         ]
 
-    @cached_property
-    def models(self) -> list[TrainedModel]:
-        return [experiment_model(self.atlas, column) for column in range(len(self.binders))]
-
     def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
-        return _sites_of_each(
-            self.models, sequences, self.atlas.scanner.scores(sequences), max_rate
-        )
+        scores = self.atlas.scanner.scores(sequences)
+        return sites_of_all(self.atlas, sequences, scores, self.atlas.thresholds, max_rate)
 
-    def strongest(self, sequences: Sequences) -> TrainedModel:
-        """The experiment with the highest site score here."""
-        best = self.atlas.scanner.scores(sequences).max(axis=0, initial=-np.inf)
+    def strongest(self, rna: Sequences) -> TrainedModel:
+        """The experiment with the highest site score in one RNA, which must not be empty."""
+        best = np.full(len(self.binders), -np.inf)
+        for piece, (start,), (end,) in cut_pieces(rna, core=_CORE, margin=REACH, letters=1):
+            best = np.maximum(best, self.atlas.scanner.scores(piece)[start:end].max(axis=0))
         return experiment_model(self.atlas, int(best.argmax()))
 
 
@@ -111,24 +108,9 @@ class WordPanel(AtlasPanel):
 
     reach = WORD
 
-    @cached_property
-    def _by_words(self) -> list[TrainedModel]:
-        scales = map(calibration_of, self.atlas.word_thresholds)
-        return [replace(m, calibration=each) for m, each in zip(self.models, scales, strict=True)]
-
     def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
         scores = self.atlas.scanner.words(sequences)
-        return _sites_of_each(self._by_words, sequences, scores, max_rate)
-
-
-def _sites_of_each(
-    models: Sequence[TrainedModel], sequences: Sequences, scores: Floats, max_rate: float
-) -> tuple[Sites, Ints]:
-    found = [
-        model.sites(sequences, max_rate, scores=own)
-        for model, own in zip(models, np.ascontiguousarray(scores.T), strict=True)
-    ]
-    return Sites.concatenate(found), np.repeat(np.arange(len(found)), list(map(len, found)))
+        return sites_of_all(self.atlas, sequences, scores, self.atlas.word_thresholds, max_rate)
 
 
 class MotifPanel(Panel):

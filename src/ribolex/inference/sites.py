@@ -48,6 +48,30 @@ def _mark_peaks(codes: Codes, offsets: Ints, unknown: int, scores: Floats, is_pe
             position = rival  # The letters passed over are no higher, and come later.
 
 
+def peaks_above(sequences: Sequences, scores: Floats, least: Floats) -> tuple[Ints, Ints]:
+    """`find_peaks` of each column of position × column scores, where they exceed its `least`.
+
+    Returns the positions and their columns. Few scores are so high, and only those are looked at.
+    """
+    positions, columns = np.divmod(np.flatnonzero(scores > least), scores.shape[1])
+    records = np.searchsorted(sequences.offsets, positions, side="right") - 1
+    is_peak = sequences.codes[positions] != sequences.alphabet.size
+    _unmark_beaten(sequences.offsets, scores, records, positions, columns, is_peak)
+    return positions[is_peak], columns[is_peak]
+
+
+@kernel
+def _unmark_beaten(
+    offsets: Ints, scores: Floats, records: Ints, positions: Ints, columns: Ints, is_peak: Bools
+) -> None:
+    for i in range(len(positions)):
+        position, own = positions[i], scores[:, columns[i]]
+        for earlier in range(max(position - PEAK_RADIUS, offsets[records[i]]), position):
+            is_peak[i] &= own[earlier] < own[position]
+        for later in range(position + 1, min(position + PEAK_RADIUS + 1, offsets[records[i] + 1])):
+            is_peak[i] &= own[later] <= own[position]
+
+
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """Ascending peak scores, each with how many peaks that high an unbound kilobase has."""

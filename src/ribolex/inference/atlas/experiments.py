@@ -5,18 +5,20 @@ import difflib
 import numpy as np
 import polars as pl
 
-from ribolex.core.arrays import Floats
+from ribolex.core.arrays import Floats, Ints
 from ribolex.core.errors import UsageError
 from ribolex.core.progress import track
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks
 from ribolex.inference.predictor import Recipe, TrainedModel
-from ribolex.inference.sites import PEAK_RADIUS, Calibration
+from ribolex.inference.sites import PEAK_RADIUS, Calibration, Sites, peaks_above
 from ribolex.models.atlas.atlas import CONTROL, RATES, Atlas
 from ribolex.models.atlas.model import KIND, MIN_LENGTH, ExperimentModel, middle_windows
 from ribolex.models.atlas.sites import WINDOW
 
 _BATCH = 1 << 12
+_RATES = np.append(1000 / (PEAK_RADIUS + 1), RATES)
+"""The rate of a peak that exceeds none of an experiment's thresholds, one of them, and so on."""
 
 
 def choose(atlas: Atlas, wanted: str) -> Atlas:
@@ -31,10 +33,25 @@ def choose(atlas: Atlas, wanted: str) -> Atlas:
     )
 
 
-def calibration_of(thresholds: Floats) -> Calibration:
+def sites_of_all(
+    atlas: Atlas, sequences: Sequences, scores: Floats, thresholds: Floats, max_rate: float
+) -> tuple[Sites, Ints]:
+    """The sites that each `experiment_model` would find in its column of scores, and whose they
+    are. `thresholds` is experiment × rate, for scores of this kind."""
+    floors = np.pad(thresholds, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+    flat, columns = peaks_above(sequences, scores, floors[:, np.sum(max_rate < _RATES)])
+    heights = scores[flat, columns]
+    rates = _RATES[(thresholds[columns] < heights[:, None]).sum(axis=1)]
+    records = np.searchsorted(sequences.offsets, flat, side="right") - 1
+    peaks = flat - sequences.offsets[records]
+    spans = ExperimentModel(atlas.members, atlas.word_effects).site_spans(sequences, records, peaks)
+    return Sites(records, *spans, peaks, heights, rates), columns
+
+
+def _calibration(thresholds: Floats) -> Calibration:
     """From one experiment's row. Rates too low for its background to measure are left out."""
     measured = np.isfinite(thresholds)
-    return Calibration(thresholds[measured], np.append(1000 / (PEAK_RADIUS + 1), RATES[measured]))
+    return Calibration(thresholds[measured], _RATES[np.append(True, measured)])
 
 
 def experiment_model(atlas: Atlas, column: int) -> TrainedModel:
@@ -49,7 +66,7 @@ def experiment_model(atlas: Atlas, column: int) -> TrainedModel:
         signal=experiment.signal,
     )
     model = ExperimentModel(own.members, own.word_effects)
-    return TrainedModel(KIND, [model], calibration_of(own.thresholds[0]), atlas.background, recipe)
+    return TrainedModel(KIND, [model], _calibration(own.thresholds[0]), atlas.background, recipe)
 
 
 def score_windows(atlas: Atlas, sequences: Sequences) -> pl.DataFrame:
