@@ -5,6 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from splicing_events import SITES, SPAN, Simulation
 from word_model import word_predictor
 
@@ -78,6 +79,22 @@ def test_a_planted_effect_is_found(rng, write, kind, signal):
     assert result.summary["answer"].startswith("UACUAAC" if signal == "motifs" else "Predicted")
     assert {(mark["class"], mark["site"]) for mark in result.summary["marks"]} == {("up", site)}
     assert result.summary["marks"][0]["first"] <= offset + 10 <= result.summary["marks"][0]["last"]
+
+
+def test_batches_and_single_bytes_leave_a_map_as_it_is(rng, write, monkeypatch):
+    made = Simulation.of(rng)
+    peaks = write("peaks.bed", downstream_of_skipped(rng, made))
+    whole = ribolex.rnamap(made.table(), peaks=peaks, **QUICK)
+
+    def plain_terms(values):
+        return np.hstack([np.nan_to_num(values), ~np.isnan(values)])
+
+    monkeypatch.setattr("ribolex.inference.rnamap._EVENTS_AT_ONCE", 7)
+    monkeypatch.setattr("ribolex.inference.map_bands._terms", plain_terms)
+    parts = ribolex.rnamap(made.table(), peaks=peaks, **QUICK)
+    assert_frame_equal(parts.map, whole.map)
+    assert_frame_equal(parts.events, whole.events)
+    assert parts.summary["marks"] == whole.summary["marks"] != []
 
 
 def test_a_model_scores_only_as_many_unchanged_events_as_it_needs(rng, write, monkeypatch):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.arrays import Floats, Ints
+from ribolex.core.arrays import Array, Floats, Ints
 from ribolex.core.jit import kernel
 from ribolex.core.metrics import ALPHA
 from ribolex.core.threads import chunks
@@ -48,8 +48,7 @@ def chance_bands(
 
     `values` is event × step, with NaN for none, and `observed` has the classes' means.
     """
-    known = ~np.isnan(values)
-    terms = np.hstack([np.where(known, values, 0), known], dtype=np.float32)
+    terms = _terms(values)
     sums = np.stack([_shuffled_sums(terms, classed, kind, permutations, rng) for kind in CHANGED])
     totals, counts = np.split(sums, 2, axis=2)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -63,8 +62,21 @@ def chance_bands(
     return Bands(expected, spread, (observed[: len(CHANGED)] - expected) / spread, limit)
 
 
+def _terms(values: Floats) -> Array:
+    """Each event's values, with 0 for none, and then 1 for each that it has.
+
+    Shuffling waits on memory, so values that are all 0 or 1 take a byte each.
+    """
+    known = ~np.isnan(values)
+    is_binary = ((values == 0) | (values == 1) | ~known).all()
+    terms = np.zeros((len(values), 2, values.shape[1]), np.uint8 if is_binary else np.float32)
+    np.copyto(terms[:, 0], values, casting="unsafe", where=known)
+    terms[:, 1] = known
+    return terms.reshape(len(values), -1)
+
+
 def _shuffled_sums(
-    terms: Floats, classed: ClassedEvents, kind: EventClass, permutations: int, rng: Generator
+    terms: Array, classed: ClassedEvents, kind: EventClass, permutations: int, rng: Generator
 ) -> Floats:
     """Permutation × column: the sums over as many events from each stratum as the class has."""
     sums, members = np.zeros((permutations, terms.shape[1])), classed.classes == kind
@@ -78,7 +90,7 @@ def _shuffled_sums(
 
 
 @kernel
-def _add_draws(terms: Floats, pool: Ints, uniform: Floats, sums: Floats) -> None:
+def _add_draws(terms: Array, pool: Ints, uniform: Floats, sums: Floats) -> None:
     """Add to each row of `sums` the terms of a draw without replacement (Fisher and Yates)."""
     for permutation in range(len(uniform)):
         total = sums[permutation]

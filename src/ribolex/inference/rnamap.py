@@ -97,7 +97,7 @@ class RnaMap:
 def make_map(
     classed: ClassedEvents, signal: Signal, permutations: int, *, rng: Generator
 ) -> RnaMap:
-    by_site = [_measure(classed, signal, site) for site in classed.events.sites]
+    by_site = (_measure(classed, signal, site) for site in classed.events.sites)
     values, reaching, windows, highest = (np.hstack(each) for each in zip(*by_site, strict=True))
     smoothed = classed.means(windows)
     bands = chance_bands(windows, smoothed, classed, permutations, rng=rng)
@@ -115,7 +115,7 @@ def _measure(
     events, weights, width = classed.events, classed.class_weights, len(site.offsets)
     places, reach, zones = events.windows(site), events.reach(site), _zones(site)
     sums = np.zeros((len(weights), width))
-    steps = np.zeros((len(events), width // STEP), np.float32)
+    windows = np.empty((len(events), width // STEP), np.float32)
     highest = np.zeros((len(events), len(zones)), np.float32)
     for chunk in chunks(len(events), _EVENTS_AT_ONCE):
         values = signal.values(places[chunk])
@@ -124,13 +124,15 @@ def _measure(
         rows, values = chunk.start + filled, values[filled].astype(np.float32)
         inside = _holds(reach[rows], np.arange(width), np.arange(width) + 1)
         sums += weights[:, rows] @ np.where(inside, values, 0)
-        steps[rows] = np.maximum.reduce([values[:, shift::STEP] for shift in range(STEP)])
+        steps = np.zeros_like(windows[chunk])
+        steps[filled] = np.maximum.reduce([values[:, shift::STEP] for shift in range(STEP)])
+        windows[chunk] = np.hstack([_windows(steps, reach[chunk], zone) for zone in zones])
         values[~inside] = -np.inf
         highest[rows] = np.column_stack([values[:, zone.columns].max(axis=1) for zone in zones])
     highest[~events.has(site)] = np.nan
     reaching = _depths(reach, weights > 0, width).astype(np.int64)
     means = np.where(reaching > 0, sums / np.maximum(_depths(reach, weights, width), 1e-9), np.nan)
-    return means, reaching, np.hstack([_windows(steps, reach, zone) for zone in zones]), highest
+    return means, reaching, windows, highest
 
 
 def _windows(steps: Floats, reach: Intervals, zone: Zone) -> Floats:
