@@ -25,6 +25,8 @@ from ribolex.study.splits.folds import Split
 _OTHER_SITES = Control("given", "other proteins' sites", made_up=False)
 _MOST_SITES, _CONTROL_POOL = 1_500, 3_000
 """Of each class in one search, and the sites from which every search takes its controls."""
+_MOST_OTHERS = 300
+"""Experiments that show a search what is common. Its time grows with the cube of their number."""
 _BLOCK, _FOLDS = 20_000, 4
 """Sites within a block of this many nucleotides count as related."""
 _SETTINGS = MotifSettings(max_motifs=3)
@@ -35,7 +37,9 @@ def learn_words(sites: TrainingSites, *, rng: Generator) -> dict[str, Array]:
     loci = [_loci(sites, experiment) for experiment in range(len(sites.names))]
     pool = rng.permutation(np.concatenate(loci))[:_CONTROL_POOL]
     rates = np.array([_rates(_study(sites, rows, pool)) for rows in loci])
-    atlas, usable = WordAtlas(sites.names, sites.proteins, rates, []), sites.controls(pool)
+    others = slice(None, None, -(-len(loci) // _MOST_OTHERS))
+    atlas = WordAtlas(sites.names[others], sites.proteins[others], rates[others], [])
+    usable = sites.controls(pool)
     found: list[tuple[int, FoundMotif]] = []
     for experiment in track(range(len(loci)), "Finding each experiment's motifs"):
         rows = rng.permutation(loci[experiment])[:_MOST_SITES]
