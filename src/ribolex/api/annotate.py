@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ribolex.api.commands import Annotate
-from ribolex.api.inputs import named_models, open_panels
+from ribolex.api.inputs import name_of, named_models, open_panels
 from ribolex.api.results import Output, deliver, open_folder, table
 from ribolex.api.running import command, running
 from ribolex.api.studies import provenance_of, start_checksums
@@ -17,7 +17,7 @@ from ribolex.genome.reference import open_reference
 from ribolex.inference.annotation import annotate_sequences
 from ribolex.io.text import Source
 from ribolex.report.annotation import annotation_page
-from ribolex.study.reading import load_sequences
+from ribolex.study.reading import join_within, sequence_batches
 
 __all__ = ["Annotation", "annotate"]
 
@@ -64,22 +64,18 @@ def annotate(request: Annotate) -> Annotation:
 
 def _rnas(request: Annotate, least: int) -> Records:
     if request.sequences is None:
-        batches = list(gene_sequences(open_reference(request), request.genes))
-        records = Records(Sequences.concatenate(batches), Ledger("--genes"))
+        source, batches = "--genes", gene_sequences(open_reference(request), request.genes)
     else:
-        source = request.sequences if isinstance(request.sequences, Source) else "The input"
-        records = Records(
-            load_sequences(request.sequences, RNA, request.columns), Ledger(str(source))
-        )
-    sequences, source = records.sequences, records.ledger.source
-    if not len(records):
+        source = name_of(request.sequences)
+        batches = sequence_batches(request.sequences, RNA, request.columns)
+    advice = "Annotate a part at a time, or use `ribolex scan atlas`, which takes any amount."
+    sequences = join_within(
+        batches, source, count=MOST_RNAS, nucleotides=MOST_NUCLEOTIDES, advice=advice
+    )
+    if not len(sequences):
         raise InputError(f"{source}: there are no sequences.")
-    if len(records) > MOST_RNAS or len(sequences.codes) > MOST_NUCLEOTIDES:
-        raise InputError(
-            f"{source}: over the limit of {MOST_RNAS:,} RNAs or {MOST_NUCLEOTIDES:,} nucleotides. "
-            "Split it, or use `ribolex scan atlas`, which has no limit."
-        )
     reason = f"fewer than {least} known nucleotides"
+    records = Records(sequences, Ledger(source))
     records = records.skip_unusable(sequences.known_lengths < least, reason)
     if skipped := records.ledger.skipped:
         log.warning(f"Skipped {len(skipped):,} of {len(sequences):,} sequences: {reason}.")

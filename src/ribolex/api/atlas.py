@@ -12,12 +12,17 @@ from ribolex.core.errors import InputError, RibolexError, UsageError
 from ribolex.core.progress import log, track
 from ribolex.genome.reference import Reference, open_reference, some_names
 from ribolex.genome.windows import peak_windows
-from ribolex.inference.atlas.building import check_trained_on, complete_atlas, train_members
+from ribolex.inference.atlas.building import (
+    check_experiment_count,
+    check_trained_on,
+    complete_atlas,
+    train_members,
+)
 from ribolex.inference.panels import AtlasPanel
 from ribolex.io.frames import as_source
 from ribolex.io.manifest import Row, cell_paths, read_manifest
 from ribolex.io.output import optional_output
-from ribolex.io.site_table import is_site_table, read_site_table
+from ribolex.io.site_table import FEWER_SITES, MOST_SITES, is_site_table, read_site_table
 from ribolex.io.text import Source
 from ribolex.io.tsv import format_tsv
 from ribolex.models.atlas.atlas import Atlas, open_atlas
@@ -111,16 +116,20 @@ def _peak_files(row: Row, manifest: Source) -> list[Source]:
 def _peak_sites(rows: list[Row], source: Source, request: AtlasBuild) -> pl.DataFrame:
     if request.genome is None:
         raise UsageError(f"{source} lists peaks. Pass the genome that they lie on as --genome.")
+    check_experiment_count(len(rows))
     known = {"positives", "protein", *_ROW_OPTIONS}
     if notes := sorted({column for row in rows for column in row.cells} - known):
         log.warning("%s: ignoring the columns %s.", source, ", ".join(notes))
     where = ReferenceSettings(genome=request.genome, annotation=request.annotation)
-    reference, tables = open_reference(where, keep=True), []
+    reference, tables, count = open_reference(where, keep=True), [], 0
     for row in track(rows, "Cutting windows"):
         try:
             tables.append(_row_sites(row, _peak_files(row, source), reference, request.anchor))
         except RibolexError as error:
             raise InputError.at(source, row.line, str(error)) from None
+        if (count := count + len(tables[-1])) > MOST_SITES:
+            cause = f"the rows so far are over the limit of {MOST_SITES:,} sites."
+            raise InputError.at(source, row.line, f"{cause} {FEWER_SITES}")
     return pl.concat(tables)
 
 

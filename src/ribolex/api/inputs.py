@@ -33,6 +33,11 @@ def is_path(given: object) -> TypeGuard[PathLike]:
     return isinstance(given, str | os.PathLike | Source)
 
 
+def name_of(given: object) -> str:
+    """What an error calls an input, which may be no file."""
+    return str(Source.of(given)) if is_path(given) else "The input"
+
+
 def open_model(
     given: ModelInput, *, device: str = "auto", atlas: PathLike | None = None
 ) -> TrainedModel | Atlas:

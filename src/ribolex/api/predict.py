@@ -3,7 +3,7 @@
 import polars as pl
 
 from ribolex.api.commands import Predict
-from ribolex.api.inputs import open_model
+from ribolex.api.inputs import name_of, open_model
 from ribolex.api.running import command, running
 from ribolex.core.alphabet import RNA
 from ribolex.core.progress import log, task
@@ -14,9 +14,13 @@ from ribolex.io.output import optional_output
 from ribolex.io.tsv import write_tsv
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.models.atlas.sites import WINDOW
-from ribolex.study.reading import load_sequences
+from ribolex.options.base import MAX_LETTERS
+from ribolex.study.reading import join_within, load_sequences, sequence_batches
 
 __all__ = ["predict"]
+
+MOST_SCORES = 250_000_000
+"""With an atlas, whose table holds a score for each window and experiment."""
 
 
 @command(Predict)
@@ -56,7 +60,13 @@ def _by_model(model: TrainedModel, request: Predict) -> pl.DataFrame:
 
 
 def _by_atlas(atlas: Atlas, request: Predict) -> pl.DataFrame:
-    records = load_sequences(request.sequences, RNA, request.columns)
+    records = join_within(
+        sequence_batches(request.sequences, RNA, request.columns),
+        name_of(request.sequences),
+        count=MOST_SCORES // len(atlas.names),
+        nucleotides=MAX_LETTERS,
+        advice="Score a part at a time, or find sites in any amount with `ribolex scan`.",
+    )
     if longer := int((records.lengths > WINDOW).sum()):
         log.warning(
             f"{longer:,} of {len(records):,} sequences are longer than {WINDOW} nt, and only their "

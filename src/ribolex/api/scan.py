@@ -11,7 +11,6 @@ import polars as pl
 from ribolex.api.commands import FindSites, MotifInput
 from ribolex.api.inputs import (
     is_model,
-    is_path,
     load_motifs,
     named_models,
     open_model,
@@ -19,7 +18,6 @@ from ribolex.api.inputs import (
     warn_without_signal,
 )
 from ribolex.api.running import command, running
-from ribolex.core.alphabet import Alphabet
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.motif import Pwm
 from ribolex.core.progress import log
@@ -31,15 +29,13 @@ from ribolex.inference.panels import AtlasPanel, Panel, PanelScan
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.scanning import ModelScan, MotifScan, Scan, gene_sites
 from ribolex.io.bed import format_bed
-from ribolex.io.fasta import stream_fasta
-from ribolex.io.kinds import kind_of
 from ribolex.io.output import optional_output
 from ribolex.io.text import Source
 from ribolex.io.track import Track, track_files
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.options.applying import ScanSettings
 from ribolex.options.study import SequenceInput
-from ribolex.study.reading import load_sequences
+from ribolex.study.reading import sequence_batches
 
 __all__ = ["scan"]
 
@@ -177,16 +173,10 @@ def _in_sequences(
     scanner: Scan, given: SequenceInput, request: FindSites
 ) -> Iterator[pl.DataFrame]:
     blocks, spliced = None, request.space == "spliced"
-    for batch in _usable(_batches(given, scanner.alphabet, request.columns), scanner):
+    for batch in _usable(sequence_batches(given, scanner.alphabet, request.columns), scanner):
         if blocks is None:  # The first batch settles it, since all rows must have the same columns.
             blocks = bool((batch.loci.block_counts > (0 if spliced else 1)).any())
         yield from scanner.tables(batch, blocks=blocks)
-
-
-def _batches(given: SequenceInput, alphabet: Alphabet, columns: str | None) -> Iterator[Sequences]:
-    if is_path(given) and alphabet.name == "rna" and kind_of(Source.of(given), columns) == "fasta":
-        return stream_fasta(Source.of(given), alphabet)
-    return iter([load_sequences(given, alphabet, columns)])
 
 
 def _usable(batches: Iterator[Sequences], scanner: Scan) -> Iterator[Sequences]:

@@ -21,7 +21,7 @@ from ribolex.inference.panel_changes import AtlasScorer, MotifScorer, PanelScore
 from ribolex.inference.panels import AtlasPanel, ModelPanel, MotifPanel, Panel
 from ribolex.inference.variants import Scorers, pair_effects, variant_effects
 from ribolex.io.output import optional_output
-from ribolex.io.tsv import format_tsv
+from ribolex.io.tsv import write_tsv
 from ribolex.io.vcf import Variants, read_variants
 from ribolex.study.reading import load_sequences
 
@@ -68,12 +68,10 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
             log.info("A variant that has no row neither breaks nor makes a site.")
         if stream:
             digits = pl.col("p").round_sig_figs(4).cast(pl.String)
-            stream.write(format_tsv(table.with_columns(digits)).encode())
+            write_tsv(table.with_columns(digits), stream)
         if skipped_stream:
             rows = sorted(ledger.skipped, key=lambda skip: skip.line)
-            skipped_stream.write(
-                format_tsv(pl.DataFrame(rows, Skip._fields, orient="row")).encode()
-            )
+            write_tsv(pl.DataFrame(rows, Skip._fields, orient="row"), skipped_stream)
     return table
 
 

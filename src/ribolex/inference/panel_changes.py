@@ -9,6 +9,7 @@ import polars as pl
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Codes, Floats, Ints, owners
+from ribolex.core.errors import UsageError
 from ribolex.core.kmers import letters_around
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks
@@ -22,6 +23,8 @@ from ribolex.motif_engine.scan import STEPS_PER_BIT, log_odds
 
 MOST_EACH_WAY = 5
 """A change is listed with at most this many losses, and as many gains."""
+MOST_NULL_SCORES = 25_000_000
+"""So many scores of random changes are kept for each kind of change."""
 
 _BATCH = 256
 _ATLAS_RATE, _LEAST_LOG_ODDS = 3.0, 0.7
@@ -45,6 +48,12 @@ class PanelScorer(ABC):
     def __init__(
         self, binders: Sequence[Binder], background: Codes, *, draws: int, seed: int, every: bool
     ) -> None:
+        if draws * len(binders) > MOST_NULL_SCORES:
+            raise UsageError(
+                f"{draws:,} random changes for each of {len(binders):,} experiments or motifs are "
+                f"over the limit of {MOST_NULL_SCORES:,} scores. Pass --null-variants "
+                f"{MOST_NULL_SCORES // len(binders)} or fewer."
+            )
         self._background, self._draws, self._seed, self._every = background, draws, seed, every
         self._binders = pl.DataFrame(
             [(each.name, each.protein) for each in binders], ["model", "protein"], orient="row"
@@ -96,7 +105,7 @@ class PanelScorer(ABC):
             changes = random_changes(
                 self._background, RNA, WINDOW // 2, kind, self._draws, self._seed
             )
-            found = [self._alleles(changes.take(chunk)) for chunk in _batches(changes)]
+            found = (self._alleles(changes.take(chunk)) for chunk in _batches(changes))
             moves = np.concatenate([np.abs(each.after - each.before) for each in found])
             self._nulls[kind] = np.sort(moves, axis=0)
         return self._nulls[kind]

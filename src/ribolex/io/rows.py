@@ -43,6 +43,13 @@ class Rows(NamedTuple):
     separator: str
 
 
+class LineLimit(NamedTuple):
+    """For a kind of table that may have fewer lines than `MAX_ROWS`."""
+
+    lines: int
+    advice: str
+
+
 class _Layout(NamedTuple):
     headings: list[str]
     first_line: int
@@ -56,18 +63,19 @@ def read_rows(
     sheet: str | None = None,
     sample: bool = False,
     first_cells: int | None = None,
+    limit: LineLimit | None = None,
 ) -> Rows:
     """The rows of text, of a workbook or of a bigBed, without titles, comments and blank lines.
 
     With `sample`, only the top of the file need be read. With `first_cells`, only so many cells
-    of each line are kept in memory.
+    of each line are kept in memory. Text is read no further than its `limit`.
     """
     if (magic := source.head(4)) in WORKBOOK:
         lines = _workbook_lines(source, recognize, sheet)
     elif magic in BIGBED:
         lines = _numbered(source, _bigbed_lines(source))
     else:
-        lines = _numbered(source, _text_lines(source, sample, first_cells))
+        lines = _numbered(source, _text_lines(source, sample, first_cells), limit)
     if (layout := _find_layout(lines, recognize)) is None:
         return Rows([], pl.Series(dtype=pl.List(pl.String)), lines["line"].clear(), "\t")
     line, text = pl.col("line"), pl.col("text")
@@ -93,12 +101,15 @@ def _text_lines(source: Source, sample: bool, first_cells: int | None) -> Iterat
         yield lines
 
 
-def _numbered(source: Source, blocks: Iterable[pl.Series]) -> pl.DataFrame:
+def _numbered(
+    source: Source, blocks: Iterable[pl.Series], limit: LineLimit | None = None
+) -> pl.DataFrame:
+    most, advice = limit or LineLimit(MAX_ROWS, "Are these reads?")
     parts, count = [pl.Series(dtype=pl.String)], 0
     for block in blocks:
         parts.append(block)
-        if (count := count + len(block)) > MAX_ROWS:
-            raise InputError(f"{source}: over the limit of {MAX_ROWS:,} lines. Are these reads?")
+        if (count := count + len(block)) > most:
+            raise InputError(f"{source}: over the limit of {most:,} lines. {advice}")
     lines = pl.concat(parts).to_frame("text").with_row_index("line", offset=1)
     return lines.filter(~pl.col("text").str.contains(_BLANK))
 

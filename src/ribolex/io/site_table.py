@@ -4,8 +4,12 @@ import polars as pl
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
+from ribolex.io.rows import LineLimit
 from ribolex.io.table import CHROM, STRAND, read_table
 from ribolex.io.text import PathLike
+
+MOST_SITES = 5_000_000
+FEWER_SITES = "Keep only the strongest sites of each experiment."
 
 _ROLES = {
     "experiment": ("experiment", "name"),
@@ -28,7 +32,7 @@ def read_site_table(path: PathLike, window: int) -> pl.DataFrame:
     Positions only tell which sites are close. So where a table has them on several assemblies,
     the first column will do.
     """
-    table = read_table(path, _ROLES)
+    table = read_table(path, _ROLES, limit=LineLimit(MOST_SITES, FEWER_SITES))
     if missing := [role for role in _NEEDED if role not in table]:
         raise InputError(
             f"{table.source}: a table of sites needs the columns {', '.join(_NEEDED)}, and rows "

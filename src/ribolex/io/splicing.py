@@ -13,8 +13,11 @@ from ribolex.core.loci import STRAND_SIGNS
 from ribolex.core.metrics import false_discovery_rates
 from ribolex.core.records import Ledger
 from ribolex.core.splicing import INTO_INTRON, EventKind, Events
+from ribolex.io.rows import LineLimit
 from ribolex.io.table import CHROM, STRAND, Roles, Table, announce, read_table
 from ribolex.io.text import PathLike
+
+MOST_EVENTS = 1_000_000
 
 _COUNTS = ("included1", "skipped1", "included2", "skipped2")
 ROLES: Roles = {
@@ -86,7 +89,8 @@ def read_events(path: PathLike, axis: Axis, columns: str | None = None) -> Event
 
 
 def _splicing_table(path: PathLike, columns: str | None) -> Table:
-    table = read_table(path, ROLES, columns)
+    limit = LineLimit(MOST_EVENTS, "Leave out the events with the fewest reads.")
+    table = read_table(path, ROLES, columns, limit=limit)
     if not len(table):
         raise InputError(f"{table.source}: the table has no events.")
     table = table if table.headings else table.assuming(_BED)

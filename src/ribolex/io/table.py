@@ -18,7 +18,7 @@ from ribolex.core.axis import MAX_POSITION
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log
 from ribolex.core.records import Column, Reading
-from ribolex.io.rows import Rows, read_rows
+from ribolex.io.rows import LineLimit, Rows, read_rows
 from ribolex.io.text import PathLike, Source
 
 Roles: TypeAlias = Mapping[str, Sequence[str]]
@@ -187,12 +187,13 @@ def read_table(
     *,
     sample: bool = False,
     first_cells: int | None = None,
+    limit: LineLimit | None = None,
 ) -> Table:
     """Text with tabs, commas, semicolons or blanks, an Excel workbook, or a bigBed.
 
     `columns` is the text of `--columns`. In a file without headings only it fills roles, until
     the caller knows the format and adds its positions with `Table.assuming`. See `read_rows` for
-    `sample` and `first_cells`.
+    `sample`, `first_cells` and `limit`.
     """
     source, given = Source.of(path), parse_columns(columns)
     if unknown := [role for role in given if role not in (*roles, "base", "sheet")]:
@@ -203,8 +204,14 @@ def read_table(
     def recognize(cells: list[str]) -> int:
         return len({key for key in map(_key, cells) if key and known.fullmatch(key)})
 
-    sheet = given.get("sheet")
-    rows = read_rows(source, recognize, sheet=sheet, sample=sample, first_cells=first_cells)
+    rows = read_rows(
+        source,
+        recognize,
+        sheet=given.get("sheet"),
+        sample=sample,
+        first_cells=first_cells,
+        limit=limit,
+    )
     table, keys = Table(source, rows, {}, given), [_key(heading) for heading in rows.headings]
     if not len(table):
         return table

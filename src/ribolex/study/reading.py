@@ -1,13 +1,13 @@
 """Sequences from a file, a frame or a Python collection."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from ribolex.core.alphabet import PROTEIN, Alphabet
+from ribolex.core.alphabet import PROTEIN, RNA, Alphabet
 from ribolex.core.arrays import Bools
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.records import Ledger, Records
 from ribolex.core.sequences import Sequences
-from ribolex.io.fasta import read_fasta
+from ribolex.io.fasta import read_fasta, stream_fasta
 from ribolex.io.frames import as_source, is_readable
 from ribolex.io.kinds import kind_of
 from ribolex.io.sequence_table import ROLES, read_labels, read_sequence_table
@@ -20,6 +20,31 @@ def load_sequences(
 ) -> Sequences:
     """Every record, in order, whatever its label. `columns` is the text of `--columns`."""
     return _load(given, alphabet, columns, labelled=False)[0].sequences
+
+
+def sequence_batches(
+    given: SequenceInput, alphabet: Alphabet, columns: str | None = None
+) -> Iterator[Sequences]:
+    """The records of `load_sequences`. FASTA of RNA is read only as far as it is asked for."""
+    if is_readable(given) and alphabet == RNA:
+        given = as_source(given, "sequences")
+        if kind_of(given, columns) == "fasta":
+            return stream_fasta(given, alphabet)
+    return iter([load_sequences(given, alphabet, columns)])
+
+
+def join_within(
+    batches: Iterable[Sequences], source: str, *, count: int, nucleotides: int, advice: str
+) -> Sequences:
+    """All the batches, unless they pass a limit: the rest are then never read."""
+    parts, counted, length = [], 0, 0
+    for batch in batches:
+        counted, length = counted + len(batch), length + len(batch.codes)
+        if counted > count or length > nucleotides:
+            passed = f"{count:,} sequences" if counted > count else f"{nucleotides:,} nucleotides"
+            raise InputError(f"{source}: over the limit of {passed}. {advice}")
+        parts.append(batch)
+    return Sequences.concatenate(parts)
 
 
 def load_labelled(

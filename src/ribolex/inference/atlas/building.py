@@ -32,10 +32,10 @@ _SITES_A_DRAW, _DRAWS = 20_000, (2, 36)
 
 
 def train_members(sites: TrainingSites, *, epochs: float, seed: int, device: str) -> Members:
+    groups = _groups(sites)  # Bad sites are refused before PyTorch loads.
     from ribolex.models.atlas.training import train_member
     from ribolex.models.training import on_device
 
-    groups = _groups(sites)
     with on_device(device) as chosen:
 
         def train(member: int) -> Network:
@@ -44,6 +44,14 @@ def train_members(sites: TrainingSites, *, epochs: float, seed: int, device: str
 
         networks = thread_map(train, range(MEMBERS))
     return Members(networks, Sketch.of(sites.windows, groups))
+
+
+def check_experiment_count(count: int) -> None:
+    if count > MOST_EXPERIMENTS:
+        raise InputError(
+            f"{count:,} experiments are over the limit of {MOST_EXPERIMENTS:,} for an atlas. "
+            "Build several."
+        )
 
 
 def check_trained_on(atlas: Atlas, sites: TrainingSites, source: object) -> None:
@@ -93,8 +101,7 @@ def _groups(sites: TrainingSites) -> Ints:
             "An atlas sets proteins against each other, so it needs at least two. "
             "For one protein, use `ribolex train`."
         )
-    if len(sites.names) > MOST_EXPERIMENTS:
-        raise InputError(f"An atlas holds at most {MOST_EXPERIMENTS:,} experiments. Split them.")
+    check_experiment_count(len(sites.names))
     if (least := sites.counts.min()) < _LEAST_SITES:
         raise InputError(
             f"{sites.names[sites.counts.argmin()]} has {least} sites to train on, and an "
