@@ -146,7 +146,7 @@ def test_small_and_lopsided_studies(rng, positives, controls):
 
 def test_one_positive_is_refused(rng):
     study = random_study(rng, 1, 10)
-    with pytest.raises(InputError, match="at least 2 bound sequences"):
+    with pytest.raises(InputError, match=r"at least 2 bound sequences, and this one has 1\."):
         make_split(study, 5, rng=rng)
     assert not holdout(study, 0.2, rng=rng).any()
 

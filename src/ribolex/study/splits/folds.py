@@ -53,10 +53,10 @@ def make_split(study: Study, folds: int | None, *, rng: Generator) -> Split:
         if (by_group := _most_folds(study.groups, study.labels, wanted, rng)) is not None:
             return Split(by_group, counted, _describe_groups(study))
     if (by_pair := _most_folds(study.pairs, study.labels, wanted, rng)) is None:
-        raise InputError(
-            f"A study needs at least 2 bound sequences and 2 controls; this one has "
-            f"{study.labels.sum():,} and {(~study.labels).sum():,}."
+        count, side = min(
+            (study.labels.sum(), "bound sequences"), ((~study.labels).sum(), "controls")
         )
+        raise InputError(f"A study needs at least 2 {side}, and this one has {count:,}.")
     return Split(by_pair, np.zeros(len(study), bool), "sequences, as too few are independent")
 
 
