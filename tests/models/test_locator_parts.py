@@ -1,7 +1,5 @@
 """The locator's frames, scanner and training loop, each against a slow and obvious twin."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -14,13 +12,17 @@ from ribolex.core.sequences import Sequences
 from ribolex.models.locator.distillation import fit_contexts, fit_sites
 from ribolex.models.locator.forward import TrainedNetwork
 from ribolex.models.locator.frames import Pieces, Sample, word_codes
+from ribolex.models.locator.lesson import Lesson
 from ribolex.models.locator.network import Network
 from ribolex.models.locator.plan import WORD, weight_shapes
+from ribolex.models.locator.refinement import refine
 from ribolex.models.locator.scanner import MOST_RADIUS, Scanner
 from ribolex.models.training import Schedule, draw_by_class, train
 
 _SITES, _CONTEXTS = np.random.default_rng(0).integers(-32767, 32768, (2, 4**WORD)).astype(np.int16)
-SCANNER = Scanner(_SITES, _CONTEXTS, np.triu(np.arange(16.0).reshape(4, 4) - 7), 30, 20.0, 0.0)
+_SIDES = np.random.default_rng(1).integers(-32767, 32768, (2, 64)).astype(np.int16)
+_CURVATURE = np.triu(np.arange(16.0).reshape(4, 4) - 7)
+SCANNER = Scanner(_SITES, _SIDES, _CONTEXTS, _CURVATURE, 30, 20.0, 0.0)
 REACH = SCANNER.reach
 letters = st.text("ACGUACGUACGUN", max_size=90)
 records = st.lists(letters.filter(bool), min_size=1, max_size=5)
@@ -34,13 +36,16 @@ def slow_scan(string):
         )
         return [word for word in near if len(word) == 7 and "N" not in word]
 
-    def total(table, middle, radius):
+    def total(table, middle, radius, part=slice(None)):
         digits = str.maketrans("ACGU", "0123")
-        return sum(int(table[int(word.translate(digits), 4)]) for word in words(middle, radius))
+        numbers = (int(word[part].translate(digits), 4) for word in words(middle, radius))
+        return sum(int(table[number]) for number in numbers)
 
     def score(place):
         site = sum(total(_SITES, place, radius) for radius in range(3)) / 9
         site += total(_SITES, place, 20) / 27
+        site += total(_SIDES[0], place - 12, 8, slice(2, 5)) / 27
+        site += total(_SIDES[1], place + 12, 8, slice(2, 5)) / 27
         middles = [word[3] for word in words(place, 30)]
         counts = np.array([middles.count(letter) for letter in "ACGU"])
         skews = np.minimum((counts - counts.mean()) / 61, 0.25)
@@ -67,9 +72,9 @@ def test_only_letters_within_reach_count(before, after, window):
 
 def test_running_totals_may_overflow():
     most = np.full(4**WORD, 32767, np.int16)
-    scanner = Scanner(most, most, np.eye(4), MOST_RADIUS, 1e9, 0.0)
+    scanner = Scanner(most, most[:128].reshape(2, 64), most, np.eye(4), MOST_RADIUS, 1e9, 0.0)
     scores = scanner.score_positions(Sequences.from_strings(["U" * 200_000]))[103:-103]
-    expected = 32767 / 1024 * (1 + 41 / 27) + 32767 / 4096 * 201 + 4 / 16
+    expected = 32767 / 1024 * (1 + (41 + 2 * 17) / 27) + 32767 / 4096 * 201 + 4 / 16
     np.testing.assert_allclose(scores, expected, rtol=1e-6)
 
 
@@ -93,10 +98,30 @@ def test_scanner_learns_a_context_that_no_sum_of_words_can_give(rng):
     frames = np.where(strong, *(rng.choice(pair, strong.shape) for pair in ([1, 2], [0, 3])))
     frames, logits = frames.astype(np.uint8), 1 - 40 * (strong.mean(axis=1) - 0.5) ** 2
     blank = Scanner.of_sites(np.zeros(4**WORD, np.int16))
-    plan = SimpleNamespace(context_share=1, label_pull=0)
-    scanner = fit_contexts(blank, frames, logits, sample_of(frames), plan)
+    scanner = fit_contexts(blank, Lesson.of(frames, logits, sample_of(frames), 0), 1)
     scores = scanner.score_positions(Sequences.pack(frames.ravel(), np.arange(4001) * 101))
     assert np.corrcoef(scores[50::101], logits)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_refinement_learns_on_which_side_of_a_site_a_word_counts(rng, side):
+    """Every frame has a site, with a run of U on one side. The teacher likes one of the sides."""
+    frames, labels = rng.integers(3, size=(2000, 101)).astype(np.uint8), np.arange(2000) < 1000
+    word = RNA.encode("UGCAUGU")
+    for frame, label, middle in zip(frames, labels, rng.integers(30, 70, 2000), strict=True):
+        frame[middle - 3 : middle + 4] = word
+        run = middle + rng.integers(10, 16) * (side if label else -side)
+        frame[run - 3 : run + 4] = 3
+    table = np.zeros(4**WORD, np.int16)
+    table[word_codes(word[None], WORD)[0, 0]] = 12 * 1024
+    lesson = Lesson.of(frames, 2.0 * labels - 1, sample_of(frames), 0)
+
+    def margin(scanner):
+        scores = scanner.score_positions(lesson.records).reshape(frames.shape).max(axis=1)
+        return scores[labels].mean() - scores[~labels].mean()
+
+    assert abs(margin(Scanner.of_sites(table))) < 0.01
+    assert margin(refine(Scanner.of_sites(table), lesson, 1)) == pytest.approx(2, abs=0.4)
 
 
 @pytest.mark.parametrize(("width", "centred"), [(16, True), (50, False), (101, True)])

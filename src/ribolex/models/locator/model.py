@@ -13,7 +13,7 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.models.atlas.members import Members, prefixed, under
 from ribolex.models.layers import POOL
-from ribolex.models.locator.distillation import fit_contexts, fit_sites
+from ribolex.models.locator.distillation import distil
 from ribolex.models.locator.forward import TrainedNetwork
 from ribolex.models.locator.frames import Pieces, Sample
 from ribolex.models.locator.plan import WORD, Plan
@@ -101,8 +101,7 @@ class Locator(Model):
             transfer, trust, known = Transfer.fit(atlas, sample, plan.width)
             share = plan.atlas_share * trust
             logits = (1 - share) * logits + share * known
-        sites = fit_sites(frames, credits, sample)
-        scanner = fit_contexts(sites, frames, logits, sample, plan)
+        scanner = distil(frames, credits, logits, sample, plan)
         centred = 1 - share, (1 - share) * plan.scanner_weight, share
         return cls([trained], scanner, transfer if share else None, np.array([(0, 1, 0), centred]))
 
