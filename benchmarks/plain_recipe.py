@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 import numpy as np
-from harness import call, data_folder, print_machine, print_table
+from harness import call, data_folder
 
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
@@ -18,7 +18,6 @@ PADDING = 4**K
 EMBEDDING, UNITS, BATCH = 8, 256, 32
 FITS, EPOCHS = 4, 10
 SAMPLE = 2_000
-PREDICTION_BATCHES = (1_024, 4_096, 16_384, 65_536)
 
 
 def training_files() -> tuple[Path, Path]:
@@ -46,17 +45,6 @@ def training_seconds(sequences: int = 30_000, *, sample: int = SAMPLE) -> float:
     return epoch.cpu * FITS * EPOCHS * sequences / sample
 
 
-def prediction_rate(*, sample: int = SAMPLE) -> float:
-    """Contexts a CPU second, at the batch size that suits Keras best."""
-    contexts, _ = _sample(sample)
-    network = _network()
-
-    def seconds(batch: int) -> float:
-        return call(lambda: network.predict(contexts, batch_size=batch, verbose=0), repeats=3).cpu
-
-    return len(contexts) / min(map(seconds, PREDICTION_BATCHES))
-
-
 def _sample(count: int) -> tuple[np.ndarray, np.ndarray]:
     bound, unbound = map(read_fasta, training_files())
     chosen = np.random.default_rng(0).choice(len(bound) + len(unbound), count, replace=False)
@@ -80,14 +68,3 @@ def _network():
     )
     network.compile("adam", "binary_crossentropy")
     return network
-
-
-if __name__ == "__main__":
-    print_machine()
-    print_table(
-        ["The plain recipe", "Figure"],
-        [
-            ["CPU seconds to train on 30,000 sequences (scaled)", training_seconds()],
-            ["Contexts predicted a CPU second", prediction_rate()],
-        ],
-    )

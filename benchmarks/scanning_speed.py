@@ -8,11 +8,12 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import scanning_peers as peers
 from harness import RIBOLEX, call, data_folder, print_machine, print_table, run
-from plain_recipe import prediction_rate
 from scanning import qki
 
+from ribolex.api.inputs import open_model
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import limit_threads
 from ribolex.genome.genes import gene_sequences
@@ -72,21 +73,28 @@ def time_model() -> None:
                 *command, "-o", sites, "--threads", 1, "--track", sites.with_suffix(".bw")
             ),
         }
-    letters = sum(len(batch.codes) for batch in gene_sequences(open_reference(where)))
-    keras = prediction_rate()
+        (locator,) = open_model(model).members
+    genes = list(gene_sequences(open_reference(where)))
+    codes = np.concatenate([batch.codes for batch in genes])
+    scoring = call(lambda: [locator.score_positions(batch) for batch in genes], repeats=3)
+    costs["the scores alone"] = scoring
+
+    import keras_twins  # Late, since a child's peak memory starts from its parent's.
+
+    scanner = keras_twins.scanner_rate(locator.scanner, codes)
+    network = keras_twins.network_rate(locator.networks[0], codes)
+    print(f"\nKeras, nt a CPU s: {scanner:,.0f} with the scanner, {network:,.0f} with one network")
     print_table(
-        [
-            f"{letters:,} nt of genes",
-            "CPU s",
-            "MB",
-            "nt a CPU s",
-            "Keras, contexts a CPU s",
-            "Ratio",
-        ],
-        [
-            [name, cost.cpu, cost.megabytes, letters / cost.cpu, keras, letters / cost.cpu / keras]
+        [f"{len(codes):,} nt of genes", "CPU s", "MB", "Times Keras's scanner", "And its network"],
+        (
+            [
+                name,
+                cost.cpu,
+                cost.megabytes,
+                *(len(codes) / cost.cpu / x for x in (scanner, network)),
+            ]
             for name, cost in costs.items()
-        ],
+        ),
     )
 
 
