@@ -35,7 +35,7 @@ def test_grouped_z_is_standard_normal_under_the_null(rng):
 
 @pytest.mark.parametrize("z", [-3, 0, 2.5, 29, 31, 200])
 def test_tail_agrees_with_scipy(z):
-    assert log10_tail(z) == pytest.approx(stats.norm.logsf(z) / np.log(10), abs=1e-3)
+    assert log10_tail(z) == pytest.approx(stats.norm.logsf(z) / np.log(10), abs=1e-9)
 
 
 def test_a_small_class_without_a_rare_word_is_little_evidence():

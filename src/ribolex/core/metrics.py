@@ -12,6 +12,7 @@ ALPHA = 0.01
 """The level of every claim of significance."""
 
 _RESAMPLES = 200
+_FAR_TAIL = 30
 
 
 class Ranking:
@@ -93,10 +94,14 @@ def grouped_z(values: Floats, labels: Bools, groups: Ints, strata: Ints | None =
 
 
 def log10_tail(z: float) -> float:
-    """log10 of the chance that a standard normal exceeds `z`, without underflow."""
-    from scipy.special import log_ndtr  # Commands that test nothing should not wait for SciPy.
+    """log10 of the chance that a standard normal exceeds `z`, without underflow.
 
-    return float(log_ndtr(-z)) / math.log(10)
+    SciPy has this too, but a command would wait longer for that import than for all its tests.
+    """
+    if not z > _FAR_TAIL:
+        return math.log10(math.erfc(z / math.sqrt(2)) / 2)
+    ratio = 1 / (z + 1 / (z + 2 / (z + 3 / z)))  # To the density, by Laplace's continued fraction.
+    return -z * z / 2 / math.log(10) + math.log10(ratio / math.sqrt(math.tau))
 
 
 def log10_cross_fitted_p(z: float) -> float:

@@ -58,8 +58,6 @@ def propensities(counts: Floats, labels: Bools) -> Floats:
 
     It is from a logistic regression with a slight ridge, in which the classes count equally.
     """
-    from scipy.special import expit
-
     shares = shares_of(counts)
     features = np.column_stack([10 * (shares - shares.mean(axis=0)), np.ones(len(labels))])
     balance = 0.5 / np.where(labels, labels.mean(), 1 - labels.mean())
@@ -68,5 +66,5 @@ def propensities(counts: Floats, labels: Bools) -> Floats:
         curvature = features.T * (balance * chances * (1 - chances)) @ features
         gradient = features.T @ (balance * (labels - chances)) - slopes
         slopes += np.linalg.solve(curvature + np.eye(len(slopes)), gradient)
-        chances = expit(features @ slopes)
+        chances = (1 + np.tanh(features @ slopes / 2)) / 2
     return chances

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -142,9 +143,7 @@ def counting_groups(study: Study) -> Ints:
 
 def needed_z(tries: int) -> float:
     """The cross-fitted z at which one of `tries` motifs is significant at a family-wise `ALPHA`."""
-    from scipy.special import ndtri
-
-    return float(-ndtri(ALPHA / tries)) * math.sqrt(2)
+    return -NormalDist().inv_cdf(ALPHA / tries) * math.sqrt(2)
 
 
 def least_share(study: Study, counted: Bools, tries: int) -> float | None:

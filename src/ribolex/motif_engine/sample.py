@@ -155,8 +155,9 @@ def _count_words(
             known = known + 1 if letters[position] < size else 0
             word = (word << bits | letters[position] & (1 << bits) - 1) & mask
             if known >= length:
-                row[word] += weight * (last[word] != record)
-                last[word] = record
+                index = np.uint32(word)  # Unsigned, so that no time goes on a test for a sign.
+                row[index] += weight * (last[index] != record)
+                last[index] = record
 
 
 def effective_weights(labels: Bools, groups: Ints, importance: Floats) -> Floats:

@@ -94,22 +94,24 @@ def _join_families(groups: Ints, families: Ints, joining: Bools) -> Ints:
     for family, member in zip(families[records].tolist(), groups[records].tolist(), strict=True):
         touched.setdefault(family, set()).add(member)
 
-    if not touched:
-        return label_codes(groups.tolist())
-    from scipy.cluster.hierarchy import DisjointSet
-
     sizes = np.bincount(groups).tolist()
-    merged = DisjointSet(range(len(sizes)))
+    merged_into = list(range(len(sizes)))
+
+    def root(member: int) -> int:
+        while merged_into[member] != member:
+            member = merged_into[member]
+        return member
+
     for family, members in touched.items():
-        first, *others = {merged[member] for member in members}
-        size = sum(sizes[each] for each in (first, *others))
+        roots = sorted(set(map(root, members)), key=sizes.__getitem__)
+        size = sum(sizes[each] for each in roots)
         if size <= max(
             _CHAINED_SHARE * total, min(2 * family_sizes[family], _FAMILY_SHARE * total)
         ):
-            for each in others:
-                merged.merge(first, each)
-            sizes[merged[first]] = size
-    return label_codes(merged[each] for each in range(len(sizes)))[groups]
+            for each in roots:
+                merged_into[each] = roots[-1]  # The largest, which keeps the paths short.
+            sizes[roots[-1]] = size
+    return label_codes(map(root, range(len(sizes))))[groups]
 
 
 def units_and_strata(study: Study) -> tuple[Ints, Ints]:

@@ -30,7 +30,7 @@ _BAND = 32
 """The largest net indel on each side of a seed."""
 _LAG = 16
 """A diagonal that falls this many letters behind the best one is given up."""
-_CHUNK = 4096
+_LEAST_CHUNK, _MOST_CHUNKS = 1024, 64
 
 
 def similar_clusters(sequences: Sequences, unplaced: Bools) -> Ints:
@@ -65,7 +65,7 @@ def _links(sequences: Sequences, unplaced: Bools) -> Ints:
         if unplaced.any():
             _find_overlaps(*index, chunk.start, chunk.stop, least_overlap, partners)
 
-    thread_map(search, chunks(count, _CHUNK))
+    thread_map(search, chunks(count, max(count // _MOST_CHUNKS, _LEAST_CHUNK)))
     partners[~unplaced & ~unplaced[partners[:, -1]], -1] = -1
     records, slots = np.nonzero(partners >= 0)
     return np.stack([records, partners[records, slots]])
