@@ -250,6 +250,14 @@ def test_proteins_and_short_records(rng):
     assert words(report(planted_study(rng, count=200, share=0.4, length=30))) == ["UGCAUG"]
 
 
+@pytest.mark.parametrize("word", ["LMSY", "TCEFET", "QTATLMPG"])
+def test_a_peptide_in_every_sequence_is_found_whole_and_once(rng, word):
+    """Any three of its residues part the classes, so growing them gains nothing."""
+    sides = [random_strings(rng, 300, 40, PROTEIN.letters) for _ in range(2)]
+    study = study_of(plant(rng, sides[0], word, 1)[0], sides[1], alphabet=PROTEIN)
+    assert words(report(study)) == [word]
+
+
 @pytest.mark.parametrize(
     ("positives", "controls"),
     [

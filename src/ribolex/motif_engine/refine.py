@@ -26,6 +26,8 @@ _COLUMN_COST = 0.2
 """Bits by which a column must differ from the context to belong to the core."""
 _FOOTPRINT, _LEAST_BITS = 8, 0.04
 """A vague core grows to at most this width, by columns that hold at least these bits."""
+_FRAGMENT_BITS = 16
+"""A core of more letters than fit in these, 8 nucleotides or 3 residues, is no seed's equal."""
 _FLOOR = 0.01
 """The share of each column that is spread evenly, so that no letter is impossible."""
 
@@ -79,7 +81,7 @@ def refine(sample: Sample, word: Codes, settings: MotifSettings) -> Candidate:
             break
     fitted = max(rounds[1:], key=lambda candidate: candidate.z)
     fitted = fitted._replace(z=math.sqrt(max(fitted.z**2 - _MATRIX_COST, 0)))
-    is_fragment = len(rounds[1].log_odds) > _FOOTPRINT
+    is_fragment = len(rounds[1].log_odds) * sample.letter_bits > _FRAGMENT_BITS
     return fitted if is_fragment or fitted.z > rounds[0].z else rounds[0]
 
 
