@@ -119,6 +119,16 @@ def test_a_wide_figure_can_be_enlarged_on_a_phone(browser, page):
     assert browser.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+def test_a_table_that_is_a_little_too_wide_keeps_its_columns(browser, tmp_path):
+    table = Table(list("abcdefgh"), [[1_234_567] * 8])
+    path = tmp_path / "report.html"
+    path.write_text(report_page(Page("", Answer(""), Part([Section("", [table])]))), "utf-8")
+    browser.open(path)
+    browser.open(path, width=each(browser, "table", "e.offsetWidth")[0] + 20)
+    assert each(browser, "table", "e.className") == ["tight"]
+    assert each(browser, ".rows", "e.scrollWidth <= e.clientWidth") == [True]
+
+
 def test_figures_follow_the_dark_theme(browser, page):
     def lightness(selector, style):
         colours = each(browser, selector, f"getComputedStyle(e).{style}")

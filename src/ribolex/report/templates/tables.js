@@ -51,11 +51,12 @@ function enliven(box) {
   }
 
   function fit() {
-    table.classList.remove("stacked");
+    table.className = "";
     table.style.width = "min-content";
     const needed = table.offsetWidth;
     table.style = `--ems: ${needed / parseFloat(getComputedStyle(table).fontSize)}`;
-    table.classList.toggle("stacked", needed > box.offsetWidth);
+    if (needed > box.offsetWidth) table.className = "tight";
+    if (table.offsetWidth > box.offsetWidth) table.className = "stacked";
   }
 
   // Numbers start with the largest, and words with A. Cells with no value stay last.
