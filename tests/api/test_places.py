@@ -73,6 +73,8 @@ def test_the_sequence_of_the_place_does_not_pass_for_a_motif(tmp_path):
     location = result.summary["location"]
     assert (location["landmark"], location["share"]) == ("3ss", 1)
     assert abs(location["offset"] + 55) <= 2
+    chance = f"peak's midpoint, and chance would put {location['expected_share']:.1%} of them there"
+    assert any(chance in each for each in result.summary["caveats"])
     assert not result.motifs
     assert result.motif_sites.is_empty()
     assert result.peaks["motifs"].null_count() == len(result.peaks)

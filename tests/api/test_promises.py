@@ -58,7 +58,7 @@ def test_against_made_up_controls_nothing_is_said_to_bind(rng, model):
     positives, _ = plant(rng, random_strings(rng, 200), "UGCAUGU", 0.7)
     result = ribolex.discover(positives, model=model, folds=3)
     assert result.summary["signal"] is True
-    assert "differs from shuffled sequence" in result.files["report.html"]
+    assert "differ from shuffled sequence" in result.files["report.html"]
     assert not re.search(r"\bbinds\b", result.files["report.html"])
 
 
@@ -87,7 +87,7 @@ def test_a_score_does_not_depend_on_the_other_records(demo_model, rng):
 def test_the_same_seed_gives_the_same_files_on_any_number_of_threads(demo):
     summary = json.loads((demo / "summary.json").read_text())
     peaks, genome, annotation = (each["path"] for each in summary["inputs"])
-    again = ribolex.discover(peaks, genome=genome, annotation=annotation, threads=1)
+    again = ribolex.discover(peaks, genome=genome, annotation=annotation, name="DemoRBP", threads=1)
     for name, content in again.files.items():
         assert (demo / name).read_bytes() == (
             content if name.endswith("tensors") else content.encode()

@@ -76,7 +76,7 @@ def test_a_planted_effect_is_found(rng, write, kind, signal):
     events, genome = write("events.txt", made.table()), write("genome.fa", made.genome(words))
     result = ribolex.rnamap(events, genome=genome, **given, **QUICK)
     assert leading(result) == ("up", site, "intron")
-    assert result.summary["answer"].startswith("UACUAAC" if signal == "motifs" else "Predicted")
+    assert f"more {'UACUAAC' if signal == 'motifs' else 'predicted'}" in result.summary["answer"]
     assert {(mark["class"], mark["site"]) for mark in result.summary["marks"]} == {("up", site)}
     assert result.summary["marks"][0]["first"] <= offset + 10 <= result.summary["marks"][0]["last"]
 
@@ -139,8 +139,8 @@ def test_the_command_writes_a_folder_that_names_the_samples(rng, write, tmp_path
     arguments = [events, "--peaks", peaks, "--samples", "<KD>", "control", "-o", out]
     assert main(["rnamap", *map(str, arguments)]) == 0
     assert json.loads((out / "summary.json").read_text())["answer"] == (
-        "Binding downstream of the exon goes with exons that are skipped more in <KD> than in "
-        "control."
+        "Exons that are skipped more in <KD> than in control have more binding downstream of the "
+        "exon."
     )
     assert "<KD>" not in (out / "report.html").read_text()
     assert {"rna_map.svg", "rna_map.tsv"} <= {path.name for path in (out / "figures").iterdir()}
@@ -152,7 +152,7 @@ def test_a_change_of_the_second_sample_less_the_first_is_worded_so(rng, write):
     table = made.table().rename({"IncLevel1": "IncLevel2", "IncLevel2": "IncLevel1"})
     peaks = write("peaks.bed", downstream_of_skipped(rng, made))
     result = ribolex.rnamap(write("events.txt", table), peaks=peaks, **QUICK)
-    assert result.summary["answer"].endswith("skipped more in sample 2 than in sample 1.")
+    assert "skipped more in sample 2 than in sample 1 have" in result.summary["answer"]
 
 
 def test_coverage_does_not_pass_for_regulation(rng, write):

@@ -1,5 +1,7 @@
 """What the sentences of a report say, against what was planted and what its tables hold."""
 
+import re
+
 import polars as pl
 from genomes import make_world
 from planted import plant, random_strings
@@ -22,9 +24,16 @@ def test_the_first_screens_enrichment_is_explained_under_its_motif(rng):
     result = ribolex.motifs(bound, control=random_strings(rng, 200, 60), threads=1)
     text, word = text_of(result), result.summary["motifs"][0]["word"]
     enrichment = text.partition("×</dt>")[0].rpartition("<dt>")[2]
-    assert f"Exactly {word} is in " in text
+    assert f"The word {word} is in " in text
     assert f"or {enrichment} times as often" in text
     assert "Merged" not in text
+
+
+def test_without_a_signal_the_models_own_limit_is_stated(rng):
+    bound, unbound = (random_strings(rng, 60, 40) for _ in range(2))
+    text = text_of(ribolex.discover(bound, control=unbound, model="scaffolds", folds=2))
+    p, limit = re.search(r"p is ([\d.]+), and a signal needs ([\d.]+) or less", text).groups()
+    assert float(p) > float(limit) == 0.005
 
 
 def test_two_frames_are_named_as_conditions(tmp_path, rng):
@@ -38,6 +47,7 @@ def test_two_frames_are_named_as_conditions(tmp_path, rng):
         for at in (-400, -100)
     )
     result = ribolex.motifs(first, control=second, genome=tmp_path / "genome.fa", threads=1)
+    assert "motif_sites.bed" not in text_of(result)
     assert "frame" not in result.summary["answer"]
     for heading in ("<span>condition 1 and condition 2", "<h2>Motifs of condition 1"):
         assert heading in text_of(result)

@@ -143,7 +143,7 @@ def demo(request: Demo) -> Discovery:
         files = {path.name: path.read_bytes() for path in made}
     inputs = Path(request.output or "", "input")
     peaks, genome, annotation = (inputs / name for name in files)
-    options = {name: getattr(request, name) for name in request.given}
+    options = {"name": "DemoRBP"} | {name: getattr(request, name) for name in request.given}
     study = Discover.parse(peaks, genome=genome, annotation=annotation, **options)
     open_folder(study, _file_names(study))
     ResultFolder(inputs).write(files)

@@ -53,8 +53,8 @@ def rnamap(request: MapEvents) -> MapResult:
         >>> exons = pl.DataFrame({"chrom": "1", "start": starts, "end": starts + 99, "strand": "+"})
         >>> exons = exons.with_columns(dPSI=pl.Series([-0.3, 0.0, 0.3] * 50))
         >>> peaks = exons[::3].with_columns(pl.col("start", "end") + 150).drop("dPSI")
-        >>> ribolex.rnamap(exons, peaks=peaks).summary["answer"][:72]
-        'Binding downstream of the exon goes with exons that are skipped more in '
+        >>> ribolex.rnamap(exons, peaks=peaks).summary["answer"][:85]
+        'Exons that are skipped more in sample 1 than in sample 2 have more binding downstream'
     """
     folder = open_folder(request, ("map.tsv", "events.tsv", "skipped.tsv", "report.html"))
     with running(request) as rng:

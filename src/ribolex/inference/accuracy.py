@@ -21,6 +21,9 @@ from ribolex.core.study import Study
 from ribolex.study.splits.folds import Split
 from ribolex.study.splits.groups import units_and_strata
 
+MODEL_ALPHA = ALPHA / 2
+"""The model gets half of the study's α, since a motif can show a signal too."""
+
 
 @dataclass(frozen=True, eq=False)
 class Accuracy:
@@ -38,8 +41,7 @@ class Accuracy:
 
     @property
     def signal(self) -> bool:
-        """The model gets half of the study's α, since a motif can show a signal too."""
-        return self.log10_p <= math.log10(ALPHA / 2)
+        return self.log10_p <= math.log10(MODEL_ALPHA)
 
     def summary(self) -> dict[str, Any]:
         return {

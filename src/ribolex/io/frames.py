@@ -45,5 +45,5 @@ def as_source(given: PathLike | Frame, role: str) -> Source:
         else:
             text = given.to_csv(sep="\t", header=named, index=any(given.index.names))
     except Exception as error:
-        raise UsageError(f"The {role} frame cannot be read as a table: {error}") from None
-    return Source(f"the {role} frame", text.encode())
+        raise UsageError(f"The frame given as {role} cannot be read as a table: {error}") from None
+    return Source(f"the frame given as {role}", text.encode())

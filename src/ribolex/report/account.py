@@ -1,7 +1,7 @@
 """What a result was made from, and what became of its input."""
 
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -70,7 +70,10 @@ def provenance_part(provenance: Provenance) -> Part:
     for name, value in provenance.options.items():
         if name in provenance.given and value is not None:
             words += _option_words(name, value)
-    inputs = [(each.role, each.path, each.sha256[:16]) for each in provenance.inputs]
+    inputs = [
+        (role.replace("positives", "peaks or sequences"), path, digest[:16])
+        for role, path, digest in provenance.inputs
+    ]
     items: list[Item] = [
         f"Made by ribolex {__version__} with seed {provenance.options['seed']}. "
         "summary.json has the value of every option.",
@@ -92,6 +95,12 @@ def capitalized(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
+def listed(names: Iterable[str]) -> str:
+    """Such as "A, B and C"."""
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def subjects_of(study: Study) -> str:
     """What the user calls a study's positives."""
     return "peaks" if study.detail(PeakWindows) else "sequences"
@@ -99,10 +108,16 @@ def subjects_of(study: Study) -> str:
 
 def describe_windows(study: Study) -> str:
     """What was searched, such as "101 nt around each peak's 5′ end"."""
-    if (peaks := study.detail(PeakWindows)) is None:
+    if study.detail(PeakWindows) is None:
         return "sequences"
     length = study.sequences.lengths[study.bound].max()
-    return f"{length:,} nt around each peak's {anchor_label(peaks.selection.anchor)}"
+    return f"{length:,} nt around each {describe_centre(study)}"
+
+
+def describe_centre(study: Study) -> str:
+    """What a study's sequences are centred on, such as "peak's 5′ end"."""
+    peaks = study.detail(PeakWindows)
+    return f"peak's {anchor_label(peaks.selection.anchor)}" if peaks else "sequence's middle"
 
 
 def describe_sides(study: Study) -> tuple[str, str]:

@@ -18,7 +18,7 @@ from ribolex.io.bed import format_bed
 from ribolex.io.tsv import format_tsv
 from ribolex.plot.annotation import site_map
 from ribolex.plot.figure import Figure
-from ribolex.report.account import Account, Provenance, ledger_part, provenance_part
+from ribolex.report.account import Account, Provenance, ledger_part, listed, provenance_part
 from ribolex.report.part import Answer, Item, Page, Part, Section, Table
 
 _TRUST = {
@@ -87,8 +87,8 @@ def _enriched(proteins: pl.DataFrame) -> list[str]:
 
 def _listed(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMED:
-        return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED:,} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+        return listed([*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED:,} more"])
+    return listed(names or ["none"])
 
 
 def _sentence(proteins: pl.DataFrame) -> str:
@@ -101,7 +101,7 @@ def _sentence(proteins: pl.DataFrame) -> str:
 def _joint_sentence(each: Sequence[pl.DataFrame]) -> str:
     named = [own for own in each if own["enriched"].any()]
     if not named:
-        return f"None of the {len(each):,} RNAs is enriched in any protein's predicted sites."
+        return "No RNA is enriched in any protein's predicted sites. A single site may be bound."
     if len(named) == 1:
         return f"{_sentence(named[0])} In no other RNA does a protein stand out."
     return f"{len(named):,} of the {len(each):,} RNAs are enriched in a protein's predicted sites."
@@ -109,7 +109,7 @@ def _joint_sentence(each: Sequence[pl.DataFrame]) -> str:
 
 def _overview(found: Annotated, each: Sequence[pl.DataFrame]) -> Section:
     rows = [
-        (own["name"][0], int(length), _listed(_enriched(own)) or "none")
+        (own["name"][0], int(length), _listed(_enriched(own)))
         for own, length in zip(each, found.sequences.lengths, strict=True)
     ]
     caption = f"The first {MOST_PROFILES} are drawn below. proteins.tsv and sites.bed have all."
@@ -174,8 +174,11 @@ def _reading(found: Annotated) -> Section:
         "two kinds of chance: other RNA of the same length, and shuffles of this RNA that keep its "
         "dinucleotides. Expected is the larger of the two. A protein is enriched where q is at "
         f"most {MOST_FALSE_DISCOVERIES} and it has at least {LEAST_ENRICHMENT} times the expected "
-        "sites, unless its model is weak. The ranking also weighs how strong the sites are. "
-        "Proteins with like motifs rise together, and sequence cannot tell which of them binds.",
+        "sites, unless its model is weak.",
+        "Enriched proteins are listed first. Otherwise, a protein ranks by how many and how strong "
+        "its sites are beside other RNA's, so one that merely suits this RNA's composition can "
+        "rank high with a q of 1. Proteins with similar motifs rise together, and sequence cannot "
+        "tell which of them binds.",
         Table(
             ("Trust", "Meaning"),
             [

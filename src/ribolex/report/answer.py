@@ -10,7 +10,7 @@ from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.found import FoundMotif
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
-from ribolex.report.account import describe_windows, subjects_of
+from ribolex.report.account import describe_centre, describe_windows, subjects_of
 from ribolex.report.motif_tables import describe_motif
 from ribolex.report.motifs import FLAG_MEANINGS, describe_power
 from ribolex.report.part import Answer
@@ -69,25 +69,31 @@ def _one_study(analysis: Analysis, verdict: Verdict, name: str | None) -> tuple[
     """The sentence, and what it rests on."""
     study, motifs, protein = analysis.study, analysis.found.motifs, name or "The protein"
     subjects, controls = subjects_of(study), study.control.description
-    place = describe_location(analysis.location) if analysis.location else None
+    own = f"{subjects} of {name}" if name else subjects
+    place, counted = None, []
+    if location := analysis.location:
+        place = describe_location(location)
+        counted = [
+            f"The place is that of each {describe_centre(study)}, and chance would put "
+            f"{location.expected:.1%} of them there."
+        ]
     if verdict is Verdict.BINDS:
         where = f" Its peaks pile up {place}." if place else ""
         compared = f"The {describe_windows(study)} were compared with {controls}."
-        return f"{protein} binds {describe_motif(motifs[0])}.{where}", [compared]
+        return f"{protein} binds {describe_motif(motifs[0])}.{where}", [compared, *counted]
     if verdict is not Verdict.DIFFERS:
-        own = f"{subjects} of {name}" if name else subjects
         return _nothing_found(analysis, verdict, f"the {own} from {controls}")
     power = [] if motifs else [describe_power(analysis.found, study)]
     if place:
         unmarked = [] if motifs else [f"No motif tells its peaks from {controls}.", *power]
-        return f"{protein} binds {place}.", unmarked or [f"Motifs were sought against {controls}."]
-    whose = f"{name}'s" if name else "This"
-    differ = f"{whose} set of {subjects} differs from {controls}"
+        sought = unmarked or [f"Motifs were sought against {controls}."]
+        return f"{protein} binds {place}.", [*counted, *sought]
+    differ = f"The {own} differ from {controls}"
     if not motifs:
         return f"{differ}, but by no short motif.", [_what_the_model_sees(analysis), *power]
     if not _stands_out(motifs[0]):
         return f"{differ}, but no motif stands out as the cause.", []
-    return f"{differ}: it is enriched for {describe_motif(motifs[0])}.", []
+    return f"{differ}: they are enriched for {describe_motif(motifs[0])}.", []
 
 
 def _what_the_model_sees(analysis: Analysis) -> str:
@@ -183,7 +189,7 @@ def _facts(analysis: Analysis) -> list[tuple[str, str]]:
         return [(f"{used.sum():,}", f"loci only in {side.name}") for used, side in sides]
     facts = [(f"{study.bound.sum():,}", f"{subjects_of(study)} used"), *_region_facts(analysis)]
     for best in filter(_stands_out, analysis.found.motifs[:1]):
-        facts.append((f"{best.word_share:.0%}", f"hold {best.word}"))
+        facts.append((f"{best.word_share:.0%}", f"contain {best.word}"))
         facts.append((f"{best.word_enrichment:.1f}×", "as often as the controls do"))
     return facts
 

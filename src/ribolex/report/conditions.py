@@ -45,7 +45,7 @@ def _overlap_sentence(first: Side, second: Side) -> str:
     else:
         verdict = "more than" if shared > chance.mean() else "fewer than"
     moved = (
-        "within the same regions of the same genes"
+        "within their own genes' introns, CDS or UTRs"
         if (first.windows.regions >= 0).all()
         else "within a few kilobases"
     )

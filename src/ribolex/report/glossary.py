@@ -119,10 +119,10 @@ TERMS = (
     Term(
         "Region types",
         r"\bregion types?\b|\b(proximal|distal) intron|\bnoncoding exon|\bmiRNA-proximal",
-        f"are the parts of genes. An intron is splice site within {SPLICE_SITE_REACH} nt of an "
-        f"end, proximal within {PROXIMAL_REACH} nt, and distal beyond. CDS is coding sequence, a "
-        "UTR is the untranslated end of an mRNA, a noncoding exon is of a transcript with no CDS, "
-        f"and miRNA-proximal is within {PROXIMAL_REACH} nt of a miRNA.",
+        f"are the parts of genes. An intron's outer {SPLICE_SITE_REACH} nt are its splice site "
+        f"regions; it is proximal up to {PROXIMAL_REACH} nt from an exon, and distal beyond. CDS "
+        "is coding sequence, a UTR is the untranslated end of an mRNA, a noncoding exon is of a "
+        f"transcript with no CDS, and miRNA-proximal is within {PROXIMAL_REACH} nt of a miRNA.",
     ),
     Term(
         "A metagene",
@@ -145,7 +145,7 @@ TERMS = (
         "The atlas",
         r"\batlas\b",
         "is what ribolex has learned from the CLIP experiments of many proteins. It shows what is "
-        "particular to one protein, and what the assay gives for most.",
+        "particular to one protein, and what many share because of the assay.",
     ),
     Term(
         "A bag",

@@ -5,10 +5,9 @@ import polars as pl
 
 from ribolex.core.arrays import label_codes
 from ribolex.core.loci import Region
-from ribolex.core.metrics import ALPHA
 from ribolex.core.study import Study
 from ribolex.genome.windows import PeakWindows
-from ribolex.inference.accuracy import Accuracy
+from ribolex.inference.accuracy import MODEL_ALPHA, Accuracy
 from ribolex.inference.analysis import Fitted
 from ribolex.inference.sites import DEFAULT_RATE, Sites
 from ribolex.io.tsv import format_log10
@@ -63,14 +62,15 @@ def heldout_part(fitted: Fitted) -> Part:
 
 def _verdict(accuracy: Accuracy, study: Study) -> str:
     (low, high), (own, others) = accuracy.auroc_interval, describe_sides(study)
-    p = f"p = {format_log10(accuracy.log10_p)}"
     return (
-        f"The model scores one of the {own} above one of the {others} {accuracy.auroc:.0%} of the "
-        f"time (AUROC {accuracy.auroc:.3f}, 95% interval {low:.3f} to {high:.3f}). "
+        f"Given one of the {own} and one of the {others}, the model scores the first higher "
+        f"{accuracy.auroc:.0%} of the time (AUROC {accuracy.auroc:.3f}, 95% interval {low:.3f} to "
+        f"{high:.3f}). "
     ) + (
-        f"That is more than chance can explain ({p})."
+        f"That is more than chance can explain (p = {format_log10(accuracy.log10_p)})."
         if accuracy.signal
-        else f"That could be chance ({p}, where a signal needs less than {ALPHA})."
+        else f"That could be chance: p is {10**accuracy.log10_p:.2g}, and a signal needs "
+        f"{MODEL_ALPHA} or less."
     )
 
 

@@ -134,7 +134,7 @@ def _overview(entries: Sequence[Entry], table: pl.DataFrame) -> Table:
     }
     caption = (
         "Each name leads to its report, which explains any doubt. Used counts the peaks or "
-        "sequences, and Share those of them with a close match to the logo. Place is where the "
+        "sequences, and Share those of them with a match to the logo. Place is where the "
         "peaks pile up, if they do. Share, enrichment and AUROC are held out."
     )
     return Table.of(columns, caption, shown=len(rows), searchable=True)

@@ -15,9 +15,16 @@ from ribolex.motif_engine.pairs import Pair
 from ribolex.plot import motifs as figures
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
-from ribolex.report.account import capitalized, describe_sides, describe_windows, subjects_of
+from ribolex.report.account import (
+    capitalized,
+    describe_sides,
+    describe_windows,
+    listed,
+    subjects_of,
+)
 from ribolex.report.motif_tables import describe_context, describe_motif, motif_tables
 from ribolex.report.part import Item, Part, Section, Table
+from ribolex.study.controls.overlap import Overlap
 
 __all__ = [
     "FLAG_MEANINGS", "atlas_part", "describe_motif", "describe_pair", "describe_power",
@@ -91,6 +98,8 @@ def _motif_items(found: FoundMotifs, study: Study, prefix: str) -> list[Item]:
         f"These motifs are more frequent in the {describe_windows(study)} than in {controls}. Each "
         "was counted and tested only in sequences that had no part in finding it."
     )
+    if study.detail(Overlap):
+        introduction += f" Here, {controls} are the controls."
     if found.controls > study.unbound.sum():
         introduction += f" For a surer count, the search drew {found.controls:,} controls in all."
     details = [_details(rank, found, study, prefix) for rank in range(1, len(found.motifs) + 1)]
@@ -113,7 +122,8 @@ def _overview(results: FoundMotifs, subjects: str, prefix: str) -> Table:
             ]
         )
     caption = (
-        f"The shares of the {subjects} and of the controls with a close match to each logo. "
+        f"The shares of the {subjects} and of the controls with a match to each logo. A match "
+        "may be as loose or as strict as best tells the two apart. "
         + "A flag is a doubt, which the motif's own paragraph explains. Flagged motifs come last."
         * any(found.flags for found in results.motifs)
     )
@@ -148,9 +158,9 @@ def _details(rank: int, results: FoundMotifs, study: Study, prefix: str) -> Sect
 def _effect_sentences(found: FoundMotif, subjects: str) -> str:
     low, high = found.effect.enrichment_interval
     return (
-        f"A close match to the logo is in {found.share:.0%} of the {subjects}, which is "
+        f"A match to the whole logo is in {found.share:.0%} of the {subjects}, which is "
         f"{found.enrichment:.1f} times as often as in the controls (95% interval {low:.1f} to "
-        f"{high:.1f}). Exactly {found.word} is in {found.word_share:.0%}, or "
+        f"{high:.1f}). The word {found.word} is in {found.word_share:.0%}, or "
         f"{found.word_enrichment:.1f} times as often. Allowing for matches by chance, the motif "
         f"accounts for about {found.explained:.0%} of the {subjects}."
     )
@@ -160,13 +170,12 @@ def _commonness_sentence(found: FoundMotif) -> str:
     if (common := found.commonness) is None:
         return ""
     contexts = {found.context.rich[side]: share for side, share in common.context.items()}
-    return "".join(
-        [
-            f"The motif is enriched in {common.motif:.0%} of unrelated atlas experiments",
-            *(f", and {'/'.join(rich)}-rich sequence in {n:.0%}" for rich, n in contexts.items()),
-            ".",
-        ]
-    )
+    motif = f"The motif is enriched in {common.motif:.0%} of unrelated atlas experiments."
+    shares = [
+        f"{'/'.join(rich)}-rich sequence, like that beside it, is enriched in {share:.0%} of them."
+        for rich, share in contexts.items()
+    ]
+    return " ".join([motif, *shares])
 
 
 def _match_sentence(found: FoundMotif, library: str | None) -> str:
@@ -175,7 +184,7 @@ def _match_sentence(found: FoundMotif, library: str | None) -> str:
     source = "the atlas" if library == "atlas" else "the library of known motifs"
     if not found.matches:
         return f"No motif of {source} matches it better than chance would."
-    return f"In {source}, it resembles {', '.join(dict.fromkeys(m.name for m in found.matches))}."
+    return f"In {source}, it resembles {listed(dict.fromkeys(m.name for m in found.matches))}."
 
 
 def atlas_part(found: FoundMotifs, study: Study) -> Part:
@@ -224,8 +233,8 @@ def _context_sentence(found: FoundMotif) -> str:
     parts = []
     for side in ("upstream", "downstream"):
         if leading := [each for each in words if each.side == side][:2]:
-            listed = " and ".join(f"{each.word} ({each.ratio:.1f}×)" for each in leading)
-            parts.append(f"{listed} {side}")
+            named = listed(f"{each.word} ({each.ratio:.1f}×)" for each in leading)
+            parts.append(f"{named} {side}")
     if not parts:
         return ""
     unit = figures.length_unit(found.motif)

@@ -74,10 +74,12 @@ def _commonest(counts: Ints, richest: Richest | None) -> str:
     sentence = f"The commonest region type is {commonest.label}, with {share:.0%} of the peaks."
     if richest is None or richest.ratio < _NOTABLE_RATIO:
         return sentence
+    excess = f"{richest.ratio:.1f} times the peaks that its length would give it"
+    if richest.region == commonest:
+        return f"{sentence} It has {excess}."
     return (
         f"{sentence} Of the types with at least {_NOTABLE_SHARE:.0%} of them, "
-        f"{richest.region.label} is the richest for its length, with {richest.ratio:.1f} times the "
-        "peaks that an even spread would give it."
+        f"{richest.region.label} is the densest, with {excess}."
     )
 
 

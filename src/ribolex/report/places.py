@@ -41,10 +41,10 @@ def places_part(profiles: Profiles | None, study: Study) -> Part:
         landmark_figure(
             "profiles",
             tracks,
-            caption="The share of the peaks, or of what a row names, at each distance from six "
-            "landmarks. The dashed line is an even spread over the same regions of the same genes, "
-            "and the band a 95% interval. Shares allow for exons and introns that are too short to "
-            "reach a distance, and a position counts only at the nearer splice site.",
+            caption="Each row gives the share of its peaks or sites at each distance from six "
+            "landmarks. The dashed line is what chance would give, and the band a 95% interval. "
+            "Shares allow for exons and introns that are too short to reach a distance, and a "
+            "position counts only at the nearer splice site.",
         ),
     ]
     in_mrna = [name for name, each in tracks.items() if _in_mrna(each) >= _LEAST_IN_MRNA]
@@ -67,8 +67,8 @@ def _paragraph(piles: Piles, anchor: str, study: Study) -> str:
     overlap = study.detail(Overlap)
     peaks = f"The peaks of {overlap.first.name}" if overlap else "The peaks"
     sentences = [
-        f"{'They also' if rank else peaks} pile up {describe_location(each)}, where an even "
-        f"spread over the same regions of the same genes would put {each.expected:.1%}."
+        f"{'They also' if rank else peaks} pile up {describe_location(each)}, where chance would "
+        f"put {each.expected:.1%}."
         for rank, each in enumerate(each for each in piles.locations if each.sharp)
     ] or [
         f"{peaks} do not pile up at any one distance from a splice site, a start or stop codon, or "
@@ -76,7 +76,10 @@ def _paragraph(piles: Piles, anchor: str, study: Study) -> str:
     ]
     if broad := [f"{each.landmark.label}s" for each in piles.locations if not each.sharp]:
         sentences.append(f"Over a broad stretch, they are enriched near {' and '.join(broad)}.")
-    sentences.append(f"Each peak is counted at its {anchor}.")
+    sentences.append(
+        f"Each peak is counted at its anchor, which is its {anchor}. Chance means moving it at "
+        "random within its own gene's introns, CDS or UTR, whichever holds it."
+    )
     if piles.cut:
         sentences.append(
             f"Of all peaks, {piles.cut_share:.0%} lie at the very start of an exon. Peak callers "
@@ -84,8 +87,7 @@ def _paragraph(piles: Piles, anchor: str, study: Study) -> str:
         )
     if piles.location and not overlap:
         sentences.append(
-            "The place is judged against that even spread, and the motifs against "
-            f"{study.control.description}."
+            f"The place is judged against that, and the motifs against {study.control.description}."
         )
     return " ".join(sentences)
 

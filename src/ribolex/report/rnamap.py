@@ -164,14 +164,19 @@ class _MapReport:
                 f"than around unchanged {noun}."
             )
         first, *others = self._marks
-        clauses = [f"{self._clause(first)} in {self._samples[0]} than in {self._samples[1]}"]
-        clauses += [self._clause(m) for m in others if m.kind != first.kind and m.z > 0][:1]
-        return capitalized(", and ".join(clauses)) + "."
+        sentences = [
+            f"{capitalized(noun)} that {self._fates[first.kind]} than in {self._samples[1]} have "
+            f"{self._difference(first)}."
+        ]
+        sentences += [
+            f"Those that {self._words.outcomes[mark.kind]} have {self._difference(mark)}."
+            for mark in others
+            if mark.kind != first.kind and mark.z > 0
+        ]
+        return " ".join(sentences[:2])
 
-    def _clause(self, mark: Mark) -> str:
-        subject = self._subject if mark.z > 0 else f"less {self._subject}"
-        outcome = self._words.outcomes[mark.kind]
-        return f"{subject} {self._place(mark.zone)} goes with {self._words.noun} that {outcome}"
+    def _difference(self, mark: Mark) -> str:
+        return f"{'more' if mark.z > 0 else 'less'} {self._subject} {self._place(mark.zone)}"
 
     def _place(self, zone: Zone) -> str:
         if self._events.kind == EventKind.SKIPPED_EXON:
@@ -267,9 +272,8 @@ class _MapReport:
             "change",
         )
         lead = (
-            f"These {self._words.noun} {self._words.outcomes[mark.kind]}, and have more "
-            f"{self._subject} {self._place(mark.zone)} than the average unchanged one. "
-            "events.tsv has every event."
+            f"These {self._words.noun} {self._fates[mark.kind]}, and have {self._difference(mark)} "
+            "than the average unchanged one. events.tsv has every event."
         )
         columns = ("Gene", "Position", "Change in inclusion")
         table = Table(columns, rows.head(_MOST_LISTED).rows(), searchable=True)

@@ -85,9 +85,10 @@ def _sentence(motif: str, structure: Structure) -> str:
         if structure.shape
         else "has no structure that clearly sets its bound sites apart"
     )
+    core = word if word == motif else f"its core, {word},"
     return (
         f"{motif} {verdict}. At {len(structure.bound.groups)} bound sites, a "
-        f"nucleotide of {word} is {_STATES[shape]} with a probability of {bound:.2f}. At unbound "
+        f"nucleotide of {core} is {_STATES[shape]} with a probability of {bound:.2f}. At unbound "
         f"sites it is {unbound:.2f}, and with shuffled flanks {shuffled:.2f}."
     )
 

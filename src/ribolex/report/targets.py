@@ -20,7 +20,8 @@ def targets_part(places: Places, study: Study) -> Part:
         if targets.genes is not None:
             tables["genes.tsv"] = targets.genes
             peaks = f"{len(targets.peaks):,} {describe_sides(study)[0]}"
-            sections.append(Section("Target genes", _gene_items(targets.genes, peaks)))
+            items = _gene_items(targets.genes, peaks, has_sites=len(places.motif_sites) > 0)
+            sections.append(Section("Target genes", items))
             summary["targets"] = {"genes": len(targets.genes)}
         if (repeats := targets.repeats) is not None:
             tables["repeats.tsv"] = repeats
@@ -32,7 +33,7 @@ def targets_part(places: Places, study: Study) -> Part:
     return Part(sections, summary, tables=tables)
 
 
-def _gene_items(genes: pl.DataFrame, peaks: str) -> list[Item]:
+def _gene_items(genes: pl.DataFrame, peaks: str, *, has_sites: bool) -> list[Item]:
     if genes.is_empty():
         return ["No peak lies in a gene."]
     regions = [region for region in Region if region.key in genes.columns]
@@ -51,7 +52,9 @@ def _gene_items(genes: pl.DataFrame, peaks: str) -> list[Item]:
     text = (
         f"Of the {peaks} that were used, {genes['peaks'].sum():,} lie in {len(genes):,} "
         f"gene{'s' * (len(genes) > 1)}. Long and highly expressed genes collect more peaks. "
-        "genes.tsv and peaks.tsv list them all, and motif_sites.bed opens in a genome browser."
+        "genes.tsv and peaks.tsv list them all."
+        + " motif_sites.bed shows the motifs' sites in a genome browser."
+        * has_sites
     )
     caption = (
         "A gene's best site is the one in its peaks that the model scores highest. Without a model "

@@ -7,7 +7,7 @@ from ribolex.core.metrics import ALPHA, log10_tail
 from ribolex.core.study import Study
 from ribolex.inference.words import WORDS, K, Words
 from ribolex.plot.charts import heat_map
-from ribolex.report.account import describe_sides
+from ribolex.report.account import describe_centre, describe_sides, listed
 from ribolex.report.part import Part, Section
 
 _DRAWN, _NAMED = 15, 3
@@ -19,7 +19,6 @@ def words_part(words: Words | None, study: Study) -> Part:
     if words is None:
         return Part()
     subjects, controls = describe_sides(study)[0], study.control.description
-    origin = "the peak's anchor" if study.anchors else "the sequence's middle"
     leading = words.table.head(_DRAWN)
     logs = np.log2(words.by_offset[:_DRAWN]).round(3)
     figure = heat_map(
@@ -27,7 +26,7 @@ def words_part(words: Words | None, study: Study) -> Part:
         leading.select("word").hstack(
             pl.DataFrame(logs, list(map(str, words.offsets)), orient="row")
         ),
-        x_label=f"Offset of the {K}-mer's middle from {origin} (nt)",
+        x_label=f"Offset of the {K}-mer's middle from the {describe_centre(study)} (nt)",
         value_label="log₂ enrichment",
         caption=f"The {_DRAWN} highest-ranking {K}-mers, and where each is enriched. They were "
         "chosen and counted in the same sequences, so some red is to be expected by chance.",
@@ -43,10 +42,10 @@ def _sentence(leading: pl.DataFrame, subjects: str, controls: str) -> str:
         for word, enrichment, z in leading["word", "enrichment", "z"].head(_NAMED).iter_rows()
         if log10_tail(z) <= np.log10(ALPHA / WORDS)
     ]
-    listed = f"words.tsv lists all {WORDS:,}."
+    rest = f"words.tsv lists all {WORDS:,}."
     if not clear:
-        return f"No {K}-mer is clearly more frequent in the {subjects} than in {controls}. {listed}"
+        return f"No {K}-mer is clearly more frequent in the {subjects} than in {controls}. {rest}"
     return (
         f"Compared with {controls}, the {subjects} are most clearly enriched for "
-        f"{', '.join(clear)}. A difference in composition alone can enrich a {K}-mer. {listed}"
+        f"{listed(clear)}. A difference in composition alone can enrich a {K}-mer. {rest}"
     )
