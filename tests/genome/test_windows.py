@@ -294,7 +294,7 @@ def test_region_counts_stand_beside_their_share_of_the_bound_genes(world):
         "expected": round(14 * share, 1),
     }
     verdict = findings.sections[0].items[0]
-    assert f"3′UTR is the richest for its length, with {1 / share:.1f} times" in verdict
+    assert f"3′UTR, with 100% of the peaks. It has {1 / share:.1f} times" in verdict
 
 
 def test_swapped_strands_stop_the_run(world):

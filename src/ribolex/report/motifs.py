@@ -183,8 +183,10 @@ def _match_sentence(found: FoundMotif, library: str | None) -> str:
         return ""
     source = "the atlas" if library == "atlas" else "the library of known motifs"
     if not found.matches:
-        return f"No motif of {source} matches it better than chance would."
-    return f"In {source}, it resembles {listed(dict.fromkeys(m.name for m in found.matches))}."
+        return f"No motif of {source} matches this one better than chance would."
+    return (
+        f"In {source}, the motif resembles {listed(dict.fromkeys(m.name for m in found.matches))}."
+    )
 
 
 def atlas_part(found: FoundMotifs, study: Study) -> Part:

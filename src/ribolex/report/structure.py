@@ -85,7 +85,7 @@ def _sentence(motif: str, structure: Structure) -> str:
         if structure.shape
         else "has no structure that clearly sets its bound sites apart"
     )
-    core = word if word == motif else f"its core, {word},"
+    core = word if word == motif else f"the logo's core, {word},"
     return (
         f"{motif} {verdict}. At {len(structure.bound.groups)} bound sites, a "
         f"nucleotide of {core} is {_STATES[shape]} with a probability of {bound:.2f}. At unbound "

@@ -26,7 +26,7 @@ def locator_part(explanation: LocatorExplanation) -> Part:
         x_label="Distance from the middle of the sequence (nt)",
         y_label="Mean site score",
         caption="Where the evidence lies in held-out sequences. Look at the gap between the "
-        "lines: both fall near the ends, where less sequence bears on a score.",
+        "lines. Scores shrink near the ends, where less sequence bears on them.",
     )
     return Part([Section("What the model looks at", [examples, profile])])
 
