@@ -87,6 +87,14 @@ def test_rnamap_reads_no_more_events_than_its_limit(rng, tmp_path, change):
         ribolex.rnamap(events, peaks=events)
 
 
+def test_rnamap_takes_more_peaks_than_a_study_has_room_for(rng, tmp_path, change):
+    change("genome.selection", "MAX_LETTERS", 101 * 100)
+    made = Simulation.of(rng)
+    (tmp_path / "peaks.bed").write_text(made.peaks((event, 1300, 1340) for event in range(200)))
+    result = ribolex.rnamap(made.table(), peaks=tmp_path / "peaks.bed", no_report=True)
+    assert result.summary["records"]["peak"]["used"] == 200
+
+
 def test_crosslinks_are_counted_over_all_their_files(rng, tmp_path, change):
     change("io.crosslinks", "MAX_CROSSLINKS", 150)
     made, files = Simulation.of(rng), [tmp_path / "first.bed", tmp_path / "second.bed"]

@@ -23,7 +23,7 @@ from ribolex.inference.rnamap import make_map
 from ribolex.io.crosslinks import read_crosslinks
 from ribolex.io.frames import as_source
 from ribolex.io.splicing import read_events
-from ribolex.options.base import option_fields
+from ribolex.options.base import SHORTEST, option_fields
 from ribolex.options.study import PeakFilters, PeakSettings, ReferenceSettings
 from ribolex.report.account import Account
 from ribolex.report.rnamap import map_page
@@ -101,8 +101,10 @@ def _measured(
         require_nearby(events, map_signals.crosslinked_stretches(library.counts), library.source)
         return events, map_signals.crosslink_signal(library.counts), {}
     filters = {name: getattr(request, name) for name in option_fields(PeakFilters)}
-    # A map uses whole peaks, and choosing their anchor could need a genome.
-    settings = PeakSettings(**filters, columns=request.peak_columns, anchor="midpoint")
+    # A map uses whole peaks. Choosing their anchor could need a genome, and windows have a limit.
+    settings = PeakSettings(
+        **filters, columns=request.peak_columns, anchor="midpoint", window=SHORTEST
+    )
     files = [each for role, each in request.sources() if role == "peaks"]
     try:
         peaks = Selection(files, reference, settings, axis=events.axis)
