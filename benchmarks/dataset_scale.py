@@ -46,7 +46,7 @@ def simulate(folder: Path, shrink: int) -> None:
             ):
                 table.write_csv(file, separator="\t", include_header=False, quote_style="never")
     rows = (folder / "peaks.bed").read_text().splitlines(keepends=True)
-    (folder / "few.bed").write_text("".join(rows[:: len(rows) // FEW_PEAKS]))
+    (folder / "few.bed").write_text("".join(rows[:: len(rows) // FEW_PEAKS or 1]))
 
 
 def gene_rows(chrom: str, starts: np.ndarray, first: int, rng: np.random.Generator) -> pl.DataFrame:
