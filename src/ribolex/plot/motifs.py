@@ -102,8 +102,7 @@ def position_figure(name: str, found: FoundMotif, study: Study) -> Figure:
         shares[line] = 100 * np.histogram(each, edges)[0] / records
     origin = "from the middle of its sequence"
     if bound:
-        points = " and ".join(line.replace(" the ", " its ") for line in bound)
-        origin = f"in a peak {points}, and in a control from the middle"
+        origin = "in a peak from the point that the line names, and in a control from the middle"
     return line_chart(
         name,
         pl.DataFrame({"offset": middles, **shares}),

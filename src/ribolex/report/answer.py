@@ -85,7 +85,7 @@ def _one_study(analysis: Analysis, verdict: Verdict, name: str | None) -> tuple[
         return _nothing_found(analysis, verdict, f"the {own} from {controls}")
     power = [] if motifs else [describe_power(analysis.found, study)]
     if place:
-        unmarked = [] if motifs else [f"No motif tells its peaks from {controls}.", *power]
+        unmarked = [] if motifs else [f"No motif tells the peaks from {controls}.", *power]
         sought = unmarked or [f"Motifs were sought against {controls}."]
         return f"{protein} binds {place}.", [*counted, *sought]
     differ = f"The {own} differ from {controls}"

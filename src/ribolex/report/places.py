@@ -87,7 +87,7 @@ def _paragraph(piles: Piles, anchor: str, study: Study) -> str:
         )
     if piles.location and not overlap:
         sentences.append(
-            f"The place is judged against that, and the motifs against {study.control.description}."
+            f"Places are judged against chance, and motifs against {study.control.description}."
         )
     return " ".join(sentences)
 

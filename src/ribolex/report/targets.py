@@ -58,7 +58,7 @@ def _gene_items(genes: pl.DataFrame, peaks: str, *, has_sites: bool) -> list[Ite
     )
     caption = (
         "A gene's best site is the one in its peaks that the model scores highest. Without a model "
-        "that shows a signal, it is the best match to the first motif."
+        "that shows a signal, it is the best match to the first motif. A dash means none."
     ) * bool(genes["best_site"].count())
     cells = {heading: each.head(_MOST_GENES).to_list() for heading, each in columns.items()}
     return [text, Table.of(cells, caption, shown=_SHOWN_GENES, searchable=True)]
