@@ -27,6 +27,14 @@ def test_the_first_screens_enrichment_is_explained_under_its_motif(rng):
     assert f"The word {word} is in " in text
     assert f"or {enrichment} times as often" in text
     assert "Merged" not in text
+    assert "the motif accounts for about" in text
+
+
+def test_a_share_that_composition_may_swell_is_an_upper_bound(rng):
+    sides = [random_strings(rng, 500, letters=pool) for pool in ("AACCCGGGUU", "AAACCGGUUU")]
+    text = text_of(ribolex.motifs(sides[0], control=sides[1], threads=1))
+    assert "the motif accounts for up to" in text
+    assert "the motif accounts for about" not in text
 
 
 def test_without_a_signal_the_models_own_limit_is_stated(rng):

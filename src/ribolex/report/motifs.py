@@ -47,6 +47,8 @@ FLAG_MEANINGS: dict[str, str] = {
 _MOST_DRAWN, _LEAST_DRAWN_SHARE = 2, 0.2
 """After the first, a motif has figures only if it is this high and explains this much."""
 _MOST_PAIRS = 2
+_BEYOND_COMPOSITION = 0.75
+"""A motif that keeps less of its z among sequences of like composition has its share hedged."""
 
 
 def motif_part(
@@ -157,12 +159,18 @@ def _details(rank: int, results: FoundMotifs, study: Study, prefix: str) -> Sect
 
 def _effect_sentences(found: FoundMotif, subjects: str) -> str:
     low, high = found.effect.enrichment_interval
+    explained = f"about {found.explained:.0%} of the {subjects}"
+    if found.stratified_z < _BEYOND_COMPOSITION * found.z:
+        explained = (
+            f"up to {found.explained:.0%} of the {subjects}, though some of those matches may "
+            "come from their composition alone"
+        )
     return (
         f"A match to the whole logo is in {found.share:.0%} of the {subjects}, which is "
         f"{found.enrichment:.1f} times as often as in the controls (95% interval {low:.1f} to "
         f"{high:.1f}). The word {found.word} is in {found.word_share:.0%}, or "
         f"{found.word_enrichment:.1f} times as often. Allowing for matches by chance, the motif "
-        f"accounts for about {found.explained:.0%} of the {subjects}."
+        f"accounts for {explained}."
     )
 
 
