@@ -42,6 +42,16 @@ def jobs(data: Path, scratch: Path, size: str) -> dict[str, list[object]]:
     exons.write_bytes(b"".join(lines if large else lines[:2000]))
     assay = "ke2018_wt1_saturation" if large else "mapsy"
     library = data / "motifs" / ("attract.transfac" if large else "catrapid.meme")
+    counts = data / "crosslinks"
+    crosslinks = [
+        counts / "PTBP1_HepG2.chr19.clip.bed.gz",
+        "--genome",
+        counts / "chr19_partial.fa.gz",
+    ]
+    crosslinks += ["--input-crosslinks", counts / "PTBP1_HepG2.chr19.input.bed.gz"]
+    if large:
+        crosslinks = [counts / "TIA1_K562.chr20.clip.bed.gz", *human]
+    knockdown = data / "splicing" / ("HNRNPL_HepG2" if large else "RBFOX2_HepG2")
     return {
         "dataset peaks": ["dataset", peaks, *human],
         "dataset exons": ["dataset", "--coding-exons", *reference],
@@ -52,6 +62,7 @@ def jobs(data: Path, scratch: Path, size: str) -> dict[str, list[object]]:
         "dataset gc": ["dataset", *given, "--control-method", "gc"],
         "motifs peaks": ["motifs", peaks, *human],
         "motifs sequences": ["motifs", *given],
+        "motifs crosslinks": ["motifs", "--crosslinks", *crosslinks],
         "discover peaks": ["discover", peaks, *human],
         "discover sequences": ["discover", *given],
         **{f"train {kind}": ["train", *given, "--model", kind] for kind in MODELS},
@@ -62,16 +73,27 @@ def jobs(data: Path, scratch: Path, size: str) -> dict[str, list[object]]:
         "evaluate": ["evaluate", model, *given],
         "variants": ["variants", data / f"exons/assays/{assay}.tsv.gz", "--models", model],
         "compare": ["compare", data / "motifs/ray2013.meme", library],
+        "atlas list": ["atlas", "list"],
+        "predict atlas": ["predict", "atlas", unbound],
+        "annotate": ["annotate", *human, "--genes", *(("PLCB1", "BCL2L1") if large else ("PCNA",))],
+        "rnamap": [
+            "rnamap",
+            f"{knockdown}.SE.MATS.JC.txt.gz",
+            "--peaks",
+            f"{knockdown}.peaks.bed.gz",
+        ],
     }
 
 
 def command_rows(size: str, only: str) -> Iterator[list[object]]:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
+        every = jobs(data_folder(), scratch, size)
+        needed = {word for name, words in every.items() if only in name for word in words}
         chosen = {
             name: [*map(str, words), "-q", "-o", str(scratch / name)]
-            for name, words in jobs(data_folder(), scratch, size).items()
-            if only in name or (name.startswith("train") and only not in ("dataset", "motifs"))
+            for name, words in every.items()
+            if only in name or scratch / name in needed
         }
         # A child's peak memory starts from its parent's, so the processes all come first.
         processes = {name: run(*RIBOLEX, *words) for name, words in chosen.items()}
