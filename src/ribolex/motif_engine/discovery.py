@@ -1,7 +1,7 @@
 """Motifs that tell positives from controls, with held-out evidence for each."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from ribolex.core.arrays import Floats
 from ribolex.core.metrics import log10_cross_fitted_p
 from ribolex.core.motif import Pwm, information
 from ribolex.core.study import Study
+from ribolex.core.threads import thread_map
 from ribolex.motif_engine.composition import (
     is_mere_composition,
     letter_counts,
@@ -90,7 +91,7 @@ def discover_motifs(
         return []
     tester = _Tester(study, splits, settings, others)
     search = partial(search_enriched, settings=settings)
-    confirmed = list(tester.confirm(search, splits[0].count * settings.max_motifs, rng))
+    confirmed = tester.confirm(search, splits[0].count * settings.max_motifs, rng)
     if others and confirmed and not any(map(_ends_search, confirmed)):
         # Only a study with a signal gets here, so this search has an error rate of its own.
         search = partial(search_particular, settings=settings, others=others)
@@ -101,7 +102,7 @@ def discover_motifs(
         ]
     confirmed.sort(key=lambda each: each.rank_key)
     kept = _distinct(confirmed, tester.background)[: settings.max_motifs]
-    return [tester.describe(each, rank) for rank, each in enumerate(kept, 1)]
+    return thread_map(lambda index: tester.describe(kept[index], index + 1), range(len(kept)))
 
 
 def _ends_search(confirmed: _Confirmed) -> bool:
@@ -129,18 +130,21 @@ class _Tester:
         self._like_composition = quantile_strata(propensities(self._counts, study.labels))
         self.background = shares_of(self._counts[~study.labels].sum(axis=0))
 
-    def confirm(self, search: Search, tries: int, rng: Generator) -> Iterator[_Confirmed]:
+    def confirm(self, search: Search, tries: int, rng: Generator) -> list[_Confirmed]:
         study, folds = self._study, self._splits[0].folds
         trials = run_trials(study, self._counts, self._splits, search, rng=rng)
-        for pooled in pool(study, folds, trials, self.background, self._settings):
-            z = self._z(pooled.evidence)
-            if z >= needed_z(tries):
-                stratified_z = self._stratified_z(pooled)
-                raised = {Flag.COMPOSITION: is_mere_composition(z, stratified_z)}
-                if study.sequences.alphabet == RNA:
-                    raised |= raise_flags(study, pooled.profile, pooled.evidence, self._others)
-                flags = tuple(flag for flag, holds in raised.items() if holds)
-                yield _Confirmed(pooled, z, stratified_z, tries, flags, second_look=False)
+        pooled = pool(study, folds, trials, self.background, self._settings)
+        return [each for each in thread_map(partial(self._test, tries=tries), pooled) if each]
+
+    def _test(self, pooled: Pooled, tries: int) -> _Confirmed | None:
+        if (z := self._z(pooled.evidence)) < needed_z(tries):
+            return None
+        stratified_z = self._stratified_z(pooled)
+        raised = {Flag.COMPOSITION: is_mere_composition(z, stratified_z)}
+        if self._study.sequences.alphabet == RNA:
+            raised |= raise_flags(self._study, pooled.profile, pooled.evidence, self._others)
+        flags = tuple(flag for flag, holds in raised.items() if holds)
+        return _Confirmed(pooled, z, stratified_z, tries, flags, second_look=False)
 
     def _z(self, evidence: Evidence) -> float:
         z = evidence.z(self._strata)
