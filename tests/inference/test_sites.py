@@ -37,6 +37,14 @@ def test_peaks_of_many_columns_are_those_of_each_alone(strings, seed):
         assert positions[columns == column].tolist() == peaks[own[peaks] > least[column]].tolist()
 
 
+@pytest.mark.parametrize("max_rate", [0, 0.05, 0.06, 1, 30, 999, 1000, 2000])
+def test_the_floor_parts_the_peaks_of_at_most_a_rate_from_the_rest(rng, max_rate):
+    calibration = Calibration.of(rng.normal(size=20_000), 20_000)
+    scores = np.append(calibration.scores, rng.normal(0, 3, 500).astype(np.float32))
+    above = scores > calibration.floor(max_rate)
+    assert above.tolist() == (calibration.rate(scores) <= max_rate).tolist()
+
+
 def test_a_rate_is_the_count_of_control_peaks_as_high(rng):
     peaks = rng.normal(size=20_000).astype(np.float32)
     asked = np.array([-9, -1, 0, 2, 3.5, peaks.max(), 9], np.float32)

@@ -1,7 +1,7 @@
 """Scanning sequences of any length, a piece at a time, with a model or with motifs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,6 +16,7 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.threads import thread_count
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.sites import PEAK_RADIUS, Sites
+from ribolex.io.bed import bed_starts
 from ribolex.io.track import Track
 from ribolex.motif_engine.scan import MotifScanner
 
@@ -76,8 +77,8 @@ class ModelScan:
             sites = sites.take(pieces.in_core(sites.records, sites.peaks))
             if self.track:
                 self.track.add(*_core_values(pieces, scores))
-            peaks = replace(sites, starts=sites.peaks, ends=sites.peaks + 1).bed(pieces.sequences)
-            yield sites.bed(pieces.sequences, blocks=blocks).with_columns(peak=peaks["start"])
+            peaks = bed_starts(pieces.sequences, sites.records, sites.peaks)
+            yield sites.bed(pieces.sequences, blocks=blocks).with_columns(peak=peaks)
 
     @staticmethod
     def distinct(table: pl.DataFrame) -> pl.DataFrame:

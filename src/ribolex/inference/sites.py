@@ -23,53 +23,38 @@ _MATCHED_RATES = np.array([20, 5, 1, 0.2, 0.05])
 """Rarer peaks are too few to compare models by."""
 
 
-def find_peaks(sequences: Sequences, scores: Floats) -> Ints:
-    """The peaks of per-letter scores, as indices into `sequences.codes`."""
-    is_peak = np.zeros(len(scores), bool)
-    scores = np.ascontiguousarray(scores, np.float32)
-    _mark_peaks(sequences.codes, sequences.offsets, sequences.alphabet.size, scores, is_peak)
-    return np.flatnonzero(is_peak)
-
-
-@kernel
-def _mark_peaks(codes: Codes, offsets: Ints, unknown: int, scores: Floats, is_peak: Bools) -> None:
-    for record in range(len(offsets) - 1):
-        start, end = offsets[record], offsets[record + 1]
-        position = start
-        while position < end:
-            rival, last = position + 1, min(position + PEAK_RADIUS, end - 1)
-            while rival <= last and scores[rival] <= scores[position]:
-                rival += 1
-            if rival > last:
-                highest = codes[position] != unknown
-                for earlier in range(max(position - PEAK_RADIUS, start), position):
-                    highest &= scores[earlier] < scores[position]
-                is_peak[position] = highest
-            position = rival  # The letters passed over are no higher, and come later.
+def find_peaks(sequences: Sequences, scores: Floats, least: float = -np.inf) -> Ints:
+    """The peaks of per-letter scores that exceed `least`, as indices into `sequences.codes`."""
+    return peaks_above(sequences, scores[:, None], np.array([least]))[0]
 
 
 def peaks_above(sequences: Sequences, scores: Floats, least: Floats) -> tuple[Ints, Ints]:
-    """`find_peaks` of each column of position × column scores, where they exceed its `least`.
-
-    Returns the positions and their columns. Few scores are so high, and only those are looked at.
-    """
-    positions, columns = np.divmod(np.flatnonzero(scores > least), scores.shape[1])
-    records = np.searchsorted(sequences.offsets, positions, side="right") - 1
-    is_peak = sequences.codes[positions] != sequences.alphabet.size
-    _unmark_beaten(sequences.offsets, scores, records, positions, columns, is_peak)
-    return positions[is_peak], columns[is_peak]
+    """`find_peaks` of each column of position × column scores: the positions, and their columns."""
+    scores = np.ascontiguousarray(scores, np.float32)
+    cells = np.flatnonzero(scores > least.astype(np.float32))
+    count = _keep_peaks(sequences.codes, sequences.offsets, sequences.alphabet.size, scores, cells)
+    return np.divmod(cells[:count], scores.shape[1])
 
 
 @kernel
-def _unmark_beaten(
-    offsets: Ints, scores: Floats, records: Ints, positions: Ints, columns: Ints, is_peak: Bools
-) -> None:
-    for i in range(len(positions)):
-        position, own = positions[i], scores[:, columns[i]]
-        for earlier in range(max(position - PEAK_RADIUS, offsets[records[i]]), position):
-            is_peak[i] &= own[earlier] < own[position]
-        for later in range(position + 1, min(position + PEAK_RADIUS + 1, offsets[records[i] + 1])):
-            is_peak[i] &= own[later] <= own[position]
+def _keep_peaks(codes: Codes, offsets: Ints, unknown: int, scores: Floats, cells: Ints) -> int:
+    """Move the ascending `cells` that are peaks to the front, and count them."""
+    count = record = 0
+    for cell in cells:
+        position, column = divmod(cell, scores.shape[1])
+        while position >= offsets[record + 1]:
+            record += 1
+        score = scores[position, column]
+        for step in range(1, PEAK_RADIUS + 1):
+            earlier, later = position - step, position + step
+            if earlier >= offsets[record] and scores[earlier, column] >= score:
+                break
+            if later < offsets[record + 1] and scores[later, column] > score:
+                break
+        else:
+            cells[count] = cell
+            count += codes[position] != unknown
+    return count
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +78,11 @@ class Calibration:
 
     def rate(self, scores: Floats) -> Floats:
         return self.rates[np.searchsorted(self.scores, scores)]
+
+    def floor(self, max_rate: float) -> float:
+        """The peaks above this score, and no others, have at most this rate."""
+        floors = np.concatenate([[-np.inf], self.scores, [np.inf]])
+        return float(floors[np.sum(self.rates > max_rate)])
 
     def threshold(self, rates: Floats) -> Floats:
         """The score above which peaks have at most each rate, or else the highest score."""
@@ -145,9 +135,8 @@ class Sites:
         max_rate: float = DEFAULT_RATE,
     ) -> Self:
         """The sites among per-letter `scores`, in order."""
-        flat = find_peaks(sequences, scores)
+        flat = find_peaks(sequences, scores, calibration.floor(max_rate))
         rates = calibration.rate(scores[flat])
-        flat, rates = flat[rates <= max_rate], rates[rates <= max_rate]
         records = np.searchsorted(sequences.offsets, flat, side="right") - 1
         peaks = flat - sequences.offsets[records]
         return cls(

@@ -35,7 +35,7 @@ def bed_table(
         "end": np.where(placed, last, origins + ends),
         "name": _words(record_names if names is None else names),
         "shade": np.zeros(len(records), np.int64) if shades is None else shades,
-        "strand": pl.Series(np.where(placed & (loci.strands < 0), "-", "+"), dtype=pl.String),
+        "strand": pl.Series(["+", "-"]).gather((placed & (loci.strands < 0)).astype(np.uint32)),
     }
     table = pl.DataFrame(columns)
     if blocks:
@@ -59,6 +59,12 @@ def bed_table(
             block_starts=joined["at"].fill_null("0"),
         )
     return table.with_columns(**{name: pl.Series(each) for name, each in (extra or {}).items()})
+
+
+def bed_starts(sequences: Sequences, records: Ints, positions: Ints) -> Ints:
+    """The `start` that `bed_table` would give to single letters."""
+    loci = sequences.loci.cut(records, positions, positions + 1)
+    return np.where(loci.placed, loci.extents[0], sequences.origins[records] + positions)
 
 
 def locus_table(loci: Loci) -> pl.DataFrame:

@@ -5,12 +5,12 @@ well after an interrupt or an error, leaving a file that cannot be read.
 """
 
 import struct
-import zlib
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import IO, NamedTuple
 
 import numpy as np
+from isal import isal_zlib
 
 from ribolex.core.arrays import Array, Floats, Ints
 
@@ -90,7 +90,7 @@ def _write_sections(stream: IO[bytes], points: Points) -> Array:
 
 def _write_block(stream: IO[bytes], content: bytes) -> tuple[int, int]:
     """Where the block is, and its size."""
-    return stream.tell(), stream.write(zlib.compress(content, 1))
+    return stream.tell(), stream.write(isal_zlib.compress(content, 2))
 
 
 def _summarize(points: Points) -> Array:

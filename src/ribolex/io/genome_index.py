@@ -69,9 +69,8 @@ class _PackedPiece(Piece):
         start, end = self.first + self.start, self.first + self.end
         if indices is None:
             packed = np.frombuffer(self.file.read(start // 2, (end + 1) // 2), np.uint8)
-            return (
-                _unpacking().view(np.uint16).take(packed).view(np.uint8)[start % 2 :][: end - start]
-            )
+            # Unlike `take`, indexing makes no copy of the indices at eight bytes each.
+            return _unpacking().view(np.uint16)[packed].view(np.uint8)[start % 2 :][: end - start]
         places = indices + start
         return _unpacking().take(2 * self.file.take(places >> 1).astype(np.int64) + (places & 1))
 
