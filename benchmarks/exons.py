@@ -82,7 +82,7 @@ def keep_curves(caption, scored, replicates=None):
         table |= {name: mean, low: mean - deviation, high: mean + deviation}
     axes = {"x_label": "Sensitivity", "y_label": "Precision", "x_range": (0, 1), "y_range": (0, 1)}
     table = pl.DataFrame({"sensitivity": SENSITIVITIES, **table})
-    figures.append(line_chart(caption, table, caption=caption, bands=bands, width=9, **axes))
+    figures.append(line_chart(caption, table, caption=caption, bands=bands, width=11, **axes))
 
 
 def figure_1():
