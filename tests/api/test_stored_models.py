@@ -1,7 +1,7 @@
 """Model files from earlier releases, trained on simulated sequences, still give their scores.
 
 Each folder of `stored/` was made with `train`, `predict` and `scan`, and must never be made again.
-The locator of format 2 carries a slice of an atlas.
+The locator of format 2 carries a slice of an atlas, and that of format 3 only one network.
 """
 
 from dataclasses import replace

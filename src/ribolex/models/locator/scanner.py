@@ -72,8 +72,8 @@ class Scanner:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        sites, contexts = (as_steps(arrays[name]) for name in ("site_effects", "context_effects"))
-        sides = as_steps(arrays.get("side_effects", _NO_SIDES))
+        tables = ("site_effects", "side_effects", "context_effects")
+        sites, sides, contexts = (as_steps(arrays[name]) for name in tables)
         radius, ceiling, intercept = (arrays[n].item() for n in ("radius", "ceiling", "intercept"))
         shapes = sites.shape, sides.shape, contexts.shape, arrays["curvature"].shape
         expected = (4**WORD,), _NO_SIDES.shape, (4**WORD,), (4, 4)
