@@ -18,7 +18,14 @@ from ribolex.io.bed import format_bed
 from ribolex.io.tsv import format_tsv
 from ribolex.plot.annotation import site_map
 from ribolex.plot.figure import Figure
-from ribolex.report.account import Account, Provenance, ledger_part, listed, provenance_part
+from ribolex.report.account import (
+    Account,
+    Provenance,
+    capitalized,
+    ledger_part,
+    listed,
+    provenance_part,
+)
 from ribolex.report.part import Answer, Item, Page, Part, Section, Table
 
 _TRUST = {
@@ -182,7 +189,7 @@ def _reading(found: Annotated) -> Section:
         Table(
             ("Trust", "Meaning"),
             [
-                (trust.value, f"{words[0].upper()}{words[1:]}.")
+                (trust.value, f"{capitalized(words)}.")
                 for trust, words in _TRUST.items()
                 if trust in present
             ],
