@@ -148,7 +148,8 @@ def pointing() -> None:
         return [name, pattern, len(near), float(np.mean(near))]
 
     print_table(
-        ["Set", "Motif", "Positives with it", "Pointed at"], map(row, SITES, SITES.values())
+        ["Set", "Motif", "Positives with it", "Pointed at"],
+        map(row, SITES, SITES.values()),
     )
 
 

@@ -16,7 +16,8 @@ from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
 from ribolex.models.contexts.decomposition import Syntax, decompose
 from ribolex.models.contexts.fitting import LabelledBags, fit_contexts
-from ribolex.models.contexts.networks import Design, new_network
+from ribolex.models.contexts.networks import new_network
+from ribolex.models.contexts.scorer import Design
 from ribolex.options.models import ContextsSettings
 
 SEQUENCES, CONTEXTS_A_SEQUENCE = 30_000, 97

@@ -1,9 +1,11 @@
 import json
 import os
+import random
 import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -35,6 +37,28 @@ def test_help_loads_nothing_heavy():
     loaded = modules_after("from ribolex.cli.main import main; main(['discover', '--help'])")
     assert "ribolex.cli.parser" in loaded
     assert not {"numpy", "torch", "polars", "numba"} & set(loaded)
+
+
+@pytest.mark.parametrize("kind", ["locator", "contexts", "scaffolds", "hmm"])
+def test_using_a_model_loads_neither_pytorch_nor_matplotlib(kind):
+    model = Path(__file__).parents[1] / "stored" / "format3" / f"{kind}.safetensors"
+    calls = [f"ribolex.{each}({str(model)!r}, ['ACGU' * 30])" for each in ("predict", "scan")]
+    loaded = modules_after(f"import ribolex; {'; '.join(calls)}")
+    assert "ribolex.api.scan" in loaded
+    assert not {"torch", "matplotlib", "oxbow"} & set(loaded)
+
+
+@pytest.mark.parametrize("fault", ["ImportError('no torch')", "OSError('libcudnn.so is gone')"])
+@pytest.mark.parametrize("kind", ["locator", "contexts"])
+def test_a_pytorch_that_does_not_load_is_named_and_is_no_bug(tmp_path, fault, kind):
+    (tmp_path / "torch.py").write_text(f"raise {fault}")
+    rows = (f">{i}\n{''.join(random.Random(i).choices('ACGU', k=50))}\n" for i in range(40))
+    (tmp_path / "in.fa").write_text("".join(rows))
+    command = [sys.executable, "-m", "ribolex", "train", "in.fa", "--model", kind, "-qo", "model"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: Training needs PyTorch, which is missing or broken")
+    assert "bug" not in done.stderr
 
 
 def test_motifs_loads_no_network():

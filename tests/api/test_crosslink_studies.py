@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import bigwigs
 import numpy as np
 import polars as pl
-import pybigtools
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.stats import spearmanr
@@ -189,7 +189,7 @@ def test_bed_bedgraph_and_bigwig_give_the_same_files(made):
             rows = rows.select("chrom", "start", "end", pl.col("count") * factor)
             path = made.write(f"{name}.{word}.{suffix}", rows)
             if suffix == "bw":
-                pybigtools.open(str(path), "w").write({"chr1": GENES * GENE}, rows.iter_rows())
+                bigwigs.write(path, {"chr1": GENES * GENE}, rows.iter_rows())
             yield path
 
     def files(**options):

@@ -2,7 +2,7 @@
 
 import json
 
-import pybigtools
+import bigwigs
 import pytest
 from genomes import Transcript, gtf_rows, make_world
 
@@ -64,8 +64,8 @@ def test_a_scan_spells_chromosomes_as_the_models_peaks_did(world, where, tmp_pat
     ribolex.train(peaks, output=tmp_path / "model.safetensors", threads=1, **where)
     lengths = {f"chr{name}": len(letters) for name, letters in world.genome.items()}
     ribolex.scan(tmp_path / "model.safetensors", track=tmp_path / "genes.bw", **where)
-    assert pybigtools.open(str(tmp_path / "genes.plus.bw")).chroms() == lengths
+    assert bigwigs.sizes(tmp_path / "genes.plus.bw") == lengths
     windows = ribolex.dataset(peaks, **where).study.positives
     files = {"genome": where["genome"], "track": tmp_path / "windows.bw"}
     ribolex.scan(tmp_path / "model.safetensors", windows, **files)
-    assert pybigtools.open(str(tmp_path / "windows.plus.bw")).chroms() == lengths
+    assert bigwigs.sizes(tmp_path / "windows.plus.bw") == lengths

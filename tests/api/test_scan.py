@@ -1,9 +1,9 @@
 import json
 import re
 
+import bigwigs
 import numpy as np
 import polars as pl
-import pybigtools
 import pytest
 from word_model import opposite, random_dna, word_predictor, write_reference
 
@@ -66,15 +66,15 @@ def test_a_model_trained_on_spliced_sequence_scans_spliced_sequence(reference):
 def test_tracks_of_genes_mirror_each_other(reference, tmp_path):
     model = word_predictor()
     ribolex.scan(model, track=tmp_path / "t.bw", **reference)
-    plus, minus = (pybigtools.open(str(tmp_path / f"t.{side}.bw")) for side in ("plus", "minus"))
-    assert plus.chroms() == {"chr1": 1000, "chr2": 1000}
-    values = plus.values("chr1", fillna=-1)
-    np.testing.assert_equal(values[::-1], minus.values("chr2", fillna=-1))
+    plus, minus = (tmp_path / f"t.{side}.bw" for side in ("plus", "minus"))
+    assert bigwigs.sizes(plus) == {"chr1": 1000, "chr2": 1000}
+    values = bigwigs.values(plus, "chr1", -1)
+    np.testing.assert_equal(values[::-1], bigwigs.values(minus, "chr2", -1))
     dna = reference["genome"].read_text().split()[1]
     np.testing.assert_equal(
         values[24:896], model.score_positions(Sequences.from_strings([dna]))[24:896]
     )
-    assert set(values[:20]) == set(values[900:]) == set(plus.values("chr2", fillna=-1)) == {-1}
+    assert set(values[:20]) == set(values[900:]) == set(bigwigs.values(plus, "chr2", -1)) == {-1}
 
 
 def test_the_default_finds_just_the_exact_sites_of_a_six_letter_motif(tmp_path, rng, caplog):

@@ -3,8 +3,8 @@
 import gzip
 from collections import Counter
 
+import bigwigs
 import numpy as np
-import pybigtools
 import pytest
 
 from ribolex.core.axis import Axis
@@ -42,9 +42,7 @@ def graph(counts, strand, factor=1):
 
 
 def bigwig(path, rows):
-    values = [(*row[:3], float(row[3])) for row in rows]
-    pybigtools.open(str(path), "w").write({"chr1": 1000, "chr2": 1000, "chr3": 5}, iter(values))
-    return path
+    return bigwigs.write(path, {"chr1": 1000, "chr2": 1000, "chr3": 5}, rows)
 
 
 def read(*paths):

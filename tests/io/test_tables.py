@@ -5,9 +5,9 @@ import gzip
 import io
 import re
 import shlex
+from pathlib import Path
 
 import numpy as np
-import pybigtools
 import pytest
 import xlsxwriter
 
@@ -160,14 +160,13 @@ def test_a_workbook_keeps_small_p_values_and_asks_which_sheet(tmp_path):
     assert_right(read_peaks(tmp_path / "FUS.xlsx", cure(refusal.value)))
 
 
-def test_bigbed(tmp_path):
-    rows = [("chr1", 1200, 1240, "a\t5\t+"), ("chr2", 3000, 3040, "b\t9\t-")]
-    pybigtools.open(str(tmp_path / "p.bb"), "w").write({"chr1": 9000, "chr2": 9000}, rows)
-    assert_right(read_peaks(tmp_path / "p.bb"))
-    whole = (tmp_path / "p.bb").read_bytes()
+def test_bigbed(capfd):
+    assert_right(read_peaks(path := Path(__file__).parents[1] / "stored" / "peaks.bb"))
+    whole = path.read_bytes()
     for size in (10, len(whole) // 2):
         with pytest.raises(InputError, match="bigBed is cut off"):
             read_peaks(source(whole[:size]))
+    assert not capfd.readouterr().err
 
 
 def test_plain_text_called_gz(tmp_path):

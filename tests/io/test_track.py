@@ -1,5 +1,7 @@
+import struct
+
+import bigwigs
 import numpy as np
-import pybigtools
 import pytest
 
 from ribolex.core.arrays import texts
@@ -14,8 +16,7 @@ SIZE = 3000
 def read_track(path):
     """Each chromosome's values, after checking that intervals ascend and never overlap."""
     if path.suffix == ".bw":
-        file = pybigtools.open(str(path))
-        rows = [(chrom, *row) for chrom in sorted(file.chroms()) for row in file.records(chrom)]
+        rows = bigwigs.rows(path)
     else:
         cells = map(str.split, path.read_text().splitlines())
         rows = [(chrom, int(start), int(end), float(value)) for chrom, start, end, value in cells]
@@ -51,13 +52,14 @@ def test_bigwig_has_sizes_summaries_and_zooms_and_may_be_empty(tmp_path, rng):
     with track_files(tmp_path / "t.bw") as writer:
         writer.known_sizes = {"I": 10**6}
         writer.add(Loci.single(texts(["I"]), *np.array([[0], [len(values)], [1]])), values)
-    plus, minus = (pybigtools.open(str(path)) for path in track_paths(tmp_path / "t.bw"))
-    assert plus.chroms() == minus.chroms() == {"I": 10**6}
-    assert not list(minus.records("I"))
-    summary = plus.info()["summary"]
-    assert (summary["basesCovered"], summary["max"]) == (len(values), pytest.approx(values.max()))
-    for span in plus.zooms()[:4]:
-        means = [each["sum"] / each["bases_covered"] for *_, each in plus.zoom_records(span, "I")]
+    plus, minus = track_paths(tmp_path / "t.bw")
+    assert bigwigs.sizes(plus) == bigwigs.sizes(minus) == {"I": 10**6}
+    assert not bigwigs.rows(minus)
+    header = plus.read_bytes()
+    covered, _, most = struct.unpack_from("<Qdd", header, struct.unpack_from("<Q", header, 44)[0])
+    assert (covered, most) == (len(values), pytest.approx(values.max()))
+    for span, zoom in list(bigwigs.zooms(plus).items())[:4]:
+        means = zoom["sum"] / zoom["bases_covered"]
         np.testing.assert_allclose(means, values.reshape(-1, span).mean(axis=1), atol=1e-5)
 
 

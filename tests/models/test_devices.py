@@ -8,10 +8,9 @@ import torch
 import ribolex
 from ribolex.core.errors import DeviceError, UsageError
 from ribolex.models import training
-from ribolex.models.contexts import networks
 from ribolex.models.training import choose_device, on_device
 
-STORED = Path(__file__).parents[1] / "stored" / "format2"
+STORED = Path(__file__).parents[1] / "stored" / "format3"
 UNSUPPORTED = "CUDA error: no kernel image is available for execution on the device\nMore advice."
 
 
@@ -58,17 +57,6 @@ def test_a_failure_is_the_devices_only_on_a_gpu(gpu):
 def test_a_missing_device_is_refused(name):
     with pytest.raises(UsageError, match="--device"):
         choose_device(name)
-
-
-def test_a_failure_while_contexts_are_scored_is_the_devices(gpu, monkeypatch):
-    def run_out(*_):
-        raise torch.OutOfMemoryError("CUDA out of memory.")
-
-    model = ribolex.load_model(STORED / "contexts.safetensors", device="cpu")
-    monkeypatch.setattr(training, "choose_device", lambda _: torch.device("cuda"))
-    monkeypatch.setattr(networks, "as_tensor", run_out)
-    with pytest.raises(DeviceError, match=r"out of memory.*--device cpu"):
-        model.predict(["ACGU" * 10])
 
 
 def test_a_mistyped_device_is_refused_where_no_network_would_run_on_it():

@@ -157,7 +157,7 @@ def test_fits_in_threads_equal_fits_in_turn(rng):
 
 def test_arrays_round_trip(model, rng):
     records = pack(ragged(rng, 20, 10, 200))
-    loaded = Locator.from_arrays(model.to_arrays(), RNA, device="cpu")
+    loaded = Locator.from_arrays(model.to_arrays(), RNA)
     assert np.array_equal(loaded.score(records), model.score(records))
     assert np.array_equal(loaded.score_positions(records), model.score_positions(records))
 
@@ -168,12 +168,12 @@ def test_damaged_arrays_are_refused(model):
         if name.startswith("transfer/atlas/") or name.endswith("phases"):
             continue
         with pytest.raises(KeyError):
-            Locator.from_arrays({k: v for k, v in arrays.items() if k != name}, RNA, device="cpu")
+            Locator.from_arrays({k: v for k, v in arrays.items() if k != name}, RNA)
         for damaged in (array[:-1], np.full(array.shape, np.nan)):
             with pytest.raises(ValueError):
-                Locator.from_arrays(arrays | {name: damaged}, RNA, device="cpu")
+                Locator.from_arrays(arrays | {name: damaged}, RNA)
     with pytest.raises(ValueError):
-        Locator.from_arrays(arrays, PROTEIN, device="cpu")
+        Locator.from_arrays(arrays, PROTEIN)
 
 
 def test_scoring_does_not_import_torch(model, tmp_path):
@@ -182,7 +182,7 @@ def test_scoring_does_not_import_torch(model, tmp_path):
 import sys, numpy
 from ribolex.core.sequences import RNA, Sequences
 from ribolex.models.locator.model import Locator
-model = Locator.from_arrays(numpy.load("model.npz"), RNA, device="auto")
+model = Locator.from_arrays(numpy.load("model.npz"), RNA)
 model.score(Sequences.from_strings(["ACGU" * 9]))
 sys.exit("torch" in sys.modules)
 """

@@ -50,7 +50,7 @@ def annotate(request: Annotate) -> Annotation:
     with running(request):
         start_checksums(request.inputs)
         named = named_models("atlas" if request.models is None else request.models)
-        panels = open_panels(named, device=request.device, atlas=request.atlas)
+        panels = open_panels(named, atlas=request.atlas)
         records = _rnas(request, max(panel.min_length for panel in panels))
         found = annotate_sequences(
             records.sequences, panels, request.control_rate, seed=request.seed

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 from ribolex.core.errors import UsageError
 from ribolex.io.frames import Frame
@@ -23,20 +23,18 @@ from ribolex.options.study import (
     TableSettings,
     TargetSettings,
 )
+lazy from ribolex.core.motif import Pwm
+lazy from ribolex.inference.predictor import TrainedModel
 
-if TYPE_CHECKING:
-    from ribolex.core.motif import Pwm
-    from ribolex.inference.predictor import TrainedModel
-
-ModelInput: TypeAlias = "PathLike | TrainedModel"
+type ModelInput = PathLike | TrainedModel
 """A model file, the folder of `discover`, a `Predictor`, or `atlas` or `atlas:NAME`."""
-MotifInput: TypeAlias = "ModelInput | Pwm | Iterable[Pwm | str]"
+type MotifInput = ModelInput | Pwm | Iterable[Pwm | str]
 """A file, a scaffolds model, or a list of motifs or IUPAC words. A lone `str` is a path."""
-Models: TypeAlias = "MotifInput | Sequence[MotifInput] | Mapping[str, MotifInput]"
+type Models = MotifInput | Sequence[MotifInput] | Mapping[str, MotifInput]
 """One model or library of motifs, or several. A mapping gives models their names."""
-Positives: TypeAlias = "SequenceInput | Sequence[PathLike | Frame] | None"
+type Positives = SequenceInput | Sequence[PathLike | Frame] | None
 """Sequences or peaks; replicates are a list of files or frames; None for coding exons."""
-VariantInput: TypeAlias = (
+type VariantInput = (
     PathLike | Frame | Iterable[tuple[str, int, str, str]] | Iterable[tuple[str, str]]
 )
 """A VCF or a table, or a list of (chrom, pos, ref, alt) or of (reference, mutant)."""
@@ -54,9 +52,7 @@ class RunSettings(Settings):
 
     seed: int = option(0, "seed of every random choice", least=0)
     threads: int | None = option(None, "threads to use (default: all usable cores)", least=1)
-    device: str = option(
-        "auto", "where networks are trained, and contexts scores: auto, cpu, cuda or cuda:N"
-    )
+    device: str = option("auto", "where networks are trained: auto, cpu, cuda or cuda:N")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -236,7 +232,7 @@ class FindSites(Command, AtlasSettings, ScanSettings, ReferenceSettings, TableSe
     example = "ribolex scan model.safetensors --genome hg38.fa --annotation genes.gtf -o sites.bed"
 
     model: Models = data(_MODELS, usage="MODEL...")
-    sequences: "SequenceInput | None" = data(
+    sequences: SequenceInput | None = data(
         "FASTA or a table; without it, every gene is scanned", default=None, usage="[SEQUENCES]"
     )
 
@@ -278,10 +274,10 @@ class Annotate(
     example = "ribolex annotate --genes NORAD --genome hg38.fa --annotation genes.gtf -o out"
     everyday = ("genes", "genome", "annotation", "space")
 
-    sequences: "SequenceInput | None" = data(
+    sequences: SequenceInput | None = data(
         "RNAs, as FASTA or in a table", default=None, usage="[SEQUENCES]"
     )
-    models: "Models | None" = data(
+    models: Models | None = data(
         f"{_MODELS} (default: atlas)", default=None, usage="--models FILE...", keyword_only=True
     )
 
@@ -327,10 +323,10 @@ class MapEvents(Command, ReportSettings, AtlasSettings, PeakFilters, MapSettings
     everyday = ("peaks", "crosslinks", "motifs", "model", "genome", "samples")
 
     events: PathLike | Frame = data("a table of rMATS, or of exons with a change", usage="EVENTS")
-    motifs: "MotifInput | None" = data(
+    motifs: MotifInput | None = data(
         "motifs, whose sites are mapped", default=None, usage="--motifs FILE", keyword_only=True
     )
-    model: "MotifInput | None" = data(
+    model: MotifInput | None = data(
         "a model, whose scores are mapped", default=None, usage="--model FILE", keyword_only=True
     )
 

@@ -31,7 +31,7 @@ def evaluate(request: Evaluate) -> dict[str, Any]:
         True
     """
     with running(request) as rng, optional_output(request.output, request.inputs) as stream:
-        model = trained_model(request.model, device=request.device, atlas=request.atlas)
+        model = trained_model(request.model, atlas=request.atlas)
         request, recipe = request.with_defaults(alphabet=model.alphabet.name), model.recipe
         if has_peaks(request):
             # A model in format 1 does not say, but had this anchor unless it was told otherwise.

@@ -7,22 +7,18 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
-from typing import TypeVar
 
 from loky import ProcessPoolExecutor
+lazy from distributed import Client
 
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.limits import usable_memory
-
-Key = TypeVar("Key")
-Job = TypeVar("Job")
-Outcome = TypeVar("Outcome")
 
 _BYTES_A_WORKER = 3 << 30
 _CONNECT_SECONDS = 15
 
 
-def run_jobs(
+def run_jobs[Key, Job, Outcome](
     function: Callable[[Job], Outcome],
     jobs: Mapping[Key, Job],
     *,
@@ -75,11 +71,9 @@ def _follow(parent: int) -> None:
 @contextmanager
 def _cluster(address: str) -> Iterator[Executor]:
     try:
-        from distributed import Client
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except ImportError:
         raise UsageError("--scheduler needs Dask. Install ribolex's 'cluster' extra.") from None
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:

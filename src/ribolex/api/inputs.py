@@ -26,7 +26,7 @@ from ribolex.io.motifs import (
 from ribolex.io.text import PathLike, Source
 from ribolex.models.atlas.atlas import Atlas, open_atlas
 from ribolex.options.atlas import names_atlas
-from ribolex.options.models import check_device
+lazy from ribolex.models.scaffolds.model import Scaffolds
 
 
 def is_path(given: object) -> TypeGuard[PathLike]:
@@ -38,14 +38,11 @@ def name_of(given: object) -> str:
     return str(Source.of(given)) if is_path(given) else "The input"
 
 
-def open_model(
-    given: ModelInput, *, device: str = "auto", atlas: PathLike | None = None
-) -> TrainedModel | Atlas:
+def open_model(given: ModelInput, *, atlas: PathLike | None = None) -> TrainedModel | Atlas:
     """The model itself, or what a name, a file or the folder of `discover` stands for.
 
     `atlas` is the value of `--atlas`, in which names such as `atlas:QKI` are looked up.
     """
-    check_device(device)
     if isinstance(given, TrainedModel):
         return given
     if not is_path(given):
@@ -60,14 +57,12 @@ def open_model(
     arrays, description = read_model(source)
     if description.get("model") == "atlas":
         return Atlas.of(arrays, description, source)
-    return TrainedModel.of_file(arrays, description, source, device=device)
+    return TrainedModel.of_file(arrays, description, source)
 
 
-def trained_model(
-    given: ModelInput, *, device: str = "auto", atlas: PathLike | None = None
-) -> TrainedModel:
+def trained_model(given: ModelInput, *, atlas: PathLike | None = None) -> TrainedModel:
     """One model. A protein of an atlas is stood for by its most accurate experiment."""
-    model = open_model(given, device=device, atlas=atlas)
+    model = open_model(given, atlas=atlas)
     if isinstance(model, TrainedModel):
         return model
     if len(set(model.proteins)) > 1:
@@ -102,9 +97,7 @@ def named_models(given: Models) -> dict[str, MotifInput]:
     return dict(given)
 
 
-def open_panels(
-    named: Mapping[str, MotifInput], *, device: str, atlas: PathLike | None
-) -> list[Panel]:
+def open_panels(named: Mapping[str, MotifInput], *, atlas: PathLike | None) -> list[Panel]:
     """A panel for each. They must all be of RNA."""
     panels: list[Panel] = []
     for name, given in named.items():
@@ -112,7 +105,7 @@ def open_panels(
             if not (motifs := load_motifs(given)) or any(each.alphabet != RNA for each in motifs):
                 raise InputError(f"{name}: expected motifs of RNA, or a model.")
             panels.append(MotifPanel(motifs))
-        elif isinstance(model := open_model(given, device=device, atlas=atlas), Atlas):
+        elif isinstance(model := open_model(given, atlas=atlas), Atlas):
             panels.append(AtlasPanel(model))
         elif model.alphabet != RNA:
             raise InputError(f"{name}: this is a protein model, where a model of RNA is needed.")
@@ -144,7 +137,7 @@ def load_motifs(given: MotifInput, *, above: float = -math.inf) -> list[Pwm]:
     if is_path(given):
         source = Source.of(given)
         if is_model_file(source):
-            return _model_motifs(trained_model(source, device="cpu"), above)
+            return _model_motifs(trained_model(source), above)
         if is_scaffold_file(source):
             return read_scaffold_motifs(source, above=above)
         return read_motifs(source)
@@ -160,8 +153,6 @@ def _motif(given: object) -> Pwm:
 
 
 def _model_motifs(predictor: TrainedModel, above: float) -> list[Pwm]:
-    from ribolex.models.scaffolds.model import Scaffolds
-
     model = predictor.members[0]
     if not isinstance(model, Scaffolds):
         raise InputError(

@@ -18,6 +18,7 @@ from ribolex.inference.predictor import TrainedModel
 from ribolex.io.text import PathLike
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.motif_engine.folding import local_pairing
+from ribolex.options.models import check_device
 from ribolex.plot.charts import line_chart
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import letter_table
@@ -131,12 +132,13 @@ def inspect(
         model: A `Predictor`, a model file, the folder that `discover` wrote, or `atlas` or
             `atlas:NAME`. Of several experiments, the one with the strongest site here is shown.
         sequence: The sequence itself, 5′ to 3′.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        device: Has no effect, since every model scores on the CPU.
         atlas: Another atlas than the packaged one.
     """
     if not isinstance(sequence, str):
         raise UsageError(f"Expected one sequence as a string, not {type(sequence).__name__}.")
-    predictor = open_model(model, device=device, atlas=atlas)
+    check_device(device)
+    predictor = open_model(model, atlas=atlas)
     record = load_sequences([sequence], RNA if isinstance(predictor, Atlas) else predictor.alphabet)
     if record.known_lengths[0] < (least := max(predictor.min_length, 1)):
         raise InputError(f"The model needs a sequence with at least {least} known positions.")

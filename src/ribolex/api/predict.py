@@ -37,7 +37,7 @@ def predict(request: Predict) -> pl.DataFrame:
         [False, True]
     """
     with running(request), optional_output(request.output, request.inputs) as stream:
-        model = open_model(request.model, device=request.device, atlas=request.atlas)
+        model = open_model(request.model, atlas=request.atlas)
         table = _by_atlas(model, request) if isinstance(model, Atlas) else _by_model(model, request)
         if unscored := table[:, 1].null_count():
             log.warning(

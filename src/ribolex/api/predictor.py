@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import fields
 from html import escape
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 from ribolex.api.commands import ModelInput
 from ribolex.api.inputs import trained_model
@@ -12,14 +12,12 @@ from ribolex.api.predict import predict
 from ribolex.api.scan import scan
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import Destination, output_file
+from ribolex.options.models import check_device
 
 __all__ = ["Predictor", "load_model"]
 
-Options = ParamSpec("Options")
-Outcome = TypeVar("Outcome")
 
-
-def _method(
+def _method[**Options, Outcome](
     function: Callable[Concatenate[Any, Options], Outcome],
 ) -> Callable[Concatenate[TrainedModel, Options], Outcome]:
     """Tell type checkers that a function's first argument, the model, is `self`."""
@@ -74,7 +72,8 @@ def load_model(given: ModelInput, *, device: str = "auto") -> Predictor:
 
     Args:
         given: A model file, the folder that `discover` wrote, or a name such as `atlas:QKI_K562`.
-        device: Where networks run: `auto`, `cpu`, `cuda` or `cuda:N`.
+        device: Has no effect, since every model scores on the CPU.
     """
-    model = trained_model(given, device=device)
+    check_device(device)
+    model = trained_model(given)
     return model if isinstance(model, Predictor) else Predictor.of(model)

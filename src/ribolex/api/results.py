@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self
 
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from ribolex.api.commands import Command
 from ribolex.core.errors import UsageError
@@ -19,11 +20,8 @@ from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
 from ribolex.report.files import REPORT_NAME, format_json, result_files
 from ribolex.report.part import Page, Part
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from ribolex.api.predictor import Predictor
+lazy from ribolex.api.predictor import Predictor
+lazy from ribolex.report.pages import notebook_card
 
 __all__ = ["Discovery", "Motif", "Output", "Result"]
 
@@ -62,7 +60,7 @@ class Motif(Pwm):
     def logo(self) -> Figure:
         return logo("logo", self.matrix, self.alphabet)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the logo.
 
         Args:
@@ -83,8 +81,6 @@ class Output:
         return f"<{type(self).__name__}: {self.summary.get('answer', ', '.join(self.files))}>"
 
     def _repr_html_(self) -> str | None:
-        from ribolex.report.pages import notebook_card
-
         return notebook_card(self._page) if self._page else None
 
     @cached_property
@@ -121,7 +117,7 @@ class Output:
         return self.tables[name]
 
 
-def table(name: str, holds: str) -> "cached_property[pl.DataFrame]":
+def table(name: str, holds: str) -> cached_property[pl.DataFrame]:
     """A result's attribute for one of its tables."""
 
     def read(result: Output) -> pl.DataFrame:
@@ -149,7 +145,7 @@ class Result(Output):
 
     study: Study
     motifs: Sequence[Motif] = ()
-    model: "Predictor | None" = None
+    model: Predictor | None = None
 
     motif_table = table("motifs.tsv", "each motif's figures")
     contexts = table("context.tsv", "what is enriched on each side of each motif")
@@ -183,11 +179,8 @@ class Result(Output):
 class Discovery(Result):
     """What `discover` returns: a `Result` that has a model."""
 
-    model: "Predictor | Any"
+    model: Predictor | Any
     """None only where `crosslinks` gave no sites, which is too rare to make every caller check."""
-
-
-Delivered = TypeVar("Delivered", bound=Output)
 
 
 def open_folder(request: Command, names: Iterable[str]) -> ResultFolder | None:
@@ -201,7 +194,7 @@ def open_folder(request: Command, names: Iterable[str]) -> ResultFolder | None:
     return folder
 
 
-def deliver(result: Delivered, folder: ResultFolder | None) -> Delivered:
+def deliver[Delivered: Output](result: Delivered, folder: ResultFolder | None) -> Delivered:
     """Write the result if there is a folder for it, and say what it found."""
     if folder:
         folder.write(result.files)

@@ -119,7 +119,7 @@ def _measured(
 def _predicted(request: MapEvents, events: Events, reference: Reference) -> tuple[Events, Signal]:
     """A model's scores, or the sites of motifs. Like `scan`, `model` takes either."""
     if is_model(request.model):
-        model = trained_model(request.model, device=request.device, atlas=request.atlas)
+        model = trained_model(request.model, atlas=request.atlas)
         _require_rna(model.alphabet)
         events, excerpt = read_around(events, reference, margin=model.reach)
         return events, map_signals.model_signal(model, excerpt)

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import ParamSpec, TypeVar, cast
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -17,12 +17,10 @@ from ribolex.core.threads import limit_threads, thread_count
 from ribolex.options.base import describe, option_fields
 from ribolex.options.models import check_device
 
-Options = ParamSpec("Options")
-Request = TypeVar("Request", bound=Command)
-Outcome = TypeVar("Outcome")
+Outcome = TypeVar("Outcome")  # It belongs to the decorator that is returned, not to `command`.
 
 
-def command(
+def command[**Options, Request: Command](
     options: Callable[Options, Request],
 ) -> Callable[[Callable[[Request], Outcome]], Callable[Options, Outcome]]:
     """Let a function of a request be called with the request's fields.

@@ -67,11 +67,9 @@ def scan(request: FindSites) -> pl.DataFrame | None:
         spelling: tuple[str, ...] = ()
         model, *others = models.values()
         if others:
-            scanner = _panel_scan(
-                open_panels(models, device=request.device, atlas=request.atlas), request
-            )
+            scanner = _panel_scan(open_panels(models, atlas=request.atlas), request)
         elif is_model(model):
-            opened = open_model(model, device=request.device, atlas=request.atlas)
+            opened = open_model(model, atlas=request.atlas)
             if isinstance(opened, Atlas) and len(opened.names) > 1:
                 scanner = _panel_scan([AtlasPanel(opened)], request)
             else:
@@ -107,7 +105,7 @@ def scan(request: FindSites) -> pl.DataFrame | None:
 
 def _models_and_sequences(
     request: FindSites,
-) -> "tuple[dict[str, MotifInput], SequenceInput | None]":
+) -> tuple[dict[str, MotifInput], SequenceInput | None]:
     """On the command line the sequences come last among the models."""
     models, sequences = request.model, request.sequences
     last = models[-1] if isinstance(models, tuple) and len(models) > 1 else None

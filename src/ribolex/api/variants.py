@@ -57,7 +57,7 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
         given = _load(request.variants, request.columns)
         if isinstance(given, Variants) and not request.genome:
             raise UsageError("Variants by position need --genome, and --annotation for strands.")
-        panels = open_panels(named, device=request.device, atlas=request.atlas)
+        panels = open_panels(named, atlas=request.atlas)
         scorers = [_scorer(panel, request) for panel in panels]
         if isinstance(given, Variants):
             table, ledger = variant_effects(given, open_reference(request), scorers)

@@ -11,6 +11,7 @@ from pathlib import Path
 import ribolex
 from ribolex.cli.parser import parse
 from ribolex.core.errors import RibolexError, UsageError
+lazy from ribolex.cli.terminal import showing_progress
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,8 +38,6 @@ def _execute(arguments: list[str]) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if keywords.get("threads", "").isdigit() and int(keywords["threads"]):
         os.environ.setdefault("POLARS_MAX_THREADS", keywords["threads"])
-
-    from ribolex.cli.terminal import showing_progress
 
     with showing_progress(quiet=keywords.pop("quiet", False)):
         getattr(ribolex, name.replace(" ", "_"))(**keywords)

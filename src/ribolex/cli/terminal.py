@@ -7,6 +7,9 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from threading import Lock
 
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
 from ribolex.core.progress import Display, displays, log
 
 
@@ -33,9 +36,6 @@ def showing_progress(*, quiet: bool) -> Iterator[None]:
 
 def _bars(stack: ExitStack) -> Display:
     """Bars show only while a task runs, so that they never mix with a table on the terminal."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
     title = TextColumn("{task.description}", markup=False)
     columns = (SpinnerColumn(), title, BarColumn(), TimeElapsedColumn())
     progress = Progress(

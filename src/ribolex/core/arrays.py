@@ -1,18 +1,18 @@
 """Array types, and arithmetic on ragged arrays (flat values with offsets)."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-Array: TypeAlias = NDArray[Any]
-Bools: TypeAlias = NDArray[np.bool_]
-Codes: TypeAlias = NDArray[np.uint8]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Texts: TypeAlias = NDArray[np.object_]
+type Array = NDArray[Any]
+type Bools = NDArray[np.bool_]
+type Codes = NDArray[np.uint8]
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Texts = NDArray[np.object_]
 
 
 def texts(values: Iterable[str]) -> Texts:

@@ -9,7 +9,7 @@ class InputError(RibolexError):
     """The data cannot be used as given (exit status 1)."""
 
     @classmethod
-    def at(cls, source: object, line: int, cause: str) -> "InputError":
+    def at(cls, source: object, line: int, cause: str) -> InputError:
         """Blame one line of one file."""
         return cls(f"{source}, line {line}: {cause}")
 

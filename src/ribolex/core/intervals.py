@@ -61,12 +61,12 @@ class Intervals:
         starts = self.starts.take(index, mode="clip") if len(self) else _FAR
         return np.where((index < len(self)) & (starts <= points), index, -1)
 
-    def touches(self, others: "Intervals") -> Bools:
+    def touches(self, others: Intervals) -> Bools:
         """Whether each of `others` shares a point with this set."""
         first, last = self._overlapping(others)
         return last > first
 
-    def clip(self, others: "Intervals") -> "Chains":
+    def clip(self, others: Intervals) -> Chains:
         """The parts of each of `others` that lie in this set."""
         first, last = self._overlapping(others)
         counts = np.where(others.lengths > 0, last - first, 0)
@@ -74,7 +74,7 @@ class Intervals:
         starts, ends = np.maximum(mine.starts, theirs.starts), np.minimum(mine.ends, theirs.ends)
         return Chains(Intervals(starts, ends), offsets)
 
-    def _overlapping(self, others: "Intervals") -> tuple[Ints, Ints]:
+    def _overlapping(self, others: Intervals) -> tuple[Ints, Ints]:
         first = np.searchsorted(self.ends, others.starts, side="right")
         return first, np.searchsorted(self.starts, others.ends, side="left")
 
@@ -123,7 +123,7 @@ class Intervals:
         index = self.find(points)
         return self.passed[index] + points - self.starts[index]
 
-    def between(self, ranks: "Intervals") -> "Chains":
+    def between(self, ranks: Intervals) -> Chains:
         """The points of each run of ranks."""
         pieces = Intervals(self.passed[:-1], self.passed[1:]).clip(ranks)
         starts = self.at(pieces.blocks.starts)

@@ -6,17 +6,17 @@ times faster than Numba's own parallel loops, and is safe beside PyTorch and in 
 
 from collections.abc import Callable
 from functools import cached_property, update_wrapper
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+lazy from numba import njit
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first call, and keep the machine code for later runs."""
     return cast(Function, _Kernel(function, fastmath=False))
 
 
-def vector_kernel(function: Function) -> Function:
+def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` whose sums may be reordered and fused, so that they vectorise."""
     return cast(Function, _Kernel(function, fastmath={"reassoc", "contract", "arcp", "nsz"}))
 
@@ -38,8 +38,6 @@ class _Kernel:
 
     @cached_property
     def _compiled(self) -> Any:
-        from numba import njit
-
         flags = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         try:
             return njit(cache=True, fastmath=self._fastmath, **flags)(self._function)

@@ -1,15 +1,14 @@
 """Partitions of the records, each given as one number a record."""
 
 import numpy as np
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from ribolex.core.arrays import Bools, Ints
 
 
 def components(count: int, first: Ints, second: Ints) -> Ints:
     """Single linkage of `first[i]` with `second[i]`, numbered in order of first appearance."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     links = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
     return np.asarray(connected_components(links, directed=False)[1], np.int64)
 

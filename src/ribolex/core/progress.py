@@ -3,13 +3,10 @@
 import logging
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TypeAlias, TypeVar
 
 from ribolex.core.threads import checkpoint
 
-Item = TypeVar("Item")
-
-Display: TypeAlias = Callable[[str, int | None], AbstractContextManager[Callable[[], None]]]
+type Display = Callable[[str, int | None], AbstractContextManager[Callable[[], None]]]
 """Shows a task, given its description and total, and yields a function that advances it."""
 
 log = logging.getLogger("ribolex")
@@ -24,7 +21,7 @@ def task(description: str, total: int | None = None) -> Iterator[Callable[[], No
         yield advance
 
 
-def track(items: Collection[Item], description: str) -> Iterator[Item]:
+def track[Item](items: Collection[Item], description: str) -> Iterator[Item]:
     """Iterate over `items` as the steps of a task that an interrupt can end."""
     with task(description, len(items)) as advance:
         for item in items:

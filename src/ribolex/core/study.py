@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from ribolex.core.arrays import Bools, Floats, Ints
 from ribolex.core.records import Ledger, Records
 from ribolex.core.sequences import Sequences
-
-Detail = TypeVar("Detail")
 
 
 class Doubt(StrEnum):
@@ -121,7 +119,7 @@ class Study:
         """`weights`, or 1 for each record."""
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    def detail(self, kind: type[Detail]) -> Detail | None:
+    def detail[Detail](self, kind: type[Detail]) -> Detail | None:
         return next((each for each in self.details if isinstance(each, kind)), None)
 
     def with_details(self, *details: object) -> Self:

@@ -3,12 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread, current_thread
-from typing import TypeVar
 
 from ribolex.core.limits import usable_cores
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _limits: list[int] = []
 """The limits in force in this process, as BLAS and PyTorch keep theirs. The latest holds."""
@@ -50,7 +46,9 @@ def checkpoint() -> None:
         raise _AbandonedError
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def thread_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     """`function` of each item, in order. Calls within a call share their caller's threads.
 
     The first failure ends the other calls at their next `checkpoint`, and is raised.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain, islice
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from ribolex.io.annotation import read_annotation
 from ribolex.io.cache import Entry
 from ribolex.io.text import Source
 
-Cut: TypeAlias = Callable[[Axis, Intervals], Codes]
+type Cut = Callable[[Axis, Intervals], Codes]
 """Gives the genome's letters at places, end to end."""
 
 _STOP_CODONS = np.array([RNA.encode(codon) for codon in ("UAA", "UAG", "UGA")])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import betainc, gammaln
 
 from ribolex.core.arrays import Array, Floats, Ints
 from ribolex.core.counts import Counts
@@ -40,8 +41,6 @@ class Dispersion(NamedTuple):
 
     def tail(self, counts: Array | int, means: Floats) -> Floats:
         """The chance of at least each count."""
-        from scipy.special import betainc
-
         shapes, odds = self._shape_and_odds(means)
         return np.where(np.greater(counts, 0), betainc(counts, shapes, odds / (1 + odds)), 1.0)
 
@@ -51,8 +50,6 @@ class Dispersion(NamedTuple):
 
     def log_chance(self, counts: Ints, means: Floats) -> Floats:
         """The logarithm of the chance of exactly each count."""
-        from scipy.special import gammaln
-
         shapes, odds = self._shape_and_odds(means)
         ways = gammaln(counts + shapes) - gammaln(shapes) - gammaln(counts + 1)
         return np.asarray(ways + counts * np.log(odds) - (counts + shapes) * np.log1p(odds))

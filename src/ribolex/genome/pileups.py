@@ -29,7 +29,7 @@ class Pileups(NamedTuple):
     cdnas: Ints
     expected: Floats
 
-    def take(self, chosen: Bools) -> "Pileups":
+    def take(self, chosen: Bools) -> Pileups:
         return Pileups(self.starts[chosen], self.cdnas[chosen], self.expected[chosen])
 
 

@@ -47,7 +47,7 @@ class Analysis:
     study: Study
     found: FoundMotifs
     fitted: Fitted | None = None
-    reverse: "Analysis | None" = None
+    reverse: Analysis | None = None
     """With two conditions, the second against the first."""
     folded: bool = False
     """Whether the structure of its motifs was looked for."""

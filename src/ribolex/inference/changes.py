@@ -43,12 +43,12 @@ class Changes:
     """Positions that differ, counted from the 5′ end."""
 
     @classmethod
-    def between(cls, before: Sequences, after: Sequences) -> "Changes":
+    def between(cls, before: Sequences, after: Sequences) -> Changes:
         found = np.zeros((3, len(before)), np.int64)
         _compare(before.codes, before.offsets, after.codes, after.offsets, found)
         return cls(before, after, *found)
 
-    def take(self, rows: Ints) -> "Changes":
+    def take(self, rows: Ints) -> Changes:
         numbers = (each[rows] for each in (self.starts, self.tails, self.mismatches))
         return Changes(self.before.take(rows), self.after.take(rows), *numbers)
 

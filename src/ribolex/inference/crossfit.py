@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -22,7 +21,7 @@ from ribolex.models.registry import model_class
 from ribolex.study.controls.shuffle import shuffle
 from ribolex.study.splits.folds import Split
 
-Fitter: TypeAlias = Callable[[Study, Generator], Model]
+type Fitter = Callable[[Study, Generator], Model]
 
 _CHROMOSOMES_KEPT = 100
 _BACKGROUND_LETTERS = 100_000

@@ -166,13 +166,11 @@ class TrainedModel:
         return format_model(arrays, description)
 
     @classmethod
-    def load(cls, path: PathLike, *, device: str = "auto") -> Self:
-        return cls.of_file(*read_model(path), path, device=device)
+    def load(cls, path: PathLike) -> Self:
+        return cls.of_file(*read_model(path), path)
 
     @classmethod
-    def of_file(
-        cls, arrays: dict[str, Array], description: dict[str, Any], path: PathLike, *, device: str
-    ) -> Self:
+    def of_file(cls, arrays: dict[str, Array], description: dict[str, Any], path: PathLike) -> Self:
         """From what `read_model` gives."""
         try:
             if (kind := description["model"]) not in (*MODELS, "experiment"):
@@ -183,10 +181,10 @@ class TrainedModel:
                 number, _, name = key.partition("/")
                 parts.setdefault(number, {})[name] = array
             members = [
-                model.from_arrays(parts[str(number)], alphabet, device=device)
+                model.from_arrays(parts[str(number)], alphabet)
                 for number in range(max(description["members"], 1))
             ]
             calibration = Calibration(arrays["peak_scores"], arrays["control_rates"])
             return cls(kind, members, calibration, arrays["background"], Recipe.of(description))
-        except (LookupError, ValueError, TypeError):
+        except LookupError, ValueError, TypeError:
             raise damaged(path) from None

@@ -60,7 +60,7 @@ def _reach(upstream: Bools, expected: Floats, room: Floats) -> Floats:
     the plain share would raise a hill there.
     """
     tops = np.where(upstream, expected[upstream].max(initial=0), expected[~upstream].max())
-    return np.asarray(np.maximum(room / max(room.max(), 1), expected / tops.clip(1e-6)))
+    return np.asarray(np.maximum(room / np.maximum(room.max(), 1), expected / tops.clip(1e-6)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class _Tally:
         bins = (self.offsets - self.span.start) // width
         counts = np.bincount(bins, self.weights, len(firsts)).astype(float)
         reach = np.add.reduceat(reach, firsts) / width
-        scale = 1 / (max(self.totals.sum(), 1e-9) * width * reach.clip(_LEAST_ROOM))
+        scale = 1 / (np.maximum(self.totals.sum(), 1e-9) * width * reach.clip(_LEAST_ROOM))
         # The square root of a count has an even spread, and keeps the interval above zero.
         margin = _Z95 * np.sqrt(self._dispersions(bins, counts)) / 2
         columns = {
@@ -98,7 +98,7 @@ class _Tally:
         """Each count's variance over its mean, were the genes drawn again; at least Poisson's."""
         cells, cell_of = np.unique(self.genes * len(counts) + bins, return_inverse=True)
         held, (genes, cell_bins) = np.bincount(cell_of, self.weights), np.divmod(cells, len(counts))
-        shares = counts / max(self.totals.sum(), 1e-9)
+        shares = counts / np.maximum(self.totals.sum(), 1e-9)
         # The sum over all genes of (held - share × total)², without a cell for every gene.
         own = held * (held - 2 * shares[cell_bins] * self.totals[genes])
         variances = np.bincount(cell_bins, own, len(counts)) + shares**2 * (self.totals**2).sum()

@@ -157,4 +157,4 @@ def _depths(reach: Intervals, weights: Floats | Bools, width: int) -> Floats:
     opened, closed = (
         np.array([np.bincount(side, each, width + 1) for each in weights]) for side in reach.sides
     )
-    return np.cumsum(opened - closed, axis=1)[:, :width]
+    return np.asarray(np.cumsum(opened - closed, axis=1)[:, :width])

@@ -1,7 +1,6 @@
 """The effects of variants on models' scores."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -19,7 +18,7 @@ from ribolex.inference.changes import MAX_FLANK, Changes, ChangeScorer
 from ribolex.inference.panel_changes import PanelScorer
 from ribolex.io.vcf import MAX_ALLELE, Variants, describe
 
-Scorers: TypeAlias = Sequence[ChangeScorer | PanelScorer]
+type Scorers = Sequence[ChangeScorer | PanelScorer]
 
 _BATCH = 1 << 13
 _CUT = MAX_FLANK + 2 * MAX_ALLELE

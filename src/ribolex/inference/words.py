@@ -83,7 +83,7 @@ def _z_scores(
 
     It is no less than the Poisson variance, which a word that one class lacks would hide.
     """
-    total = max(counts.sum(), 1)
+    total = np.maximum(counts.sum(), 1)
     share, rates = counts[1].sum() / total, np.append(counts.sum(axis=0) / total, 0)
     order, variances = np.argsort(groups, kind="stable"), np.zeros(WORDS + 1)
     _sum_squares(

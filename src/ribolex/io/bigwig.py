@@ -1,18 +1,21 @@
-"""Writing bigWig, one value a nucleotide.
+"""Reading bigWig and bigBed with oxbow; and writing bigWig, which oxbow cannot."""
 
-pybigtools would do, but that it takes a Python tuple for each value, and returns as if all were
-well after an interrupt or an error, leaving a file that cannot be read.
-"""
-
+import os
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import pairwise
+from threading import Lock
 from typing import IO, NamedTuple
 
 import numpy as np
+import polars as pl
 from isal import isal_zlib
+lazy from oxbow.oxbow import PyBigBedScanner, PyBigWigScanner
 
 from ribolex.core.arrays import Array, Floats, Ints
+from ribolex.core.errors import InputError
+from ribolex.io.text import BIGBED, Source
 
 MAX_CHROMOSOME = (1 << 32) - 1
 
@@ -29,6 +32,41 @@ _ZOOM = np.dtype(
     [(name, "<u4") for name in ("chrom", "start", "end", "count")]
     + [(name, "<f4") for name in ("least", "most", "sum", "squares")]
 )
+
+
+_silencing = Lock()
+
+
+def big_rows(source: Source) -> Iterator[pl.DataFrame]:
+    """Blocks of `chrom`, `start` and `end`, with a bigWig's `value` or a bigBed's `rest`."""
+    is_bed = source.head(4) in BIGBED
+    kind, scanner = ("bigBed", PyBigBedScanner) if is_bed else ("bigWig", PyBigWigScanner)
+    damage = InputError(f"{source}: this {kind} is cut off or damaged. Download or copy it again.")
+    with source.open() as stream:
+        with _in_place_of_panics(damage):
+            batches = scanner(stream, fields="*").scan(batch_size=1 << 19)
+        while True:
+            with _in_place_of_panics(damage):
+                if (batch := next(batches, None)) is None:
+                    return
+            yield pl.DataFrame(batch)
+
+
+@contextmanager
+def _in_place_of_panics(error: InputError) -> Iterator[None]:
+    """oxbow panics at damaged data, and Rust then prints a trace straight to standard error."""
+    with _silencing, open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        standard = os.dup(2)
+        try:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+        except KeyboardInterrupt, MemoryError:
+            raise
+        except BaseException:  # A panic is no `Exception`, and its class cannot be imported.
+            raise error from None
+        finally:
+            os.dup2(standard, 2)
+            os.close(standard)
 
 
 class Points(NamedTuple):

@@ -16,15 +16,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, Self, TypeAlias
+from typing import IO, Any, Self
 
 import numpy as np
+lazy from filelock import FileLock
+lazy from platformdirs import user_cache_path
 
 from ribolex._version import __version__
 from ribolex.core.arrays import Array
 from ribolex.core.errors import UsageError
 
-Notes: TypeAlias = dict[str, Any]
+type Notes = dict[str, Any]
 
 DEFAULT_GIGABYTES = 8
 SMALLEST_SOURCE = 1 << 18
@@ -38,8 +40,6 @@ def folder() -> Path | None:
     """`RIBOLEX_CACHE`, or else the system's place for caches; None where that says `off`."""
     if chosen := os.environ.get("RIBOLEX_CACHE"):
         return None if chosen.lower() in ("off", "0", "none") else Path(chosen).expanduser()
-    from platformdirs import user_cache_path
-
     return user_cache_path("ribolex")
 
 
@@ -115,8 +115,6 @@ class Entry:
 
         Where another run is writing this entry, leave it to that one, and with `wait` see it done.
         """
-        from filelock import FileLock
-
         with suppress(OSError, NotImplementedError):  # Some network file systems cannot lock.
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path.with_suffix(".lock"), timeout=-1 if wait else 0):

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from ribolex.core.errors import InputError
 from ribolex.io import peak_formats
+from ribolex.io.bigwig import big_rows
 from ribolex.io.table import Roles, coordinates, numbers, read_table, refuse, strands
 from ribolex.io.text import Source, decode
 
 _BIGWIG = (b"\x26\xfc\x8f\x88", b"\x88\x8f\xfc\x26")
-_BIGWIG_ROWS = 1 << 19
 _NO_ROW = r'^[\s,;"]*$|^[\s"]*(#|(track|browser)(\s|$))'
 _ROLES: Roles = {
     **{role: peak_formats.ROLES[role] for role in ("chrom", "start", "end", "strand")},
@@ -53,25 +51,8 @@ def count_rows(source: Source) -> Iterator[pl.DataFrame]:
 
 
 def _bigwig_rows(source: Source) -> Iterator[pl.DataFrame]:
-    import pybigtools
-
-    with source.open_raw() as raw:
-        try:
-            reader = pybigtools.open(raw)
-            for chrom in reader.chroms():
-                records = reader.records(chrom)
-                while len(
-                    cells := np.fromiter(chain.from_iterable(islice(records, _BIGWIG_ROWS)), float)
-                ):
-                    starts, ends, values = cells.reshape(-1, 3).T
-                    yield pl.DataFrame({"start": starts, "end": ends, "value": values}).select(
-                        pl.lit(chrom, pl.Categorical).alias("chrom"),
-                        pl.col("start", "end").cast(pl.Int64),
-                        pl.col("value").fill_nan(0),
-                    )
-        except pybigtools.BBIReadError:
-            cause = "the bigWig file is cut off or damaged. Download or copy it again."
-            raise InputError(f"{source}: {cause}") from None
+    for rows in big_rows(source):
+        yield rows.cast({name: _TYPES[name] for name in rows.columns}).fill_nan(0)
 
 
 def _text_rows(source: Source) -> Iterator[pl.DataFrame]:

@@ -107,7 +107,7 @@ def _read(source: Source, room: int) -> _File:
             file.parts[str(chrom), bool(sign)].append(packed)
             file.size += len(packed)
             file.fingerprint += int((packed % _MOST_CDNAS).sum())
-            file.values |= {cdnas.min(), cdnas.max()}
+            file.values |= {int(cdnas.min()), int(cdnas.max())}
         if file.size > room:
             raise InputError(f"{source}: over the limit of {MAX_CROSSLINKS:,} crosslink positions.")
     if not file.size:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from threading import Lock, Thread, current_thread
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 import numpy as np
@@ -22,8 +22,6 @@ from ribolex.io.genome import Piece, TextPiece, fasta_stretches, read_fasta_piec
 from ribolex.io.seekable import Bgzip, Seekable
 from ribolex.io.text import Source, decode
 from ribolex.io.two_bit import BYTE_ORDERS, two_bit_pieces
-
-Item = TypeVar("Item")
 
 _MOST_THROUGH_BGZIP = 3_000
 """Each stretch costs a block of 64 kB. For more than this, a packed copy soon pays for itself."""
@@ -152,7 +150,7 @@ class Genome:
         found = entry.open()
         return found and _packed_pieces(Seekable(found[0]), found[1])
 
-    def _while_wanted(self, items: Iterable[Item]) -> Iterator[Item]:
+    def _while_wanted[Item](self, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:
             checkpoint()
             if current_thread() in self._unwanted:

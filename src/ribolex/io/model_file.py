@@ -61,9 +61,7 @@ def read_model(path: PathLike) -> tuple[dict[str, Array], dict[str, Any]]:
             raise damaged(source)
         if description["format"] == 1:
             description = _from_format_1(description)
-        if description["format"] == 2:
-            arrays, description = _from_format_2(arrays), {**description, "format": 3}
-    except (SafetensorError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except SafetensorError, ValueError, KeyError, TypeError, AttributeError, RecursionError:
         raise damaged(source) from None
     return arrays, description
 
@@ -71,14 +69,7 @@ def read_model(path: PathLike) -> tuple[dict[str, Array], dict[str, Any]]:
 def _from_format_1(description: Mapping[str, Any]) -> dict[str, Any]:
     """Format 1 has one output, and records neither the anchor nor how the model did."""
     output = {"name": "", "control": None, "auroc": None, "aupr": None, "signal": None}
-    return {**description, "format": 2, "anchor": None, "outputs": [output]}
-
-
-def _from_format_2(arrays: dict[str, Array]) -> dict[str, Array]:
-    """A locator's scanner of format 2 knows nothing of a site's sides."""
-    sites = (name for name in arrays if name.endswith("/scanner/site_effects"))
-    sides = (name.replace("/site_", "/side_") for name in sites)
-    return arrays | dict.fromkeys(sides, np.zeros((2, 64), np.int16))
+    return {**description, "format": FORMAT, "anchor": None, "outputs": [output]}
 
 
 def damaged(source: object) -> InputError:

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+lazy from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +27,7 @@ _LETTER_ROW = re.compile(r"([ACGTU])\s*[\s:|\[](.*?)\]?", re.IGNORECASE | re.ASC
 _HEADINGS = re.compile(r"(?i)\W*([ACGTU]\b\W*){4}")
 _EVALUE = re.compile(r"(\d{1,20}(?:\.\d*)?)(?:[eE]([+-]?\d{1,9}))?", re.ASCII)
 
-_Lines: TypeAlias = list[tuple[int, str]]
+type _Lines = list[tuple[int, str]]
 
 
 class _FormatError(Exception):
@@ -107,8 +107,6 @@ def _parser(lines: _Lines) -> Callable[[_Lines], Iterator[_Entry]]:
 
 def _xml(lines: _Lines) -> Iterator[_Entry]:
     """STREME and DREME write a `pos` for each position, and MEME an array of values."""
-    from xml.etree import ElementTree
-
     try:
         root = ElementTree.fromstring("\n".join(text for _, text in lines))
     except ElementTree.ParseError as error:
@@ -326,7 +324,7 @@ def read_scaffold_motifs(source: Source, *, above: float) -> list[Pwm]:
         scaffolds = json.loads(source.read_text())["scaffolds"]
         listed = [(s["weight"], [motif["matrix"] for motif in s["motifs"]]) for s in scaffolds]
         return scaffold_motifs(listed, above=above)
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+    except ValueError, KeyError, TypeError, OverflowError, RecursionError:
         raise InputError(
             f"{source}: this is not a whole scaffolds.json, as `discover --model scaffolds` writes."
         ) from None

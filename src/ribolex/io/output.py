@@ -6,14 +6,14 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
 from xopen import xopen
 
 from ribolex.core.errors import OutputError, UsageError
 from ribolex.io.text import Source
 
-Destination: TypeAlias = str | os.PathLike[str]
+type Destination = str | os.PathLike[str]
 
 _DRAFT = ".ribolex-partial-"
 _THIS_PROCESS = uuid.uuid4()

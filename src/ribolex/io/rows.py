@@ -1,19 +1,18 @@
 """Cutting a file into headings and rows, as genome tools, R, pandas and Excel save them."""
 
 import csv
-import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple
+lazy from _csv import Reader
 
 import polars as pl
+lazy import fastexcel
 
 from ribolex.core.errors import InputError
+from ribolex.io.bigwig import big_rows
 from ribolex.io.text import BIGBED, WORKBOOK, Source, decode
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 MAX_ROWS = 10_000_000
 MAX_ROW_BYTES = 1 << 27
@@ -21,7 +20,7 @@ MAX_ROW_BYTES = 1 << 27
 MOST_TITLE_LINES = 50
 """How far down a file its headings, or its first row, are sought."""
 
-Recognizer: TypeAlias = Callable[[list[str]], int]
+type Recognizer = Callable[[list[str]], int]
 """Counts the cells of a line that are headings which the caller knows."""
 
 _SEPARATORS = "\t,; "
@@ -116,8 +115,6 @@ def _numbered(
 
 def _workbook_lines(source: Source, recognize: Recognizer, wanted: str | None) -> pl.DataFrame:
     """The one sheet that holds a table, as tab-separated lines."""
-    import fastexcel
-
     sheets = {}
     try:
         with source.open() as stream:
@@ -152,19 +149,9 @@ def _workbook_lines(source: Source, recognize: Recognizer, wanted: str | None) -
 
 
 def _bigbed_lines(source: Source) -> Iterator[pl.Series]:
-    import pybigtools
-
-    with source.open() as stream:
-        content = io.BytesIO(stream.read())
-    try:
-        bigbed = pybigtools.open(content)
-        for chrom in bigbed.chroms():
-            rows = ("\t".join(map(str, (chrom, *row))) for row in bigbed.records(chrom))
-            yield pl.Series(rows, dtype=pl.String)
-    except (pybigtools.BBIReadError, OSError):
-        raise InputError(
-            f"{source}: this bigBed is cut off or damaged. Download it again."
-        ) from None
+    for rows in big_rows(source):
+        cells = pl.all().cast(pl.String).replace("", None)
+        yield rows.select(pl.concat_str(cells, separator="\t", ignore_nulls=True)).to_series()
 
 
 def _find_layout(lines: pl.DataFrame, recognize: Recognizer) -> _Layout | None:
@@ -227,7 +214,7 @@ def _cells(text: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(_reader([text], separator), [])]
 
 
-def _reader(lines: Iterable[str], separator: str) -> "Reader":
+def _reader(lines: Iterable[str], separator: str) -> Reader:
     csv.field_size_limit(1 << 30)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 

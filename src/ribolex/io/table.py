@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self
 
 import polars as pl
 
@@ -21,7 +21,7 @@ from ribolex.core.records import Column, Reading
 from ribolex.io.rows import LineLimit, Rows, read_rows
 from ribolex.io.text import PathLike, Source
 
-Roles: TypeAlias = Mapping[str, Sequence[str]]
+type Roles = Mapping[str, Sequence[str]]
 """For each role, patterns of its headings in lower case, letters and digits only.
 
 The first pattern that matches any heading in whole decides, so later ones may be looser.

@@ -10,11 +10,12 @@ from contextlib import closing, contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import Lock
-from typing import IO, TypeAlias
+from typing import IO
 
 from xopen import xopen
 
 from ribolex.core.errors import InputError, RibolexError
+lazy from ribolex.io.cache import Entry
 
 MAX_TEXT_BYTES = 4 << 30
 """The most text, once unpacked, that is read into memory whole."""
@@ -41,13 +42,13 @@ _BINARY = {
 class Source:
     """An input that can be opened more than once, even where it is a pipe or `-`."""
 
-    def __init__(self, path: "PathLike", content: bytes | None = None) -> None:
+    def __init__(self, path: PathLike, content: bytes | None = None) -> None:
         """With `content`, the input is held in memory, and `path` is only its name."""
         self.path: Path = Path(path.path if isinstance(path, Source) else path)
         self.content = content
 
     @classmethod
-    def of(cls, path: "PathLike") -> "Source":
+    def of(cls, path: PathLike) -> Source:
         return path if isinstance(path, Source) else cls(path)
 
     def __str__(self) -> str:
@@ -118,7 +119,7 @@ class Source:
             try:
                 with xopen(raw, "rb", threads=0) as stream:
                     yield stream
-            except (RibolexError, MemoryError):
+            except RibolexError, MemoryError:
                 raise
             except Exception:  # Each decompressor has a class of its own for damaged data.
                 cause = "the compressed data is cut off or damaged. Download or copy it again."
@@ -140,7 +141,7 @@ class Source:
         with closing(self.blocks(HEAD_BYTES)) as blocks:
             return decode(next(block for block in blocks if block.strip()))
 
-    def blocks(self, size: int) -> Generator[bytes, None, None]:
+    def blocks(self, size: int) -> Generator[bytes]:
         """The text, `size` bytes or so at a time: no byte order mark, and `\\n` ends each line.
 
         A binary file is refused, and so is one that holds nothing but blanks.
@@ -204,7 +205,7 @@ class Source:
                 return _file_checksum(self.path.resolve(), status.st_ctime_ns, status.st_size)
 
 
-PathLike: TypeAlias = str | os.PathLike[str] | Source
+type PathLike = str | os.PathLike[str] | Source
 
 _hashing = Lock()
 
@@ -212,8 +213,6 @@ _hashing = Lock()
 @lru_cache
 def _file_checksum(path: Path, changed: int, size: int) -> str:
     """The time and size are part of the cache's key: a genome is hashed once for a whole batch."""
-    from ribolex.io.cache import Entry  # It loads NumPy, for which `--help` should not wait.
-
     entry = Entry.of("checksum", [path])
     if entry and (found := entry.load()):
         return str(found[0]["sha256"])

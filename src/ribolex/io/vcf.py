@@ -46,7 +46,7 @@ class Variants:
     ledger: Ledger
 
     @classmethod
-    def of(cls, rows: Iterable[tuple[str, int, str, str, str, int]], source: str) -> "Variants":
+    def of(cls, rows: Iterable[tuple[str, int, str, str, str, int]], source: str) -> Variants:
         """From rows laid out as `table` is, but where `alt` may list several alleles."""
         batches, kept, skipped = [], [], []
         for chrom, pos, name, ref, alts, line in rows:

@@ -3,18 +3,32 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from importlib import import_module
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Array, Bools, Floats, Ints
+from ribolex.core.errors import RibolexError
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 
 SITE_WIDTH = 9
 """Letters in a site, for a model that cannot say where a site ends."""
+
+
+def require_pytorch() -> None:
+    """Only training needs it, so a user may not learn until then that it does not work."""
+    try:
+        import_module("torch.nn")
+    except Exception as error:  # A broken build raises OSError, among others.
+        raise RibolexError(
+            f"Training needs PyTorch, which is missing or broken here ({error}). Install it with "
+            "`pip install --force-reinstall torch`. `ribolex motifs`, `--model scaffolds` and "
+            "`--model hmm` work without it."
+        ) from error
 
 
 class Model(ABC):
@@ -84,11 +98,11 @@ class Model(ABC):
 
     @classmethod
     @abstractmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet, *, device: str) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet) -> Self:
         """Undo `to_arrays`. Raises KeyError or ValueError where the arrays are not a model's."""
 
     @classmethod
-    def explain(cls, folds: "Sequence[Fold[Self]]", *, signal: bool, rng: Generator) -> object:
+    def explain(cls, folds: Sequence[Fold[Self]], *, signal: bool, rng: Generator) -> object:
         """What freshly fitted folds show of the model, as data for `report.models`; or None.
 
         `signal` says whether their held-out scores beat chance. Where `ensemble` is false, users
@@ -97,11 +111,8 @@ class Model(ABC):
         return None
 
 
-Fitted = TypeVar("Fitted", bound=Model, covariant=True)
-
-
 @dataclass(frozen=True, eq=False)
-class Fold(Generic[Fitted]):
+class Fold[Fitted: Model]:
     """A model, the records that it never saw, and its scores for them."""
 
     model: Fitted
@@ -110,14 +121,14 @@ class Fold(Generic[Fitted]):
     counted: Bools | None = None
     """The records that may count in a figure, having no near-copy in another fold; None for all."""
 
-    def tested(self) -> "Fold[Fitted]":
+    def tested(self) -> Fold[Fitted]:
         """The same with only the counted records, which may be none."""
         return self if self.counted is None else self._take(self.counted)
 
-    def listed(self) -> "Fold[Fitted]":
+    def listed(self) -> Fold[Fitted]:
         """The same with only the records that files and pictures may show."""
         return self._take(self.heldout.listed)
 
-    def _take(self, kept: Bools) -> "Fold[Fitted]":
+    def _take(self, kept: Bools) -> Fold[Fitted]:
         counted = None if self.counted is None else self.counted[kept]
         return Fold(self.model, self.heldout.take(kept), self.scores[kept], counted)

@@ -60,7 +60,7 @@ class _Targets(NamedTuple):
     """Letter × column, where columns run by width, then by position, then by target."""
 
     @classmethod
-    def of(cls, library: Sequence[Pwm]) -> "_Targets":
+    def of(cls, library: Sequence[Pwm]) -> _Targets:
         widths = np.array([motif.width for motif in library], np.int64)
         order = np.argsort(widths, kind="stable")
         starts = offsets_of(widths)[:-1]

@@ -59,7 +59,7 @@ def raise_flags(
         Flag.FAMILY: family,
         Flag.SPLICE_SITE: not family and _is_splice_site(profile),
         Flag.POLYA_SIGNAL: _is_polya_signal(profile),
-        Flag.CROSSLINK: biased and _is_locked(evidence, sequences.lengths, width),
+        Flag.CROSSLINK: bool(biased) and _is_locked(evidence, sequences.lengths, width),
         Flag.READ_END: on_crosslinks and _ends_reads(evidence, sequences.lengths),
         Flag.ADAPTER: study.control.made_up and _is_adapter(evidence, sequences.lengths, width),
     }

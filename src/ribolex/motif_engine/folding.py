@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+lazy import RNA as vienna
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Codes, Floats
@@ -44,8 +45,6 @@ def fold_windows(windows: Codes) -> Pairing:
 
 def _base_pairs(text: str) -> Iterator[tuple[int, int, float, float]]:
     """Each pair's positions from 0, its probability, and that of its closing a hairpin loop."""
-    import RNA as vienna
-
     fold = vienna.fold_compound(text, None, vienna.OPTION_PF)
     fold.pf()
     enclosed, index = fold.exp_matrices.qb, fold.iindx
@@ -59,8 +58,6 @@ def _base_pairs(text: str) -> Iterator[tuple[int, int, float, float]]:
 
 def local_pairing(codes: Codes) -> Floats:
     """How likely each nucleotide of a sequence of any length is to pair with one nearby."""
-    import RNA as vienna
-
     window, span = min(_LOCAL_WINDOW, len(codes)), min(_LOCAL_SPAN, len(codes))
     unpaired = np.array(vienna.pfl_fold_up(RNA.decode(codes), 1, window, span))[1:, 1]
     return np.where(codes < RNA.size, np.clip(1 - unpaired, 0, 1), np.nan)

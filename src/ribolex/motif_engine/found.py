@@ -132,7 +132,7 @@ class FoundMotif:
             )
             of_sites = peaks.regions_at(study.sequences, sites.records, middles)
         with_site, every = (
-            np.bincount(each[each >= 0], minlength=len(Region)) / max((each >= 0).sum(), 1)
+            np.bincount(each[each >= 0], minlength=len(Region)) / np.maximum((each >= 0).sum(), 1)
             for each in (of_sites, regions)
         )
         ranked = [

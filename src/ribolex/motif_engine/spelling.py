@@ -69,7 +69,7 @@ def _matching_columns(sequences: Sequences, allowed: Bools) -> Ints:
 def _some_of_each_class(evidence: Evidence, lengths: Ints) -> Bools:
     """Records at even steps through each class, as many of one as of the other."""
     chosen, sizes = np.zeros(len(evidence.labels), bool), np.bincount(evidence.labels, minlength=2)
-    count = min(sizes.min(), int(_MOST_LETTERS / lengths.mean()) + 1)
+    count = min(int(sizes.min()), int(_MOST_LETTERS / lengths.mean()) + 1)
     for label in (False, True):
         side = np.flatnonzero(evidence.labels == label)
         chosen[side[np.linspace(0, len(side) - 1, count).astype(int)]] = True
@@ -77,7 +77,7 @@ def _some_of_each_class(evidence: Evidence, lengths: Ints) -> Bools:
 
 
 def _dice(first: Bools, second: Bools) -> float:
-    return float(2 * (first & second).sum() / max(first.sum() + second.sum(), 1))
+    return float(2 * (first & second).sum() / np.maximum(first.sum() + second.sum(), 1))
 
 
 def _bits(word: str) -> float:

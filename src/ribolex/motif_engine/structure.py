@@ -66,7 +66,7 @@ class Folded:
     def chance(self, shape: Shape) -> float:
         return float(self.chances(shape).mean())
 
-    def z(self, other: "Folded", shape: Shape) -> float:
+    def z(self, other: Folded, shape: Shape) -> float:
         """For the shape being more probable at these sites than at the others."""
         values = np.append(self.chances(shape), other.chances(shape))
         labels = np.arange(len(values)) < len(self.groups)

@@ -12,13 +12,11 @@ from dataclasses import MISSING, Field, dataclass, field, fields
 from numbers import Real
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import Any, NamedTuple, TypeAliasType, get_args, get_origin
 
 from ribolex.core.errors import UsageError
 from ribolex.io.frames import as_source, is_readable
 from ribolex.io.text import Source
-
-Value = TypeVar("Value")
 
 SHORTEST, LONGEST = 10, 10_000
 """The limits on the length of a record that a study learns from."""
@@ -31,7 +29,7 @@ _DECIMAL_COMMA = re.compile(r"^(-?\d+),(?!\d{3}$)(\d+)$")
 """Not as in 1,200, where the comma may part thousands."""
 
 
-def option(
+def option[Value](
     default: Value,
     help: str,
     *,
@@ -76,7 +74,7 @@ class Kind(NamedTuple):
     many: bool
 
     @classmethod
-    def of(cls, spec: Field[Any]) -> "Kind":
+    def of(cls, spec: Field[Any]) -> Kind:
         if usage := spec.metadata.get("usage"):
             return cls(Source, "..." in usage)
         choices = _choices(spec.type)
@@ -87,8 +85,11 @@ class Kind(NamedTuple):
 
 
 def _choices(hint: Any) -> list[Any]:
-    choices = get_args(hint) if get_origin(hint) in (UnionType, Union) else [hint]
-    return [each for each in choices if each is not NoneType]
+    if isinstance(hint, TypeAliasType):
+        return _choices(hint.__value__)
+    if isinstance(hint, UnionType):
+        return [*_choices(each) for each in get_args(hint)]
+    return [] if hint is NoneType else [hint]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,7 +153,7 @@ def _read(name: str, value: Any, base: type) -> Any:
         if base is float and isinstance(value, str):
             return float(_DECIMAL_COMMA.sub(r"\1.\2", value))
         return base(value)
-    except (KeyError, TypeError, ValueError, RuntimeError):
+    except KeyError, TypeError, ValueError, RuntimeError:
         noun = _NOUNS.get(base, "a path")
         raise UsageError(f"{flag(name)} must be {noun}, not {reprlib.repr(value)}.") from None
 

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
 
 from ribolex.core.errors import UsageError
 from ribolex.io.frames import Frame
 from ribolex.io.text import PathLike
 from ribolex.options.base import LONGEST, SHORTEST, Settings, data, option
+lazy from ribolex.core.sequences import Sequences
 
-if TYPE_CHECKING:
-    from ribolex.core.sequences import Sequences
-
-SequenceInput: TypeAlias = "PathLike | Frame | Sequences | Mapping[str, str] | Iterable[str]"
+type SequenceInput = PathLike | Frame | Sequences | Mapping[str, str] | Iterable[str]
 """A FASTA file, a table or frame, sequences by name, or a list. A lone `str` is a path."""
 
 ANCHORS = ("auto", "summit", "midpoint", "5prime")
@@ -139,7 +136,7 @@ METHODS = {
 class ControlSettings(Settings):
     """Controls"""
 
-    control: "SequenceInput | None" = data(
+    control: SequenceInput | None = data(
         "your own controls: sequences, or the peaks of a second condition",
         default=None,
         usage="--control FILE",

@@ -1,16 +1,13 @@
 """Proteins' sites along an RNA."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from ribolex.plot.charts import LETTER_INCHES
 from ribolex.plot.figure import GRID, PALETTE, Figure, Margins
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _ROW_INCHES, _TALLEST = 0.28, 0.85
 _FULL_LOG_ODDS = 4
@@ -26,7 +23,7 @@ def site_map(
     drawn as a shaded profile.
     """
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         floors = np.arange(len(proteins)) + 0.4
         ax.hlines(floors, 0, length, color=GRID, linewidth=0.8)
         for protein, floor in zip(proteins, floors, strict=True):

@@ -1,15 +1,12 @@
 """Line charts, bar charts and heat maps. The headings of a table are the labels of its chart."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from ribolex.plot.figure import MUTED, PALETTE, Figure, Margins
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 Range = tuple[float | None, float | None]
 
@@ -38,7 +35,7 @@ def line_chart(
     """
     bounds = dict(bands or {})
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         x, *others = table.columns
         lines = [each for each in others if all(each not in pair for pair in bounds.values())]
         for number, line in enumerate(lines):
@@ -71,7 +68,7 @@ def bar_chart(
 ) -> Figure:
     """Horizontal bars: a row for each value of the first column, and a bar for each other."""
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         categories, *series = table.iter_columns()
         rows, thickness = np.arange(len(table)), 0.8 / len(series)
         for number, values in enumerate(series):
@@ -103,7 +100,7 @@ def heat_map(
     Zero is white, and the colours of the two signs reach at least to `least_range`.
     """
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         values = table[:, 1:].cast(pl.Float64).to_numpy()
         largest = float(np.abs(np.nan_to_num(values)).max(initial=least_range))
         first, last = float(table.columns[1]), float(table.columns[-1])
@@ -128,7 +125,7 @@ def heat_map(
     return Figure(name, table, draw, caption, (width, height), margins)
 
 
-def legend_above(ax: "Axes") -> None:
+def legend_above(ax: Axes) -> None:
     """The labelled lines and bars, in one row in the top margin."""
     ax.legend(
         loc="lower left",
@@ -143,7 +140,7 @@ def legend_above(ax: "Axes") -> None:
     )
 
 
-def zero_line(ax: "Axes", *, vertical: bool = False) -> None:
+def zero_line(ax: Axes, *, vertical: bool = False) -> None:
     (ax.axvline if vertical else ax.axhline)(0, color=MUTED, linewidth=0.6, zorder=0)
 
 

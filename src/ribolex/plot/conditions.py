@@ -1,14 +1,10 @@
 """The words of two conditions against each other."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from ribolex.plot.figure import MUTED, PALETTE, Figure, Margins
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 SIDE_COLOURS = (PALETTE[0], PALETTE[2])
 
@@ -20,7 +16,7 @@ def word_scatter(name: str, table: pl.DataFrame, names: tuple[str, str], *, capt
     side (1 or 2) that it is `labelled` for.
     """
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         values = table["first", "second"].to_numpy()
         low, high = values.min() - 0.2, values.max() + 0.2
         high += 0.18 * (high - low)  # Room for the labels.

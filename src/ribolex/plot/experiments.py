@@ -1,17 +1,13 @@
 """Figures that set many experiments side by side."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 from scipy.cluster.hierarchy import dendrogram, leaves_list, linkage
+lazy from matplotlib.axes import Axes
 
 from ribolex.core.arrays import Floats, Ints
 from ribolex.plot.charts import LETTER_INCHES
 from ribolex.plot.figure import INK, MUTED, PALETTE, Figure, Margins
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _CELL_INCHES, _LEAST_INCHES, _MOST_INCHES = 0.22, 1.4, (4.8, 9.0)
 _TREE_INCHES, _SCALE_INCHES = 0.7, 0.9
@@ -26,7 +22,7 @@ def cluster_order(correlations: Floats) -> Ints:
 def clustered_map(name: str, table: pl.DataFrame, *, caption: str = "") -> Figure:
     """A square table of correlations, with the tree that average linkage makes of them."""
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         tree = dendrogram(_tree(table[:, 1:].to_numpy()), no_plot=True)
         ordered = table[tree["leaves"], [0, *(leaf + 1 for leaf in tree["leaves"])]]
         _draw_cells(ordered, ax, "Correlation", 1, gap=_TREE_INCHES)
@@ -42,7 +38,7 @@ def clustered_map(name: str, table: pl.DataFrame, *, caption: str = "") -> Figur
 def enrichment_map(name: str, table: pl.DataFrame, *, caption: str = "") -> Figure:
     """A row for each experiment, and a column for each word."""
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         largest = float(np.abs(table[:, 1:].to_numpy()).max()) or 1
         _draw_cells(table, ax, "log₂ enrichment", largest)
 
@@ -52,7 +48,7 @@ def enrichment_map(name: str, table: pl.DataFrame, *, caption: str = "") -> Figu
 def distributions(name: str, table: pl.DataFrame, *, label: str, caption: str = "") -> Figure:
     """For each column after the first, a box of its quartiles and a point for each row."""
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         columns = [each.drop_nulls().to_numpy() for each in table[:, 1:].iter_columns()]
         lines = {"color": MUTED, "linewidth": 0.8}
         ax.boxplot(
@@ -84,7 +80,7 @@ def _tree(correlations: Floats) -> Floats:
 
 
 def _draw_cells(
-    table: pl.DataFrame, ax: "Axes", label: str, largest: float, *, gap: float = 0
+    table: pl.DataFrame, ax: Axes, label: str, largest: float, *, gap: float = 0
 ) -> None:
     """The heat map with its labels, and its scale `gap` inches to the right."""
     cells = table[:, 1:].to_numpy()

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
+lazy from matplotlib import rc_context
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure as Canvas
 
 from ribolex.core.errors import UsageError
 from ribolex.io.output import output_file
 from ribolex.io.tsv import format_tsv
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 INK, MUTED, GRID = "#1f2933", "#66727f", "#e1e5ea"
 PALETTE = ("#1a6fb5", "#9aa5b1", "#d9730d", "#2c9a66", "#8e54b8", "#c93c4e", "#7a5c2e", "#1aa3b0")
@@ -54,6 +54,9 @@ _UNDATED: dict[str, dict[str, Any]] = {
 _styling = threading.RLock()
 """Matplotlib keeps its style in one place for all threads."""
 
+type Drawing = Callable[[pl.DataFrame, Axes], object]
+"""An alias, since a field's own annotation would load Matplotlib as the class is made."""
+
 
 class Margins(NamedTuple):
     """Inches around the axes. Having Matplotlib measure the labels would double the time."""
@@ -78,7 +81,7 @@ class Figure:
 
     name: str
     table: pl.DataFrame
-    draw: Callable[[pl.DataFrame, "Axes"], object]
+    draw: Drawing
     caption: str = ""
     size: tuple[float, float] = (4.4, 2.8)
     margins: Margins = Margins()  # noqa: RUF009 (a tuple)
@@ -106,7 +109,7 @@ class Figure:
         rounded = pl.col(pl.Float32, pl.Float64).cast(pl.Float64).round_sig_figs(6)
         return format_tsv(self.table.with_columns(rounded), decimals=None)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw it, and return the axes, on which anything can be changed.
 
         Args:
@@ -115,8 +118,6 @@ class Figure:
         if ax is not None:
             self.draw(self.table, ax)
             return ax
-        from matplotlib.figure import Figure as Canvas
-
         (width, height), (left, bottom, right, top) = self.size, self.margins
         with _styled():
             inner = (1 - (left + right) / width, 1 - (bottom + top) / height)
@@ -149,8 +150,6 @@ class Figure:
 
 @contextmanager
 def _styled() -> Iterator[None]:
-    from matplotlib import rc_context
-
     with _styling, rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # SVG leaves letters to the viewer.
         yield

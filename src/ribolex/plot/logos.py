@@ -1,19 +1,20 @@
 """Sequence logos."""
 
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+lazy from matplotlib import get_data_path
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.collections import PathCollection
+lazy from matplotlib.font_manager import FontProperties
+lazy from matplotlib.path import Path
+lazy from matplotlib.textpath import TextPath
 
 from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Floats
 from ribolex.core.motif import information
 from ribolex.plot.figure import Figure, Margins
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.path import Path
 
 RNA_COLOURS = {"A": "#1b9e4b", "C": "#1f63c6", "G": "#f0a202", "U": "#d62839"}
 _RESIDUE_COLOURS = {
@@ -33,7 +34,7 @@ def logo(
 ) -> Figure:
     """The logo of a position × letter matrix of probabilities; if `small`, for a table's cell."""
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         draw_stacks(ax, logo_heights(table.select(*alphabet.letters).to_numpy()), alphabet, x=1)
         ax.set(xlim=(0.45, len(table) + 0.55), ylim=(0, np.log2(alphabet.size)))
         if small:
@@ -61,7 +62,7 @@ def logo_heights(matrix: Floats) -> Floats:
 
 
 def draw_stacks(
-    ax: "Axes",
+    ax: Axes,
     heights: Floats,
     alphabet: Alphabet,
     *,
@@ -74,9 +75,6 @@ def draw_stacks(
     The first column is centred on `x`. The tallest letter is furthest from the baseline `y`, and
     negative heights hang below it. The axes' limits are left for the caller to set.
     """
-    from matplotlib.collections import PathCollection
-    from matplotlib.path import Path
-
     palette = RNA_COLOURS if alphabet == RNA else _RESIDUE_COLOURS
     paths, colours, least = [], [], _LEAST_SHARE * np.abs(heights).max(initial=0)
     for position, row in enumerate(heights):
@@ -94,13 +92,8 @@ def draw_stacks(
 
 
 @cache
-def _glyph(letter: str) -> "Path":
+def _glyph(letter: str) -> Path:
     """The letter's outline on the unit square, from the font that Matplotlib ships."""
-    from matplotlib import get_data_path
-    from matplotlib.font_manager import FontProperties
-    from matplotlib.path import Path
-    from matplotlib.textpath import TextPath
-
     font = FontProperties(fname=f"{get_data_path()}/fonts/ttf/DejaVuSans-Bold.ttf")
     outline = TextPath((0, 0), letter, size=1, prop=font)
     corners = np.asarray(outline.vertices)

@@ -1,10 +1,10 @@
 """Figures of a motif's context, position, regions, structure, partners and known relatives."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
@@ -17,9 +17,6 @@ from ribolex.motif_engine.pairs import MAX_GAP, Pair
 from ribolex.plot.charts import bar_chart, legend_above, line_chart
 from ribolex.plot.figure import GRID, MUTED, PALETTE, Figure, Margins
 from ribolex.plot.logos import RNA_COLOURS, draw_stacks, letter_table, logo_heights
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _SMOOTHING = 7
 _LEAST_LETTERS = 10
@@ -48,7 +45,7 @@ def context_figure(name: str, found: FoundMotif) -> Figure:
         for part, (values, first) in parts.items()
     )
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         before, matrix, after = (
             table.filter(part=part).select(*alphabet.letters).to_numpy() for part in parts
         )
@@ -135,7 +132,7 @@ def region_figures(name: str, found: FoundMotif, study: Study) -> list[Figure]:
 def structure_figure(name: str, table: pl.DataFrame, *, width: int, caption: str) -> Figure:
     """The pairing in each column against `offset`. The motif, from offset 0, is shaded."""
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         offsets, *lines = table.iter_columns()
         ax.axvspan(-0.5, width - 0.5, color=GRID, linewidth=0)
         for line, colour in zip(lines, PALETTE, strict=False):
@@ -174,7 +171,7 @@ def match_figure(name: str, motif: Pwm, matches: Sequence[Match]) -> Figure:
         for row, (label, each, start) in enumerate(rows, 1)
     )
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         positions, step = table["position"].to_numpy(), 1.7 * np.log2(motif.alphabet.size)
         for row, each in enumerate(table.partition_by("row")):
             heights = logo_heights(each.select(*motif.alphabet.letters).to_numpy())

@@ -1,18 +1,14 @@
 """What each nucleotide of a sequence means to a model: its share of a score, and its mutations."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Floats
 from ribolex.plot.charts import zero_line
 from ribolex.plot.figure import MUTED, Figure, Margins
 from ribolex.plot.logos import draw_stacks
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _PER_ROW = 105
 _WIDTH = 9.0
@@ -22,7 +18,7 @@ _MARGINS = Margins(left=0.35, bottom=0.25, right=0.9, top=0.1)
 def attribution_logos(name: str, table: pl.DataFrame, *, caption: str = "") -> Figure:
     """A row for each `sequence`, in which each `nucleotide` is as tall as its `contribution`."""
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         rows = table.partition_by("number", maintain_order=True)
         for number, row in enumerate(rows):
             heights = _own(row["nucleotide"], RNA) * row["contribution"].to_numpy()[:, None]
@@ -45,7 +41,7 @@ def mutation_map(table: pl.DataFrame, alphabet: Alphabet, *, caption: str = "") 
     """
     row_count = -(-len(table) // _PER_ROW)
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         deltas = np.nan_to_num(table.select(*alphabet.letters).to_numpy())
         losses = np.maximum(-deltas.sum(axis=1), 0)
         heights = _own(table["letter"], alphabet) * (4 * losses / (losses.max() or 1))[:, None]
@@ -73,7 +69,7 @@ def mutation_map(table: pl.DataFrame, alphabet: Alphabet, *, caption: str = "") 
     return Figure("mutagenesis", table, draw, caption, (_WIDTH, height), _MARGINS)
 
 
-def _label_row(ax: "Axes", table: pl.DataFrame, heights: Floats, alphabet: Alphabet) -> None:
+def _label_row(ax: Axes, table: pl.DataFrame, heights: Floats, alphabet: Alphabet) -> None:
     """The logo above a row of the map, and a dot in the cell of each position's own letter."""
     first = table["position"][0]
     draw_stacks(ax, heights, alphabet, x=first, y=0.1)

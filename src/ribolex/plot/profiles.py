@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from functools import partial
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from ribolex.core.arrays import offsets_of
 from ribolex.genome.landmarks import METAGENE_PARTS, Landmark
@@ -14,9 +14,6 @@ from ribolex.genome.location import FURTHEST
 from ribolex.inference.profiles import BIN, METAGENE_BIN, Profile
 from ribolex.plot.charts import legend_above
 from ribolex.plot.figure import GRID, MUTED, PALETTE, Figure, Margins
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _COLOURS = (PALETTE[0], *PALETTE[2:])
 _EXONS = {
@@ -73,7 +70,7 @@ def _percentages(tracks: Mapping[str, Profile], width: int) -> pl.DataFrame:
     )
 
 
-def _draw_landmarks(table: pl.DataFrame, ax: "Axes") -> None:
+def _draw_landmarks(table: pl.DataFrame, ax: Axes) -> None:
     tracks = table.partition_by("track")
     centres = [_PITCH * number for number in range(len(_EXONS))]
     for number, rows in enumerate(tracks):
@@ -110,14 +107,14 @@ def _side_by_side(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([placed, breaks], how="diagonal").sort("x")
 
 
-def _draw_track(rows: pl.DataFrame, ax: "Axes", colour: str, along: str) -> None:
+def _draw_track(rows: pl.DataFrame, ax: Axes, colour: str, along: str) -> None:
     x, percent, low, high, expected = rows[along, "percent", "low", "high", "expected"].to_numpy().T
     ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
     ax.plot(x, percent, color=colour, linewidth=1.2, label=rows["track"][0])
     ax.plot(x, expected, color=MUTED, linewidth=0.9, linestyle=(0, (3, 1.5)), label="expected")
 
 
-def _draw_metagene(table: pl.DataFrame, ax: "Axes", *, colours: Mapping[str, str]) -> None:
+def _draw_metagene(table: pl.DataFrame, ax: Axes, *, colours: Mapping[str, str]) -> None:
     first, *others = table.partition_by("track")
     _draw_track(first, ax, _COLOURS[0], "offset")
     for rows in others:

@@ -1,18 +1,15 @@
 """An RNA map: a panel for each changed class, along the splice sites laid side by side."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from ribolex.core.arrays import Floats
 from ribolex.core.splicing import INTO_EXON, INTO_INTRON
 from ribolex.plot.charts import legend_above
 from ribolex.plot.figure import GRID, INK, MUTED, PALETTE, Figure, Margins
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _COLOURS = {"up": PALETTE[5], "down": PALETTE[0]}
 _PITCH = INTO_EXON + INTO_INTRON + 30
@@ -37,7 +34,7 @@ def map_figure(
         for number, site in enumerate(sites)
     }
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         ax.set_axis_off()
         upper = ax.inset_axes((0, 0.56, 1, 0.44))
         lower = ax.inset_axes((0, 0, 1, 0.44), sharey=upper)
@@ -61,7 +58,7 @@ def map_figure(
     return Figure("rna_map", table, draw, caption, size, Margins(0.7, 0.75, 0.15, 0.3))
 
 
-def _draw_class(ax: "Axes", table: pl.DataFrame, kind: str, labels: Mapping[str, str]) -> None:
+def _draw_class(ax: Axes, table: pl.DataFrame, kind: str, labels: Mapping[str, str]) -> None:
     x, value, low, high, marked = _broken(table, kind, "x", "value", "low", "high", "marked")
     (unchanged,) = _broken(table, "unchanged", "value")
     colour = _COLOURS[kind]
@@ -73,7 +70,7 @@ def _draw_class(ax: "Axes", table: pl.DataFrame, kind: str, labels: Mapping[str,
     legend_above(ax)
 
 
-def _draw_exons(ax: "Axes", boundaries: Mapping[str, int]) -> None:
+def _draw_exons(ax: Axes, boundaries: Mapping[str, int]) -> None:
     for site, x in boundaries.items():
         start = x - INTO_EXON if site.endswith("5ss") else x
         ax.axvspan(start, start + INTO_EXON, color=GRID, linewidth=0, zorder=0)

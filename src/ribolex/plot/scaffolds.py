@@ -1,17 +1,13 @@
 """A scaffold as logos over the distributions of their positions (Down et al., Figures 2 and 3)."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
+lazy from matplotlib.axes import Axes
 
 from ribolex.core.alphabet import RNA
 from ribolex.models.scaffolds.scaffold import Place, PlacedMatrix, Scaffold
 from ribolex.plot.figure import GRID, INK, MUTED, Figure, Margins
 from ribolex.plot.logos import draw_stacks, letter_table, logo_heights
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _COLUMN_INCHES, _MOST_INCHES, _BIT_INCHES = 0.15, 4.2, 0.18
 _LOGO, _BARS = 2.2, 0.9
@@ -35,7 +31,7 @@ def scaffold_logo(name: str, scaffold: Scaffold) -> Figure:
     return Figure(name, table, _draw, size=(width, height), margins=Margins(0, 0, 0, 0))
 
 
-def _draw(table: pl.DataFrame, ax: "Axes") -> None:
+def _draw(table: pl.DataFrame, ax: Axes) -> None:
     parts = tuple(
         PlacedMatrix(rows.select(*RNA.letters).to_numpy(), rows["offset"][0], rows["spread"][0])
         for rows in table.partition_by("matrix")

@@ -6,20 +6,19 @@ axes' units, of which an inch has 110. The imaginary axis points down.
 
 import cmath
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from scipy.sparse.csgraph import connected_components, shortest_path
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.patches import Circle, PathPatch, Polygon
+lazy from matplotlib.path import Path
 
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Array, Floats
 from ribolex.models.explanations import HmmExplanation
 from ribolex.plot.figure import INK, MUTED, PALETTE, Figure, Margins
 from ribolex.plot.logos import draw_stacks, letter_table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _EDGE, _RADIUS, _MARGIN, _LEGEND_ROW, _INCH = 96, 27, 72, 18, 110
 _COLOURS, _PLAIN = (PALETTE[0], *PALETTE[2:6]), PALETTE[1]
@@ -60,7 +59,7 @@ def state_graph(name: str, hmm: HmmExplanation, *, caption: str = "") -> Figure:
     width = max(places.real.max() + _MARGIN, 320)
     height = places.imag.max() + _MARGIN + _LEGEND_ROW * len(routes)
 
-    def draw(table: pl.DataFrame, ax: "Axes") -> None:
+    def draw(table: pl.DataFrame, ax: Axes) -> None:
         _draw(table, ax, hmm.alphabet, list(routes))
         ax.set(xlim=(0, width), ylim=(-height, 0), aspect="equal")
         ax.set_axis_off()
@@ -84,7 +83,7 @@ def _routes(hmm: HmmExplanation) -> dict[str, dict[int, int]]:
     return routes
 
 
-def _draw(table: pl.DataFrame, ax: "Axes", alphabet: Alphabet, routes: list[str]) -> None:
+def _draw(table: pl.DataFrame, ax: Axes, alphabet: Alphabet, routes: list[str]) -> None:
     places = table["x"].to_numpy() + 1j * table["y"].to_numpy()
     motif, transitions = table["in_motif"].to_numpy(), table.select("^to_.*$").to_numpy()
     drawn = (transitions >= _FAINTEST) & (motif[:, None] == motif) & ~np.eye(len(table), dtype=bool)
@@ -117,9 +116,7 @@ def _draw(table: pl.DataFrame, ax: "Axes", alphabet: Alphabet, routes: list[str]
         _circle(ax, state, at, outlines.get(state, INK) if motif[state] else MUTED, motif[state])
 
 
-def _circle(ax: "Axes", number: int, at: complex, colour: str, solid: bool) -> None:
-    from matplotlib.patches import Circle
-
+def _circle(ax: Axes, number: int, at: complex, colour: str, solid: bool) -> None:
     style = "solid" if solid else _DASHED
     ax.add_artist(Circle(_xy(at), _RADIUS, fill=False, color=colour, lw=1.4, linestyle=style))
     badge = _xy(at + _RADIUS * cmath.exp(-2.3j))
@@ -141,7 +138,7 @@ def _bend(places: Array, source: int, target: int, *, both_ways: bool) -> float:
     return max(bends, key=clearance)
 
 
-def _edge(ax: "Axes", start: complex, end: complex, bend: float, p: float, colour: str) -> None:
+def _edge(ax: Axes, start: complex, end: complex, bend: float, p: float, colour: str) -> None:
     control = (start + end) / 2 - 2j * bend * (end - start)
     tail = start + _unit(control - start) * (_RADIUS + 2)
     tip = end + _unit(control - end) * (_RADIUS + 2)
@@ -151,7 +148,7 @@ def _edge(ax: "Axes", start: complex, end: complex, bend: float, p: float, colou
         _label(ax, p, (tail + 2 * control + tip) / 4 + complex(15 * aside.real, 9 * aside.imag))
 
 
-def _loop(ax: "Axes", at: complex, out: complex, p: float, colour: str) -> None:
+def _loop(ax: Axes, at: complex, out: complex, p: float, colour: str) -> None:
     tail, tip = (at + out * cmath.exp(turn) * (_RADIUS + 2) for turn in (-0.4j, 0.4j))
     first, second = (at + out * cmath.exp(turn) * 2.3 * _RADIUS for turn in (-0.5j, 0.5j))
     _arrow(ax, [tail, first, second, tip], p, colour)
@@ -167,11 +164,8 @@ def _free_direction(taken: list[float], preferred: complex) -> complex:
     return best
 
 
-def _arrow(ax: "Axes", curve: list[complex], p: float, colour: str, dashed: bool = False) -> None:
+def _arrow(ax: Axes, curve: list[complex], p: float, colour: str, dashed: bool = False) -> None:
     """A cubic curve with a head, thicker and darker for a likelier transition."""
-    from matplotlib.patches import PathPatch, Polygon
-    from matplotlib.path import Path
-
     tail, first, second, tip = curve
     width, alpha = 0.8 + 2.6 * p, min(0.35 + 3.5 * p, 1)
     head = _unit(tip - second) * (6 + 1.3 * width)
@@ -184,7 +178,7 @@ def _arrow(ax: "Axes", curve: list[complex], p: float, colour: str, dashed: bool
     ax.add_artist(Polygon(corners, color=colour, linewidth=0, alpha=alpha))
 
 
-def _label(ax: "Axes", p: float, at: complex) -> None:
+def _label(ax: Axes, p: float, at: complex) -> None:
     ax.text(*_xy(at), f"{p:.0%}", ha="center", va="center", fontsize=7, color=MUTED)
 
 

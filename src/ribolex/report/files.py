@@ -11,6 +11,7 @@ from ribolex.io.folder import FIGURES
 from ribolex.io.tsv import format_tsv
 from ribolex.plot.figure import Figure
 from ribolex.report.part import Page, Part
+lazy from ribolex.report.pages import report_page
 
 REPORT_NAME, INDEX_NAME = "report.html", "index.html"
 
@@ -18,8 +19,6 @@ REPORT_NAME, INDEX_NAME = "report.html", "index.html"
 def result_files(part: Part, page: Page | None, formats: Sequence[str]) -> dict[str, str | bytes]:
     files: dict[str, str | bytes] = {}
     if page:
-        from ribolex.report.pages import report_page
-
         files |= figure_files(page.figures.values(), formats)
         files[REPORT_NAME] = report_page(page)
     for name, table in part.tables.items():

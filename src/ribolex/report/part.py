@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -18,7 +18,7 @@ class Link:
     address: str
 
 
-Cell: TypeAlias = str | int | float | Figure | Link | None
+type Cell = str | int | float | Figure | Link | None
 """Plain text, a number (the page formats it), a small figure, a link, or no value."""
 
 
@@ -57,10 +57,10 @@ class Section:
     """A heading over paragraphs of plain text, figures, tables and subsections, in order."""
 
     title: str
-    items: Sequence["Item"]
+    items: Sequence[Item]
 
 
-Item: TypeAlias = str | Figure | Table | Verbatim | Section
+type Item = str | Figure | Table | Verbatim | Section
 
 
 @dataclass(frozen=True)

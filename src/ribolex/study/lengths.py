@@ -1,7 +1,7 @@
 """Making two sets of sequences alike in length and in Ns, so that neither can pass for a signal."""
 
 from dataclasses import replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -10,7 +10,7 @@ from ribolex.core.arrays import Floats, Ints, owners
 from ribolex.core.kmers import kmer_codes
 from ribolex.core.sequences import Sequences
 
-Kept: TypeAlias = Literal["centre", "5prime", "3prime", "either_end"]
+type Kept = Literal["centre", "5prime", "3prime", "either_end"]
 
 _TELLING_Z = 2.3
 """Just below the z-score that a claim of signal needs."""

@@ -18,14 +18,8 @@ from ribolex.models.contexts.decomposition import (
     decompose,
 )
 from ribolex.models.contexts.fitting import dropout_mask, layered_loss, loss_of
-from ribolex.models.contexts.networks import (
-    Design,
-    bag_logits,
-    context_logits,
-    new_network,
-    sequence_logits,
-    sum_rows,
-)
+from ribolex.models.contexts.networks import new_network, sum_rows
+from ribolex.models.contexts.scorer import Design, bag_logits
 from ribolex.options.models import ARCHITECTURES
 
 PAPER = Syntax(5, 1, 0, 5, 5, 5)
@@ -147,8 +141,9 @@ def test_scores_agree_with_materialised_contexts_one_by_one(architecture, rng):
             np.array([plain_logit(network, tokens_of(context)) for context in bag])
             for bag in plain_algorithm_1(strings, PAPER)
         ]
+    network.scorer().check(PAPER)
     bags = decompose(Sequences.from_strings(strings), PAPER)
-    logits = context_logits(network, bags)
+    logits = network.scorer().context_logits(bags)
     assert logits == pytest.approx(np.concatenate(expected), abs=1e-4)
     means = np.array([np.mean(1 / (1 + np.exp(-bag))) for bag in expected])
     collective = bag_logits(logits, bags.offsets, "collective")
@@ -165,7 +160,7 @@ def test_the_baseline_scores_a_sequence_on_its_word_counts(rng):
         words = [string[i : i + 5] for i in range(len(string) - 4)]
         known = tokens_of([word for word in words if "N" not in word]).long()
         expected.append(plain_logit(network, known))
-    found = sequence_logits(network, decompose(Sequences.from_strings(strings), PAPER))
+    found = network.scorer().sequence_logits(decompose(Sequences.from_strings(strings), PAPER))
     assert found == pytest.approx(expected, abs=1e-4)
 
 
@@ -184,7 +179,7 @@ def test_the_fused_loss_and_its_gradient_are_pytorchs(rng):
     kept = dropout_mask(300, 10, rng)
     assert kept.mean() == pytest.approx(0.5, abs=0.03)
     fused, layered = (
-        loss(network, network(tokens), labels, kept) for loss in (loss_of, layered_loss)
+        loss(network, network(tokens, rng), labels, kept) for loss in (loss_of, layered_loss)
     )
     assert fused.item() == pytest.approx(layered.item(), rel=1e-5)
     gradients = (torch.autograd.grad(3 * loss, network.parameters()) for loss in (fused, layered))
@@ -198,4 +193,6 @@ def test_recurrent_dropout_is_all_that_training_changes(architecture, rng, monke
     for rates in ((0.1, 0), (0, 0.5), (0, 0)):
         monkeypatch.setattr(networks, "INPUT_DROPOUT", rates[0])
         monkeypatch.setattr(networks, "RECURRENT_DROPOUT", rates[1])
-        assert torch.allclose(network(tokens, rng), network(tokens), atol=1e-5) == (not any(rates))
+        trained = [plain_head(network, sums) for sums in network(tokens, rng)]
+        scored = network.scorer().logits(len(tokens), tokens.numpy().__getitem__)
+        assert np.allclose(trained, scored, atol=1e-4) == (not any(rates))

@@ -48,7 +48,7 @@ def test_it_separates_new_sequences_and_points_at_the_word(model, rng):
 def test_every_architecture_learns_and_survives_its_file(each_model, rng):
     study = planted_study(rng, count=150, share=1)
     assert accuracy(each_model, study) > 0.65
-    again = Contexts.from_arrays(each_model.to_arrays(), RNA, device="cpu")
+    again = Contexts.from_arrays(each_model.to_arrays(), RNA)
     some = study.sequences.take(np.arange(10))
     assert (again.score(some) == each_model.score(some)).all()
     assert (again.score_positions(some) == each_model.score_positions(some)).all()
@@ -139,7 +139,7 @@ def test_fits_side_by_side_are_the_same_and_leave_pytorchs_generator_alone(rng):
 )
 def test_arrays_that_are_no_model_are_refused(model, name, value):
     with pytest.raises((KeyError, ValueError)):
-        Contexts.from_arrays(model.to_arrays() | {name: value}, RNA, device="cpu")
+        Contexts.from_arrays(model.to_arrays() | {name: value}, RNA)
 
 
 def test_refusals_name_the_option(rng, monkeypatch):

@@ -10,8 +10,8 @@ from ribolex.core.errors import InputError
 from ribolex.models.contexts import fitting, relabeling
 from ribolex.models.contexts.decomposition import Syntax, decompose
 from ribolex.models.contexts.fitting import LabelledBags, TuningTrial, choose
-from ribolex.models.contexts.networks import Design, context_logits
 from ribolex.models.contexts.relabeling import Judge, Learner
+from ribolex.models.contexts.scorer import Design
 from ribolex.options.models import ContextsSettings
 
 
@@ -49,7 +49,7 @@ def test_each_round_learns_the_last_ones_labels_and_unbound_contexts_never_chang
     assert (inherited == bound).all()
     assert [stage.round for stage in history.stages] == [None, 0, 1, 2, 3]
     for teacher, labels in zip(history.stages[1:-1], rounds, strict=True):
-        high = 1 / (1 + np.exp(-context_logits(teacher.network, training.bags))) >= 0.4
+        high = 1 / (1 + np.exp(-teacher.network.context_logits(training.bags))) >= 0.4
         assert high[~bound].any(), "some unbound contexts must be tempting"
         assert not labels[~bound].any()
         assert (labels[bound] == high[bound]).all()
@@ -60,9 +60,9 @@ def test_each_round_learns_the_last_ones_labels_and_unbound_contexts_never_chang
 @pytest.mark.parametrize("relabel", ["new-fit", "re-fit"])
 def test_only_a_refit_starts_from_the_last_network(fits, relabel):
     history = learn(*sides(), relabel=relabel, relabel_rounds=2)
-    before = [history.stages[0].network.table, history.stages[2].network.table]
+    before = [history.stages[each].network.weights["table"] for each in (0, 2)]
     continued = [
-        torch.equal(start, last) for (start, _), last in zip(fits[1:], before, strict=True)
+        np.array_equal(start, last) for (start, _), last in zip(fits[1:], before, strict=True)
     ]
     assert continued == [relabel == "re-fit"] * 2
 
@@ -103,7 +103,7 @@ def test_measures_follow_the_papers_definitions(rng):
     judge.measure(zero.network, relabel=True)
     found = judge.measure(first.network)
     before, scores = (
-        1 / (1 + np.exp(-context_logits(stage.network, validation.bags).astype(float)))
+        1 / (1 + np.exp(-stage.network.context_logits(validation.bags).astype(float)))
         for stage in (zero, first)
     )
     bound, bags = validation.bound, scores.reshape(-1, 97)

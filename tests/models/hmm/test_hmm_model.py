@@ -166,13 +166,13 @@ def test_length_alone_earns_nothing(rng, model):
 
 def test_a_saved_model_scores_alike_and_a_damaged_one_is_refused(rng, model):
     sequences, arrays = Sequences.from_strings(random_strings(rng, 20)), model.to_arrays()
-    loaded = Hmm.from_arrays(arrays, RNA, device="cpu")
+    loaded = Hmm.from_arrays(arrays, RNA)
     assert np.array_equal(loaded.score(sequences), model.score(sequences))
     assert np.array_equal(loaded.score_positions(sequences), model.score_positions(sequences))
     for name, array in arrays.items():
         for damaged in (array[..., :-1], array * np.nan):
             with pytest.raises(ValueError, match="HMM"):
-                Hmm.from_arrays(arrays | {name: damaged}, RNA, device="cpu")
+                Hmm.from_arrays(arrays | {name: damaged}, RNA)
 
 
 @pytest.mark.parametrize(

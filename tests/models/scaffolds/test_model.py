@@ -122,7 +122,7 @@ def test_no_signal_gives_no_scaffold_even_with_repeated_loci(rng):
     model = fit(study)
     assert not model.weighted.scaffolds
     assert json.loads(files_of(model, study)["scaffolds.json"])["scaffolds"] == []
-    again = Scaffolds.from_arrays(model.to_arrays(), RNA, device="cpu")
+    again = Scaffolds.from_arrays(model.to_arrays(), RNA)
     assert not again.score_positions(study.sequences).any()
 
 
@@ -175,7 +175,7 @@ def test_a_seed_gives_one_model_with_any_threads_and_after_saving(rng):
     with limit_threads(1):
         first = fit(study)
     with limit_threads(3):
-        second = Scaffolds.from_arrays(fit(study).to_arrays(), RNA, device="cpu")
+        second = Scaffolds.from_arrays(fit(study).to_arrays(), RNA)
     assert files_of(first, study) == files_of(second, study)
     assert np.array_equal(first.score(study.sequences), second.score(study.sequences))
 
@@ -187,7 +187,7 @@ def test_damaged_arrays_are_refused(mixed, name):
     arrays = mixed.to_arrays()
     for damaged in (arrays[name][1:], arrays[name] * -1000):
         with pytest.raises(ValueError):
-            Scaffolds.from_arrays({**arrays, name: damaged}, RNA, device="cpu")
+            Scaffolds.from_arrays({**arrays, name: damaged}, RNA)
 
 
 def test_a_common_motif_with_a_negative_weight_is_not_called_rarer(rng):

@@ -19,6 +19,9 @@ from ribolex.models.atlas.scanner import Scanner, measure_word_effects
 from ribolex.models.atlas.sites import WINDOW, TrainingSites
 from ribolex.models.atlas.sketch import Sketch
 from ribolex.models.atlas.words import learn_words, word_atlas
+from ribolex.models.protocol import require_pytorch
+lazy from ribolex.models.atlas.training import train_member
+lazy from ribolex.models.training import on_device
 
 MOST_EXPERIMENTS = 2000
 
@@ -33,9 +36,7 @@ _SITES_A_DRAW, _DRAWS = 20_000, (2, 36)
 
 def train_members(sites: TrainingSites, *, epochs: float, seed: int, device: str) -> Members:
     groups = _groups(sites)  # Bad sites are refused before PyTorch loads.
-    from ribolex.models.atlas.training import train_member
-    from ribolex.models.training import on_device
-
+    require_pytorch()
     with on_device(device) as chosen:
 
         def train(member: int) -> Network:

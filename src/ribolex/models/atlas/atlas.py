@@ -141,7 +141,7 @@ class Atlas:
                 words=under("words", arrays),
                 **known,
             )
-        except (LookupError, ValueError, TypeError):
+        except LookupError, ValueError, TypeError:
             raise damaged(source) from None
 
 

@@ -82,5 +82,5 @@ class ExperimentModel(Model):
         return {**self.members.to_arrays(), "word_effects": self.word_effects}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet, *, device: str) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet) -> Self:
         return cls(Members.from_arrays(arrays), arrays["word_effects"])

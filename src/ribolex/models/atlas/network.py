@@ -72,7 +72,7 @@ class Network:
     def to_arrays(self) -> dict[str, Array]:
         return {name: each.astype(np.float16) for name, each in self._weights.items()}
 
-    def select(self, columns: Ints) -> "Network":
+    def select(self, columns: Ints) -> Network:
         """The same for only these experiments."""
         own = {
             name: each[..., columns] for name, each in self._weights.items() if "outputs" in name

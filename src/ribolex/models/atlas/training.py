@@ -150,7 +150,7 @@ class _Targets(NamedTuple):
     controls: Floats
 
     @classmethod
-    def of(cls, sites: TrainingSites, rows: Ints) -> "_Targets":
+    def of(cls, sites: TrainingSites, rows: Ints) -> _Targets:
         owners, near = sites.neighbours(rows, _SHARED)
         own, shared = np.zeros((2, len(rows), len(sites.names)), np.float32)
         own[np.arange(len(rows)), sites.experiments[rows]] = _SITE_WEIGHT

@@ -116,7 +116,7 @@ def _motifs(study: Study, atlas: WordAtlas, rng: Generator) -> list[FoundMotif]:
     if study.labels.all():
         return []
     others = OtherProteins(atlas, _sample(study))
-    folds = rng.integers(_FOLDS, size=study.groups.max() + 1)[study.groups]
+    folds = rng.integers(_FOLDS, size=int(study.groups.max()) + 1)[study.groups]
     split = Split(folds, np.ones(len(study), bool), "blocks of loci")
     return discover_motifs(
         study, [split], _SETTINGS, rng=rng, others=others if others.can_judge else None

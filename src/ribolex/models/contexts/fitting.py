@@ -17,13 +17,8 @@ from ribolex.core.jit import vector_kernel
 from ribolex.core.progress import track
 from ribolex.core.threads import chunks
 from ribolex.models.contexts.decomposition import Bags
-from ribolex.models.contexts.networks import (
-    Design,
-    Network,
-    as_tensor,
-    is_positive,
-    word_count_sums,
-)
+from ribolex.models.contexts.networks import Network, as_tensor, word_count_sums
+from ribolex.models.contexts.scorer import Design, is_positive
 from ribolex.models.training import Schedule, draw_by_class, train
 
 BASELINE_SCHEDULE = Schedule(rate=0.003, decay=1.0)
@@ -132,7 +127,7 @@ def loss_of(network: Network, sums: Tensor, labels: Bools, kept: Codes) -> Tenso
     if not sums.is_cpu:
         return layered_loss(network, sums, labels, kept)
     weights = network.bias, network.output.weight, network.output.bias
-    loss: Tensor = _FusedLoss.apply(sums, *weights, labels, kept)  # type: ignore[no-untyped-call]
+    loss: Tensor = _FusedLoss.apply(sums, *weights, labels, kept)
     return loss
 
 

@@ -21,7 +21,6 @@ from ribolex.core.threads import chunks
 from ribolex.io.bed import bed_table
 from ribolex.models.contexts.decomposition import Bags, Syntax, decompose
 from ribolex.models.contexts.fitting import LabelledBags, choose
-from ribolex.models.contexts.networks import context_logits
 from ribolex.models.contexts.relabeling import History, Judge, Stage
 from ribolex.models.explanations import (
     BASELINE,
@@ -167,7 +166,7 @@ class HeldoutContexts:
     @classmethod
     def of(cls, history: History, study: Study) -> Self:
         bags = decompose(study.sequences, Syntax.of(history.settings))
-        logits = context_logits(history.kept.network, bags)
+        logits = history.kept.network.context_logits(bags)
         labels = LabelledBags(bags, study.labels).relabeled(
             logits, history.settings.relabel_threshold
         )

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, fields
 from typing import Self
 
 import numpy as np
-import torch
 from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA, Alphabet
@@ -22,26 +21,23 @@ from ribolex.models.contexts.decomposition import (
     around_rings,
     decompose,
 )
-from ribolex.models.contexts.fitting import LabelledBags
-from ribolex.models.contexts.networks import (
-    Design,
-    Network,
-    bag_logits,
-    blank_network,
-    context_logits,
-    logits_of,
-)
-from ribolex.models.contexts.relabeling import History, Learner
-from ribolex.models.protocol import Fold, Model
-from ribolex.models.training import on_device
+from ribolex.models.contexts.scorer import Design, Scorer, bag_logits, checked
+from ribolex.models.protocol import Fold, Model, require_pytorch
 from ribolex.options.models import ARCHITECTURES, BAG_SCORES, ContextsSettings
 from ribolex.study.splits.folds import holdout
+lazy from ribolex.models.contexts.fitting import LabelledBags
+lazy from ribolex.models.contexts.heldout import explain_folds
+lazy from ribolex.models.contexts.relabeling import History, Learner
+lazy from ribolex.models.training import on_device
 
 VALIDATION_SHARE = 0.1
 MOST_LISTED = 5_000_000
 
 _SIZES = (*(field.name for field in fields(Syntax)), "embedding_size", "hidden_units")
 _CHOICES = {"architecture": ARCHITECTURES, "bag_score": BAG_SCORES}
+
+type _Stages = History | None
+"""An alias, since a field's own annotation would load PyTorch as the class is made."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +48,11 @@ class Contexts(Model):
     ensemble = True
 
     syntax: Syntax
-    network: Network
+    network: Scorer
     effects: Floats
     """What each token adds to a context's logit, on average."""
     bag_score: str
-    history: History | None = None
+    history: _Stages = None
     """Every stage of the fit. A model file does not keep it."""
 
     @property
@@ -73,6 +69,7 @@ class Contexts(Model):
 
     @classmethod
     def fit(cls, study: Study, settings: ContextsSettings, *, rng: Generator, device: str) -> Self:
+        require_pytorch()
         syntax = Syntax.of(settings)
         labelled = LabelledBags(decompose(study.sequences, syntax), study.labels, study.weights)
         if settings.list_contexts == "all" and labelled.bags.context_count > MOST_LISTED:
@@ -92,13 +89,13 @@ class Contexts(Model):
             training, validation = labelled.take(usable), labelled.take(np.zeros_like(usable))
         with on_device(device) as place:
             history = Learner(training, validation, settings, rng=rng, device=place).run()
-            network = history.kept.network
-            effects = word_effects(network, training.bags, rng=rng)
+        network = history.kept.network
+        effects = word_effects(network, training.bags, rng=rng)
         return cls(syntax, network, effects, settings.bag_score, history)
 
     def score(self, sequences: Sequences, *, centred: bool = True) -> Floats:
         bags = (decompose if centred else around_rings)(sequences, self.syntax)
-        return bag_logits(context_logits(self.network, bags), bags.offsets, self.bag_score)
+        return bag_logits(self.network.context_logits(bags), bags.offsets, self.bag_score)
 
     def score_positions(self, sequences: Sequences) -> Floats:
         return position_scores(self.network, self.effects, around_letters(sequences, self.syntax))
@@ -112,32 +109,26 @@ class Contexts(Model):
             "architecture": ARCHITECTURES.index(design.architecture),
             "bag_score": BAG_SCORES.index(self.bag_score),
         }
-        weights = self.network.state_dict()
         return {
             **{name: np.array([number], np.int64) for name, number in numbers.items()},
-            **{f"network.{name}": values.cpu().numpy() for name, values in weights.items()},
+            **{f"network.{name}": values for name, values in self.network.weights.items()},
             "effects": self.effects,
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet, *, device: str) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet) -> Self:
         settings = _read_settings(arrays)
         syntax = Syntax.of(settings)
-        network = blank_network(Design.of(settings), syntax)
-        with on_device(device) as place:
-            weights = {
-                name: torch.tensor(_read(arrays, f"network.{name}", blank.shape), device=place)
-                for name, blank in network.state_dict().items()
-            }
-        network.load_state_dict(weights, assign=True)
-        effects = _read(arrays, "effects", (syntax.vocabulary,))
-        return cls(syntax, network.eval(), effects, settings.bag_score)
+        weights = {
+            name.removeprefix("network."): arrays[name] for name in arrays if "network." in name
+        }
+        network = Scorer(Design.of(settings), weights)
+        network.check(syntax)
+        effects = checked(arrays["effects"], (syntax.vocabulary,))
+        return cls(syntax, network, effects, settings.bag_score)
 
     @classmethod
     def explain(cls, folds: Sequence[Fold[Self]], *, signal: bool, rng: Generator) -> object:
-        # Imported here, so that scoring does not load the motif engine.
-        from ribolex.models.contexts.heldout import explain_folds
-
         histories = [(fold.model.history, fold) for fold in folds if fold.model.history]
         return explain_folds(histories, signal=signal, rng=rng)
 
@@ -154,19 +145,12 @@ def _read_settings(arrays: Mapping[str, Array]) -> ContextsSettings:
         raise ValueError(str(error)) from error
 
 
-def _read(arrays: Mapping[str, Array], name: str, shape: tuple[int, ...]) -> Floats:
-    values = arrays[name]
-    if values.shape != shape or values.dtype != np.float32 or not np.isfinite(values).all():
-        raise ValueError(f"{name} should hold finite float32 values in the shape {tuple(shape)}")
-    return values
-
-
 _BACKGROUNDS = 128
 CONTEXT_WEIGHT = 0.5
 """The share of a context's logit that goes to the letter at its centre."""
 
 
-def word_effects(network: Network, bags: Bags, *, rng: Generator) -> Floats:
+def word_effects(network: Scorer, bags: Bags, *, rng: Generator) -> Floats:
     """How far each token raises the logit, on average, when put into a slot of real contexts."""
     syntax = bags.syntax
     backgrounds = bags.gather(rng.integers(bags.context_count, size=_BACKGROUNDS))
@@ -179,7 +163,7 @@ def word_effects(network: Network, bags: Bags, *, rng: Generator) -> Floats:
     return effects
 
 
-def _substituted(network: Network, backgrounds: Ints, slots: Ints, words: Ints) -> Floats:
+def _substituted(network: Scorer, backgrounds: Ints, slots: Ints, words: Ints) -> Floats:
     """Word × background: the logit with that word in the background's slot."""
 
     def tokens_of(cases: Ints) -> Ints:
@@ -188,16 +172,16 @@ def _substituted(network: Network, backgrounds: Ints, slots: Ints, words: Ints) 
         tokens[np.arange(len(cases)), slots[background]] = words[word]
         return tokens
 
-    return logits_of(network, len(words) * len(backgrounds), tokens_of).reshape(len(words), -1)
+    return network.logits(len(words) * len(backgrounds), tokens_of).reshape(len(words), -1)
 
 
-def position_scores(network: Network, effects: Floats, bags: Bags) -> Floats:
+def position_scores(network: Scorer, effects: Floats, bags: Bags) -> Floats:
     """For `around_letters` bags: the effects of the words near each letter, and its context's.
 
     A context scores high wherever a site lies in it, so its own score cannot say where the site is.
     """
     syntax = bags.syntax
-    scores = context_logits(network, bags) * np.float32(CONTEXT_WEIGHT)
+    scores = network.context_logits(bags) * np.float32(CONTEXT_WEIGHT)
     for chunk in chunks(len(scores), 2**16):
         middles = bags.places(np.arange(chunk.start, chunk.stop)) + syntax.width // 2
         for tokens, (size, gap) in zip(bags.tokens, syntax.forms, strict=True):

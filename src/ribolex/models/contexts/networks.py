@@ -1,9 +1,7 @@
-"""The six architectures of the paper's Table 1, and their scores for contexts and bags."""
+"""The six architectures of the paper's Table 1, in PyTorch, for their gradients."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,39 +10,20 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, linear
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Bools, Floats, Ints, sum_pieces
+from ribolex.core.arrays import Floats, Ints
 from ribolex.core.jit import vector_kernel
 from ribolex.core.kmers import kmer_letters
-from ribolex.core.threads import checkpoint, chunks
 from ribolex.models.contexts.decomposition import PADDING, Bags, Syntax
-from ribolex.models.training import on_device
-from ribolex.options.models import ContextsSettings
+from ribolex.models.contexts.scorer import (
+    FILTERS,
+    RECURRENT_UNITS,
+    Design,
+    Scorer,
+    convolution_sizes,
+)
 
-FILTERS, FILTER_WIDTH, POOL, RECURRENT_UNITS = 32, 4, 2, 64
 INPUT_DROPOUT, RECURRENT_DROPOUT = 0.1, 0.5
 _TABLE_SPREAD, _SPELLING_SPREAD = 0.05, 0.35
-_MOST_FOLDED_WEIGHTS = 2**23
-
-
-@dataclass(frozen=True)
-class Design:
-    """A network's architecture and sizes, and how long it trains."""
-
-    architecture: str
-    embedding: int
-    units: int
-    batch: int
-    epochs: int
-
-    @classmethod
-    def of(cls, settings: ContextsSettings) -> Self:
-        return cls(
-            settings.architecture,
-            settings.embedding_size,
-            settings.hidden_units,
-            settings.context_batch,
-            settings.context_epochs,
-        )
 
 
 class Network(nn.Module):
@@ -63,8 +42,8 @@ class Network(nn.Module):
         self.bias = nn.Parameter(torch.empty(design.units))
         self.output = nn.Linear(design.units, 1)
 
-    def forward(self, tokens: Tensor, rng: Generator | None = None) -> Tensor:
-        """The dense layer's weighted sums, for context × slot tokens. Training gives an `rng`."""
+    def forward(self, tokens: Tensor, rng: Generator) -> Tensor:
+        """The dense layer's weighted sums, for context × slot tokens."""
         if self.counts_words:
             return sum_slots(self.table, tokens)
         values = sum_slots(self.table, tokens[..., None])
@@ -72,35 +51,16 @@ class Network(nn.Module):
             values = layer(values, rng) if isinstance(layer, _LastOutput) else layer(values)
         return values
 
-    def logits(self, sums: Tensor) -> Tensor:
-        """The output, without dropout. It overwrites `sums`."""
-        return sums.add_(self.bias).relu_() @ self.output.weight[0] + self.output.bias
-
-    def folded(self) -> Callable[[Tensor], Tensor]:
-        """The fastest function that gives what `forward` does with the present weights.
-
-        An embedding and the dense layer after it fold into one table for each slot.
-        """
-        (vocabulary, embedding), units = self.table.shape, self.design.units
-        if self.design.architecture != "nn-embed":
-            return self
-        dense = self.get_parameter("body.1.weight").detach().T.reshape(-1, embedding, units)
-        if len(dense) * vocabulary * units > _MOST_FOLDED_WEIGHTS:
-            return self
-        folded = (self.table.detach() @ dense).flatten(0, 1)
-        firsts = torch.arange(0, len(folded), vocabulary, device=folded.device)
-        return lambda tokens: sum_slots(folded, tokens + firsts)
-
-
-def blank_network(design: Design, syntax: Syntax) -> Network:
-    """A network without weights, which has drawn nothing from PyTorch's shared generator."""
-    with torch.device("meta"):
-        return Network(design, syntax)
+    def scorer(self) -> Scorer:
+        """A copy of the present weights, which scores without dropout."""
+        weights = {name: each.cpu().numpy().copy() for name, each in self.state_dict().items()}
+        return Scorer(self.design, weights)
 
 
 def new_network(design: Design, syntax: Syntax, *, rng: Generator, device: torch.device) -> Network:
     """Random weights: Glorot's for layers, small ones for the table, and biases of zero."""
-    network = blank_network(design, syntax)
+    with torch.device("meta"):  # So that nothing is drawn from PyTorch's shared generator.
+        network = Network(design, syntax)
     weights = {}
     for name, blank in network.named_parameters():
         bound = _TABLE_SPREAD if name == "table" else (6 / sum(blank.shape)) ** 0.5
@@ -145,13 +105,11 @@ def _layers(design: Design, slots: int) -> list[nn.Module]:
 
 
 class _Convolution(nn.Module):
-    """Filters over neighbouring slots, ReLU and max pooling, narrowed to fit short contexts."""
+    """Filters over neighbouring slots, ReLU and max pooling."""
 
     def __init__(self, embedding: int, slots: int) -> None:
         super().__init__()
-        self.width = min(FILTER_WIDTH, slots)
-        self.pool = min(POOL, slots - self.width + 1)
-        self.steps = (slots - self.width + 1) // self.pool
+        self.width, self.pool, self.steps = convolution_sizes(slots)
         self.filters = nn.Linear(self.width * embedding, FILTERS)
 
     def forward(self, embedded: Tensor) -> Tensor:
@@ -168,12 +126,9 @@ class _LastOutput(nn.Module):
         super().__init__()
         self.layer = layer
 
-    def forward(self, steps: Tensor, rng: Generator | None) -> Tensor:
-        if rng:
-            ways = zip((steps, steps.flip(1)), self.layer.all_weights, strict=False)
-            return torch.cat([self._with_dropout(*way, rng) for way in ways], dim=1)
-        outputs, _ = self.layer(steps)
-        return torch.cat([outputs[:, -1, :RECURRENT_UNITS], outputs[:, 0, RECURRENT_UNITS:]], dim=1)
+    def forward(self, steps: Tensor, rng: Generator) -> Tensor:
+        ways = zip((steps, steps.flip(1)), self.layer.all_weights, strict=False)
+        return torch.cat([self._with_dropout(*way, rng) for way in ways], dim=1)
 
     def _with_dropout(self, steps: Tensor, weights: Sequence[Tensor], rng: Generator) -> Tensor:
         """One direction, step by step, since PyTorch's layers have no recurrent dropout.
@@ -205,7 +160,7 @@ class _LastOutput(nn.Module):
 def sum_rows(table: Tensor, tokens: Tensor, offsets: Tensor) -> Tensor:
     """For each piece of `tokens`, the sum of its rows of `table`."""
     if table.is_cpu and table.requires_grad and torch.is_grad_enabled():
-        sums: Tensor = _SumRows.apply(table, tokens, offsets)  # type: ignore[no-untyped-call]
+        sums: Tensor = _SumRows.apply(table, tokens, offsets)
         return sums
     return embedding_bag(tokens, table, offsets, mode="sum", include_last_offset=True)
 
@@ -241,58 +196,11 @@ def _scatter(gradient: Floats, tokens: Ints, offsets: Ints, rows: Floats) -> Non
                 rows[token, column] += gradient[piece, column]
 
 
-_CHUNK = 2048
-_SUREST_LOGIT = 30
-
-
 def as_tensor(indices: Ints, network: Network) -> torch.Tensor:
     return torch.from_numpy(indices.astype(np.int64, order="C")).to(network.table.device)
-
-
-def logits_of(network: Network, count: int, tokens_of: Callable[[Ints], Ints]) -> Floats:
-    """The logits of contexts 0 to `count - 1`, which `tokens_of` gathers a chunk at a time.
-
-    The last chunk is filled up, since a product's rounding can depend on its matrices' shapes.
-    """
-    torch.set_num_threads(1)
-    logits = np.empty(count, np.float32)
-    with on_device(str(network.table.device)), torch.inference_mode():
-        sums_of = network.folded()
-        for chunk in chunks(count, _CHUNK):
-            checkpoint()
-            contexts = np.minimum(np.arange(chunk.start, chunk.start + _CHUNK), count - 1)
-            found = network.logits(sums_of(as_tensor(tokens_of(contexts), network)))
-            logits[chunk] = found.cpu().numpy()[: chunk.stop - chunk.start]
-    return logits
-
-
-def context_logits(network: Network, bags: Bags) -> Floats:
-    return logits_of(network, bags.context_count, bags.gather)
-
-
-def bag_logits(logits: Floats, offsets: Ints, bag_score: str) -> Floats:
-    """The log-odds of the mean (collective) or highest (standard) probability in each bag."""
-    if bag_score == "standard":
-        return np.maximum.reduceat(logits, offsets[:-1]).astype(np.float64)
-    odds = np.exp(np.clip(logits, -_SUREST_LOGIT, _SUREST_LOGIT))
-    against = 1 / (1 + odds)
-    collective: Floats = np.log(sum_pieces(odds * against, offsets) / sum_pieces(against, offsets))
-    return collective
 
 
 def word_count_sums(baseline: Network, bags: Bags, chosen: Ints) -> torch.Tensor:
     """The baseline's weighted sums for whole sequences, from the counts of all their words."""
     tokens, offsets = (as_tensor(each, baseline) for each in bags.words(chosen))
     return sum_rows(baseline.table, tokens, offsets)
-
-
-def sequence_logits(baseline: Network, bags: Bags) -> Floats:
-    parts = np.array_split(np.arange(len(bags)), len(bags) // 256 + 1)
-    with on_device(str(baseline.table.device)), torch.inference_mode():
-        logits = [baseline.logits(word_count_sums(baseline, bags, part)) for part in parts]
-        return torch.cat(logits).cpu().numpy()
-
-
-def is_positive(logits: Floats, threshold: float) -> Bools:
-    """Whether each context's probability reaches `threshold`."""
-    return logits >= math.log(threshold / (1 - threshold))

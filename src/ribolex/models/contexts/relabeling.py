@@ -20,15 +20,8 @@ from ribolex.models.contexts.fitting import (
     fit_contexts,
     random_search,
 )
-from ribolex.models.contexts.networks import (
-    Design,
-    Network,
-    bag_logits,
-    context_logits,
-    is_positive,
-    new_network,
-    sequence_logits,
-)
+from ribolex.models.contexts.networks import Network, new_network
+from ribolex.models.contexts.scorer import Design, Scorer, bag_logits, is_positive
 from ribolex.models.training import class_members
 from ribolex.options.models import BAG_SCORES, ContextsSettings
 
@@ -53,10 +46,10 @@ class Measures:
         rates = self.local_witness_rates
         return float(rates.mean()) if len(rates) else math.nan
 
-    def instance_gap(self, other: "Measures") -> float:
+    def instance_gap(self, other: Measures) -> float:
         return abs(self.instance_aupr - other.instance_aupr)
 
-    def bag_gap(self, other: "Measures", bag_score: str) -> float:
+    def bag_gap(self, other: Measures, bag_score: str) -> float:
         return abs(self.bag_aupr[bag_score] - other.bag_aupr[bag_score])
 
 
@@ -76,16 +69,16 @@ class Judge:
         self._labels = labelled.inherited()
 
     @classmethod
-    def sampling(cls, labelled: LabelledBags, threshold: float, *, rng: Generator) -> "Judge":
+    def sampling(cls, labelled: LabelledBags, threshold: float, *, rng: Generator) -> Judge:
         """A balanced judge of enough of the bags to choose by."""
         classes = class_members(labelled.bound)
         chosen = np.concatenate([rng.permutation(each)[:_MOST_OF_A_CLASS] for each in classes])
         return cls(labelled.take(chosen), threshold, rng=rng, balanced=True)
 
-    def measure(self, network: Network, *, relabel: bool = False) -> Measures:
+    def measure(self, network: Scorer, *, relabel: bool = False) -> Measures:
         """With `relabel`, the next stage is compared with this network's labels."""
         bags, bound = self.labelled.bags, self.labelled.bound
-        logits = context_logits(network, bags)
+        logits = network.context_logits(bags)
         positive = is_positive(logits, self.threshold)
         measures = Measures(
             _aupr(self._labels[self._instances], logits[self._instances], self._instance_weights),
@@ -100,9 +93,9 @@ class Judge:
             self._labels = self.labelled.relabeled(logits, self.threshold)
         return measures
 
-    def baseline_aupr(self, baseline: Network) -> float:
+    def baseline_aupr(self, baseline: Scorer) -> float:
         """The baseline's AUPR on whole sequences."""
-        logits = sequence_logits(baseline, self.labelled.bags)
+        logits = baseline.sequence_logits(self.labelled.bags)
         return _aupr(self.labelled.bound, logits, self._weights)
 
 
@@ -121,7 +114,7 @@ class Stage:
 
     round: int | None
     """None for the fit to inherited labels, and 0 for the baseline."""
-    network: Network
+    network: Scorer
     training: Measures
     validation: Measures
     changed: float
@@ -141,7 +134,7 @@ class History:
     """The random search for "baseline" and for "contexts", where there was one."""
 
     @property
-    def baseline(self) -> Network:
+    def baseline(self) -> Scorer:
         """The bag-of-words network, which is round 0's."""
         return self.stages[1].network
 
@@ -206,22 +199,22 @@ class Learner:
         return choose(trials).design
 
     def _try_baseline(self, design: Design) -> TuningTrial:
-        network = self._fit_baseline(design)
+        network = self._fit_baseline(design).scorer()
         return TuningTrial(design, *(judge.baseline_aupr(network) for judge in self._judges))
 
     def _try_contexts(self, design: Design) -> TuningTrial:
-        network, kind = self._fit_contexts(self._new(design)), self._settings.bag_score
+        network, kind = self._fit_contexts(self._new(design)).scorer(), self._settings.bag_score
         return TuningTrial(
             design, *(judge.measure(network).bag_aupr[kind] for judge in self._judges)
         )
 
-    def _stage(self, number: int | None, network: Network) -> Stage:
+    def _stage(self, number: int | None, trained: Network) -> Stage:
         """Measure a network and, if it is a round's, take its labels."""
-        relabels = number is not None
+        network, relabels = trained.scorer(), number is not None
         training, validation = (judge.measure(network, relabel=relabels) for judge in self._judges)
         changed = math.nan
         if relabels:
-            logits = context_logits(network, self._training.bags.take(self._training.bound))
+            logits = network.context_logits(self._training.bags.take(self._training.bound))
             labels = self._training.relabeled(logits, self._settings.relabel_threshold)
             changed = int(np.count_nonzero(labels != self._labels)) / len(logits)
             self._labels = labels

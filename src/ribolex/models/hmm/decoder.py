@@ -40,7 +40,7 @@ class Symbols:
             order = order[lanes:]
         return blocks
 
-    def take(self, indices: Ints) -> "Symbols":
+    def take(self, indices: Ints) -> Symbols:
         lengths = self.lengths[indices]
         return Symbols(gather(self.symbols, self.offsets[indices], lengths), offsets_of(lengths))
 

@@ -115,11 +115,11 @@ class Estimator:
         initial, transitions, *letters = fit.topology.parts
         used = fit.counts.transitions
         shares = transitions.copy()
-        shares[0, 1:] = used[0, 1:] / max(used[0, 1:].sum(), 1)
-        shares[1:, 0] = used[1:, 0] / max(used[1:, 0].sum(), 1)
+        shares[0, 1:] = used[0, 1:] / np.maximum(used[0, 1:].sum(), 1)
+        shares[1:, 0] = used[1:, 0] / np.maximum(used[1:, 0].sum(), 1)
         kept = (shares >= threshold) & (used >= 0.5)
         kept[0, 0] = True
-        begins = initial >= min(threshold, initial.max())
+        begins = initial >= np.minimum(threshold, initial.max())
         pruned = Topology.of(initial * begins, transitions * kept, *letters)
         alive = pruned.reachable
         alive[0] = True

@@ -46,7 +46,7 @@ class SiteFinder:
         topology, usual = contrast.positive, contrast.usual_length
         inner = topology.transitions[motif][:, motif]
         entries, occupancy = learned.entries[motif], learned.occupancy[motif]
-        rate = max(entries.sum(), 1e-9)
+        rate = np.maximum(entries.sum(), 1e-9)
         # A site longer than the training records could not be calibrated on their controls.
         radius = min(max(occupancy.sum() / rate, motif.sum() / 2), usual / 2)
         self.radius = int(np.clip(np.ceil(radius), *_RADII))
@@ -169,7 +169,7 @@ class Hmm(Model):
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet, *, device: str) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet) -> Self:
         _check(arrays, alphabet)
         positive, control = (Topology(*(arrays[name][i] for name in _PARTS)) for i in (0, 1))
         usual = float(arrays["usual_length"][0])

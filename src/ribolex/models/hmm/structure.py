@@ -123,7 +123,7 @@ class StatePaths:
 
     def measure(self, states: tuple[int, ...]) -> Cycle:
         turns = [each[states] for each in self.turns if states in each]
-        carried = self.steps[states, np.roll(states, -1)].sum() / max(self.steps.sum(), 1)
+        carried = self.steps[states, np.roll(states, -1)].sum() / np.maximum(self.steps.sum(), 1)
         share = len(turns) / max(len(self), 1)
         return Cycle(states, share, float(carried), sum(turns) / max(len(turns), 1))
 

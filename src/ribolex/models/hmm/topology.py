@@ -164,7 +164,7 @@ class Topology:
         initial, transitions = self.initial.copy(), self.transitions.copy()
         initial[1:] *= min(usual / length, 1) * (1 - _DOUBT)
         entries = transitions[0, 1:] * usual + self.initial[1:] - initial[1:]
-        transitions[0, 1:] = entries / max(length, 2 * entries.sum())
+        transitions[0, 1:] = entries / np.maximum(length, 2 * entries.sum())
         transitions[1:, 0] += max(1 - usual / length, _DOUBT) / usual
         initial[0], transitions[0, 0] = 1 - initial[1:].sum(), 1 - transitions[0, 1:].sum()
         return self.of(initial, transitions, self.emissions, self.flanks)

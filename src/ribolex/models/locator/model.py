@@ -19,8 +19,11 @@ from ribolex.models.locator.frames import Pieces, Sample
 from ribolex.models.locator.plan import WORD, Plan
 from ribolex.models.locator.scanner import Scanner
 from ribolex.models.locator.transfer import Transfer
-from ribolex.models.protocol import Fold, Model
+from ribolex.models.protocol import Fold, Model, require_pytorch
 from ribolex.options.models import LocatorSettings
+lazy from ribolex.models.locator.fitting import fit_network
+lazy from ribolex.models.locator.network import Network
+lazy from ribolex.models.training import choose_device, on_device
 
 _NETWORKS_BESIDE_ATLAS, _NETWORKS_ALONE = 2, 5
 """How many of the folds' networks users get. Beside the atlas, more add only time."""
@@ -87,9 +90,7 @@ class Locator(Model):
         device: str,
         atlas: Members | None = None,
     ) -> Self:
-        from ribolex.models.locator.fitting import fit_network
-        from ribolex.models.training import on_device
-
+        require_pytorch()
         plan = Plan.of(study, settings)
         with on_device(device) as place:
             network = fit_network(study, plan, rng=rng, device=place)
@@ -139,7 +140,7 @@ class Locator(Model):
         return arrays | prefixed("transfer", self.transfer.to_arrays() if self.transfer else {})
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet, *, device: str) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet) -> Self:
         if "scanner_weight" in arrays:
             arrays = _from_format_1(arrays)
         finite = all(np.isfinite(array).all() for array in arrays.values())
@@ -179,9 +180,6 @@ def _from_format_1(arrays: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def _example(fold: Fold[Locator]) -> Example:
-    from ribolex.models.locator.network import Network
-    from ribolex.models.training import choose_device
-
     best = np.where(fold.heldout.labels, fold.scores, -np.inf).argmax(axis=0, keepdims=True)
     record, (network,) = fold.heldout.sequences.take(best), fold.model.networks
     piece = Pieces.middles(record, width := network.width)

@@ -37,7 +37,7 @@ class _Term(NamedTuple):
     centre: float
 
     def of(self, basis: Basis) -> Floats:
-        return np.nan_to_num(basis.means(self.shape, self.tables) - self.centre)
+        return np.asarray(np.nan_to_num(basis.means(self.shape, self.tables) - self.centre))
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,7 @@ class Scaffolds(Model):
         return {**self.weighted.to_arrays(), "typical_length": np.array([self.typical_length])}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet, *, device: str) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet) -> Self:
         typical_length = float(arrays["typical_length"].item())
         if not typical_length >= 1:
             raise ValueError("the typical length is not a length")

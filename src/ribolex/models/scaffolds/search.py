@@ -229,5 +229,5 @@ def _sample(study: Study, rng: Generator) -> Study:
     sizes = np.bincount(study.labels, minlength=2)
     wanted = share * len(study)
     quotas = np.maximum(wanted / 2, wanted - sizes[::-1])
-    draws = rng.random(study.pairs.max() + 1)[study.pairs]
+    draws = rng.random(int(study.pairs.max()) + 1)[study.pairs]
     return study.take(draws < (quotas / sizes)[study.labels.astype(int)])

@@ -7,6 +7,7 @@ from ribolex.report.models.contexts import contexts_part
 from ribolex.report.models.locator import locator_part
 from ribolex.report.models.scaffolds import scaffolds_part
 from ribolex.report.part import Part
+lazy from ribolex.report.models.hmm import hmm_part
 
 
 def model_part(explanation: object) -> Part:
@@ -22,7 +23,5 @@ def model_part(explanation: object) -> Part:
             return scaffolds_part(explanation)
         case HmmExplanation():
             # Imported here, since the layout of its graph loads SciPy's graph algorithms.
-            from ribolex.report.models.hmm import hmm_part
-
             return hmm_part(explanation)
     raise TypeError(f"{type(explanation).__name__} explains no model")

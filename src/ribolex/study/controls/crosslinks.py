@@ -63,7 +63,7 @@ class _Strata:
     location: Location | None
 
     @classmethod
-    def of(cls, selection: Selection) -> "_Strata":
+    def of(cls, selection: Selection) -> _Strata:
         annotation = selection.reference.annotation
         piles = find_piles(annotation, selection.windows.places) if annotation else Piles()
         return cls(annotation, piles.location)

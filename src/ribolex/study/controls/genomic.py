@@ -95,7 +95,7 @@ def genomic_study(
         picks = _pick(selection, bound, candidates, codes, by_gc=by_gc)
     study = _assemble(selection, bound, candidates, codes, picks, slots.piles)
     # Spares do not take the Ns of their peaks, so there are none where many peaks have Ns.
-    spares *= (unknown_counts(bound) > 0).mean() <= _TOLERATED_SPARE_SHORTFALL
+    spares *= bool((unknown_counts(bound) > 0).mean() <= _TOLERATED_SPARE_SHORTFALL)
     further = _pick_spares(selection, bound, candidates, codes, picks, spares)
     if not further.size:
         return study

@@ -145,7 +145,7 @@ def _bins(real: Sequences, pool: Sequences) -> Ints:
     edges = np.quantile(real.lengths, np.arange(1, _LENGTH_BINS) / _LENGTH_BINS)
     by_length = np.searchsorted(np.sort(np.append(edges, pool.lengths.max())), real.lengths)
     by_content = (real.gc_content() * _GC_BINS).astype(np.int64)
-    return np.unique(by_length * (_GC_BINS + 1) + by_content, return_inverse=True)[1]
+    return np.asarray(np.unique_inverse(by_length * (_GC_BINS + 1) + by_content).inverse_indices)
 
 
 def _even_out(bins: Ints, matched: Bools, rng: Generator) -> tuple[Bools, Bools]:

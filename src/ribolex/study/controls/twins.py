@@ -86,7 +86,7 @@ def dinucleotide_counts(sequences: Sequences) -> Ints:
 
 def dinucleotide_shares(sequences: Sequences) -> Floats:
     counts = dinucleotide_counts(sequences).ravel()
-    return np.asarray(counts / max(counts.sum(), 1))
+    return np.asarray(counts / np.maximum(counts.sum(), 1))
 
 
 def identity(real: Sequences, twins: Sequences) -> float:
