@@ -17,7 +17,7 @@ from ribolex.core.sequences import Sequences
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.io.text import Source
 from ribolex.motif_engine.findings import find_motifs
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.study.controls.genomic import genomic_study
 from ribolex.study.splits.groups import group
@@ -41,7 +41,9 @@ class Outcome(NamedTuple):
 
 def measure(protein: str, anchor: str, reference: Reference) -> Outcome:
     rng, peaks = np.random.default_rng(0), data_folder() / f"grch37/peaks/{protein}_HepG2.bed"
-    study = group(genomic_study([Source(peaks)], reference, PeakSettings(anchor=anchor), rng=rng))
+    study = group(
+        genomic_study([Source(peaks)], reference, PeakSettings.of(anchor=anchor), rng=rng)
+    )
     found = find_motifs(study, MotifSettings(), rng=rng).motifs
     words = ("".join(f"[{IUPAC[letter]}]" for letter in word) for word in KNOWN[protein].split())
     pattern = re.compile("|".join(words))
@@ -62,7 +64,7 @@ def main() -> None:
     folder, results = data_folder() / "grch37", {}
     files = {"genome": folder / "genome.fa.gz", "annotation": folder / "genes.gtf.gz"}
     for space in SPACES:
-        reference = open_reference(ReferenceSettings(**files, space=space), keep=True)
+        reference = open_reference(ReferenceSettings.of(**files, space=space), keep=True)
         for anchor in ANCHORS:
             results[anchor, space] = [measure(protein, anchor, reference) for protein in KNOWN]
     choices = [(anchor, space) for space, anchor in product(SPACES, ANCHORS)]

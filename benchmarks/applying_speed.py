@@ -55,7 +55,7 @@ def rows(release: Path, count: int, scratch: Path) -> Iterator[list[object]]:
     genome, genes = data / "genome.fa.gz", data / "genes.gtf.gz"
     where = ("--genome", genome, "--annotation", genes)
     fasta, vcf, new, old, table = (scratch / n for n in ("a.fa", "a.vcf", "new", "old", "a.tsv"))
-    write_inputs(ReferenceSettings(genome=genome, annotation=genes), count, fasta, vcf)
+    write_inputs(ReferenceSettings.of(genome=genome, annotation=genes), count, fasta, vcf)
     discover = ("discover", data / "peaks" / "RBFOX2_HepG2.bed", *where)
     # Each first run compiles the kernels.
     own = min(ours(*discover, "-o", new) for _ in range(2))

@@ -35,7 +35,7 @@ def held_out_sites() -> pl.DataFrame:
 def unbound_rnas(count: int, length: int, rng: np.random.Generator) -> Sequences:
     """Stretches of genes in which no HepG2 experiment has a site."""
     folder = data_folder() / "grch37"
-    where = ReferenceSettings(genome=folder / "genome.fa.gz", annotation=folder / "genes.gtf.gz")
+    where = ReferenceSettings.of(genome=folder / "genome.fa.gz", annotation=folder / "genes.gtf.gz")
     genes = Sequences.concatenate(list(gene_sequences(open_reference(where))))
     records = rng.choice(np.flatnonzero(genes.lengths > length), 4 * count)
     starts = rng.integers(genes.lengths[records] - length)

@@ -60,7 +60,7 @@ def measured(**options: object) -> pl.DataFrame:
     tables = []
     for folder in sets():
         rng, test = np.random.default_rng(0), study_of(folder, "test")
-        settings = ContextsSettings(**options)
+        settings = ContextsSettings.of(**options)
         model = Contexts.fit(study_of(folder, "train"), settings, rng=rng, device="auto")
         table = measure_stages(model.history, test, rng=rng).table
         tables.append(table.with_columns(set=pl.lit(folder.name)))

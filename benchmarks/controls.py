@@ -18,7 +18,7 @@ from ribolex.core.study import Study
 from ribolex.core.threads import limit_threads
 from ribolex.io.fasta import read_fasta
 from ribolex.motif_engine.discovery import discover_motifs
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 from ribolex.options.study import ControlSettings
 from ribolex.study.build import add_controls
 from ribolex.study.controls.given import GIVEN
@@ -44,11 +44,15 @@ def read(name: str) -> Records:
 def twin_rows(exons: Records, rng: Generator) -> Iterator[tuple[object, ...]]:
     few = Records(exons.sequences.take(rng.choice(len(exons), 300, replace=False)))
     for label, positives, settings in [
-        ("`neutral --gc-strata 1`", exons, ControlSettings(control_method="neutral", gc_strata=1)),
-        ("`neutral`", exons, ControlSettings(control_method="neutral")),
-        ("`neutral`, 300 exons", few, ControlSettings(control_method="neutral")),
+        (
+            "`neutral --gc-strata 1`",
+            exons,
+            ControlSettings.of(control_method="neutral", gc_strata=1),
+        ),
+        ("`neutral`", exons, ControlSettings.of(control_method="neutral")),
+        ("`neutral`, 300 exons", few, ControlSettings.of(control_method="neutral")),
         *(
-            (f"`{m}`", exons, ControlSettings(control_method=m))
+            (f"`{m}`", exons, ControlSettings.of(control_method=m))
             for m in ("dicodon", "segment", "shuffle")
         ),
     ]:
@@ -68,7 +72,7 @@ def gc_rows(rng: Generator) -> Iterator[tuple[object, ...]]:
         positives = read(f"exons/{name}")
         studies = [
             Study.of(positives, pool, GIVEN),
-            add_controls(positives, pool, ControlSettings(control_method="gc"), rng=rng),
+            add_controls(positives, pool, ControlSettings.of(control_method="gc"), rng=rng),
         ]
         before, after = (auroc(study.labels, study.sequences.gc_content()) for study in studies)
         kept = f"{len(studies[1].positives):,} of {len(positives):,}"
@@ -78,7 +82,7 @@ def gc_rows(rng: Generator) -> Iterator[tuple[object, ...]]:
 def contrast_row(exons: Sequences, rng: Generator, runs: int = 10) -> tuple[object, ...]:
     """How often the motif finder reports anything between two random sets of coding windows."""
     found = np.zeros(2, int)
-    settings = ControlSettings(control_method="neutral")
+    settings = ControlSettings.of(control_method="neutral")
     for _ in range(runs):
         chosen = rng.choice(len(exons), (2, 7000), replace=False)
         starts = rng.integers(exons.lengths[chosen] - 99)

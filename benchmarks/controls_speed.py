@@ -28,7 +28,7 @@ rng = np.random.default_rng(0)
 
 def neutral_row(exons: Sequences) -> tuple[object, ...]:
     strings, phases = exons.strings(), exons.phases.tolist()
-    fast = call(lambda: neutralize(exons, ControlSettings(gc_strata=1), rng=rng), 5).cpu
+    fast = call(lambda: neutralize(exons, ControlSettings.of(gc_strata=1), rng=rng), 5).cpu
     plain = call(lambda: plain_neutralize(strings, phases, SWEEPS)).cpu
     return len(exons), plain, fast, plain / fast
 
@@ -38,7 +38,7 @@ def control_rows(exons: Sequences) -> Iterator[tuple[object, ...]]:
     for method in ("shuffle", "segment", "neutral", "dicodon", "gc"):
         given, settings = (
             introns if method == "gc" else None,
-            ControlSettings(control_method=method),
+            ControlSettings.of(control_method=method),
         )
         yield (
             f"`{method}`",

@@ -59,7 +59,7 @@ def fit(study):
 
 
 def controlled(sequences, method, pool=None, **options):
-    settings = ControlSettings(control_method=method, **options)
+    settings = ControlSettings.of(control_method=method, **options)
     return add_controls(Records(sequences), pool and Records(pool), settings, rng=rng)
 
 
@@ -89,7 +89,7 @@ def figure_1():
     """Identity to the source against cycles, in exons of 100 codons or so, under one table."""
     exons = read_fasta(exon_file("internal_coding.fa.gz"))
     exons = exons.take((exons.lengths > 270) & (exons.lengths <= 300))
-    identities = neutralize(exons, ControlSettings(gc_strata=1), rng=rng).identities
+    identities = neutralize(exons, ControlSettings.of(gc_strata=1), rng=rng).identities
     cycles = np.round(np.arange(len(identities)) * exons.lengths.mean() / 3).astype(int)
     table = pl.DataFrame({"cycles": cycles, "identity": 100 * identities})
     caption = f"Figure 1: {len(exons)} exons"

@@ -23,7 +23,7 @@ from ribolex.io.motifs import read_motifs
 from ribolex.motif_engine.context import REACH
 from ribolex.motif_engine.findings import FoundMotifs, find_motifs
 from ribolex.motif_engine.found import FoundMotif
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 from ribolex.report.motifs import describe_motif, describe_pair
 from ribolex.study.splits.groups import group
 

@@ -15,7 +15,7 @@ SETS_PER_EXPERIMENT = 3
 
 def main() -> None:
     folder, rng = data_folder() / "grch37", np.random.default_rng(0)
-    files = ReferenceSettings(genome=folder / "genome.fa.gz", annotation=folder / "genes.gtf.gz")
+    files = ReferenceSettings.of(genome=folder / "genome.fa.gz", annotation=folder / "genes.gtf.gz")
     reference = open_reference(files)
     annotation = reference.require_annotation("This benchmark")
     experiments = {

@@ -53,7 +53,7 @@ def time_compare() -> None:
 def time_model() -> None:
     """Whole commands, reading the genome and annotation included."""
     data = data_folder() / "grch37"
-    where = ReferenceSettings(genome=data / "genome.fa.gz", annotation=data / "genes.gtf.gz")
+    where = ReferenceSettings.of(genome=data / "genome.fa.gz", annotation=data / "genes.gtf.gz")
     with tempfile.TemporaryDirectory() as scratch:
         model, sites = Path(scratch, "model.safetensors"), Path(scratch, "sites.bed")
         run(*RIBOLEX, "train", qki("train.bound"), "--control", qki("train.unbound"), "-o", model)

@@ -28,7 +28,7 @@ def strongest_genes(result: ribolex.Result) -> set[str]:
 def main(atlas: str | None = None) -> None:
     data = data_folder() / "grch37"
     where = {"genome": data / "genome.fa.gz", "annotation": data / "genes.gtf.gz"}
-    batches = gene_sequences(open_reference(ReferenceSettings(**where)))
+    batches = gene_sequences(open_reference(ReferenceSettings.of(**where)))
     sizes = (pl.DataFrame({"name": list(b.names), "nt": b.known_lengths}) for b in batches)
     genes, rows, strongest = pl.concat(sizes), [], []
     for seed in range(3):

@@ -1,23 +1,42 @@
-"""Write docs/api.md from the docstrings, and docs/glossary.md from the report's terms.
+"""Write what follows from the code.
+
+That is docs/api.md from the docstrings, docs/glossary.md from the report's terms, and the stub
+that shows editors and type checkers each command's keywords.
 
 Usage: python scripts/make_docs.py
 """
 
+import ast
 import inspect
 import re
+import subprocess
+import sys
+from annotationlib import Format, get_annotations
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import is_dataclass
+from dataclasses import Field
 from pathlib import Path
+from typing import Any
 
 import ribolex
 from ribolex.api.commands import COMMANDS, Command
 from ribolex.api.results import Output
-from ribolex.options.base import Settings, option_fields
+from ribolex.options.base import Settings, all_groups, is_positional, option_fields, own_fields
 from ribolex.options.models import MODELS
 from ribolex.report.glossary import TERMS
 
 DOCS = Path(__file__).parents[1] / "docs"
+STUB = Path(ribolex.__file__).with_suffix(".pyi")
+STUB_IMPORTS = """
+from collections.abc import Sequence
+from typing import Any, TypedDict, Unpack
+import polars as pl
+from ribolex.api.commands import ModelInput, Models, MotifInput, Positives, VariantInput
+from ribolex.io.frames import Frame
+from ribolex.io.output import Destination
+from ribolex.io.text import PathLike
+from ribolex.options.study import SequenceInput
+"""
 
 MANUAL_TERMS = {
     "A landmark": "is a transcription start, start or stop codon, splice site or poly(A) site.",
@@ -40,7 +59,8 @@ def pages() -> dict[Path, str]:
     """Each generated page, with the text that it should have."""
     note = "<!-- Made by scripts/make_docs.py -->"
     blocks = {"api.md": api_blocks(), "glossary.md": glossary_blocks()}
-    return {DOCS / name: "\n\n".join([note, *each]) + "\n" for name, each in blocks.items()}
+    docs = {DOCS / name: "\n\n".join([note, *each]) + "\n" for name, each in blocks.items()}
+    return docs | {STUB: stub()}
 
 
 def glossary_blocks() -> Iterator[str]:
@@ -75,33 +95,71 @@ def function_blocks(name: str, function: object) -> Iterator[str]:
 
 
 def own_arguments(command: type[Command]) -> list[str]:
-    """Those that belong to no group of options."""
-    grouped = {name for group in groups_of(command) for name in inspect.get_annotations(group)}
-    specs = option_fields(command).values()
-    return [spec.name for spec in specs if spec.metadata and spec.name not in grouped]
+    return [name for name, spec in option_fields(command).items() if is_positional(spec)]
 
 
-def groups_of(command: type[Command]) -> list[type[Settings]]:
-    kinds = (each for each in reversed(command.__mro__) if not issubclass(each, Command))
-    return [each for each in kinds if is_dataclass(each) and inspect.get_annotations(each)]
+def keywords(kind: type[Settings]) -> list[Field[Any]]:
+    """The options that are in none of its groups, and are no inputs."""
+    return [spec for spec in own_fields(kind) if not is_positional(spec)]
+
+
+def stub_blocks() -> Iterator[str]:
+    """A `TypedDict` for each group of options, and a signature for each command."""
+    source = Path(ribolex.__file__).read_text("utf-8")
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.ImportFrom):
+            names = (each.name for each in node.names if each.name not in _FUNCTIONS)
+            yield from (f"from {node.module} import {name} as {name}" for name in names)
+    yield STUB_IMPORTS
+    commands = {f"_{kind.__name__}": kind for kind in COMMANDS.values()}
+    groups = {f"_{g.__name__}": g for kind in COMMANDS.values() for g in all_groups(kind)}
+    for name, kind in sorted(groups.items(), key=lambda item: item[0] in commands):
+        held = [f"_{g.__name__}" for g in all_groups(kind) if name in commands and keywords(g)][1:]
+        if lines := [f"    {spec.name}: {hint(kind, spec.name)}" for spec in keywords(kind)]:
+            yield "\n".join(
+                [f"class {name}({', '.join(held) or 'TypedDict'}, total=False):", *lines]
+            )
+    for name, kind in _FUNCTIONS.items():
+        function, specs = getattr(ribolex, name), option_fields(kind)
+        inputs = [
+            f"{each}: {hint(kind, each)}" + " = None" * (specs[each].default is None)
+            for each in own_arguments(kind)
+        ]
+        arguments = ", ".join([*inputs, f"**options: Unpack[_{kind.__name__}]"])
+        returns = get_annotations(function.__wrapped__, format=Format.STRING)["return"]
+        yield f'def {name}({arguments}) -> {returns}:\n    """{kind.__doc__}"""'
+
+
+def hint(kind: type, name: str) -> str:
+    """A field's annotation, as it is written."""
+    written = (get_annotations(base, format=Format.STRING) for base in kind.__mro__[:-1])
+    return next(each[name] for each in written if name in each)
+
+
+def stub() -> str:
+    text = "\n".join(["# Made by scripts/make_docs.py", *stub_blocks()])
+    for step in (["check", "-q", "--fix-only"], ["format"]):
+        ruff = [sys.executable, "-m", "ruff", *step, "--stdin-filename", str(STUB)]
+        text = subprocess.check_output(ruff, input=text, text=True)
+    return text
 
 
 def option_blocks() -> Iterator[str]:
     """Each option once, after the functions that take it."""
     takers: dict[type[Settings], list[str]] = defaultdict(list)
     for name, command in _FUNCTIONS.items():
-        for group in groups_of(command):
+        for group in all_groups(command):
             takers[group].append(name)
     models = {kind.settings: name for name, kind in MODELS.items()}
     options: dict[str, dict[str, str]] = defaultdict(dict)
     own = []
     for group, names in takers.items():
         functions = "Every command" if len(names) == len(_FUNCTIONS) else ", ".join(names)
-        specs = [option_fields(group)[name] for name in inspect.get_annotations(group)]
+        specs = [spec for spec in keywords(group) if spec.metadata]
         helps = {f"{spec.name}={spec.default!r}": spec.metadata["help"] for spec in specs}
         if group in models:
             own.append(f"**The {models[group]} model** takes `{'`, `'.join(helps)}`.")
-        else:
+        elif helps:
             options[functions] |= helps
     for functions, helps in options.items():
         yield from (f"**{functions}**", listing(helps))

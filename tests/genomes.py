@@ -61,14 +61,14 @@ class World:
 
     def reference(self, **options):
         files = {"genome": self.folder / "genome.fa", "annotation": self.folder / "genes.gtf"}
-        return open_reference(ReferenceSettings(**files | options))
+        return open_reference(ReferenceSettings.of(**files | options))
 
     def peaks(self, rows, name="peaks.bed"):
         return Source(self.write(name, rows))
 
     def records(self, rows, reference=None, **options):
         reference = reference or self.reference()
-        return peak_windows([self.peaks(rows)], reference, PeakSettings(**options)).records
+        return peak_windows([self.peaks(rows)], reference, PeakSettings.of(**options)).records
 
     def letters(self, chrom, positions, strand):
         text = "".join(self.genome[chrom][position] for position in positions)

@@ -25,7 +25,7 @@ def test_each_command_has_a_function_and_an_example_that_parses(name, capsys):
     assert parse(shlex.split(COMMANDS[name].example)[1:])[0] == name
     with pytest.raises(SystemExit, match="0"):
         parse([*name.split(), "--help"])
-    assert COMMANDS[name].example in capsys.readouterr().out
+    assert COMMANDS[name].example in " ".join(capsys.readouterr().out.split())
 
 
 def modules_after(code):
@@ -81,7 +81,7 @@ def test_motifs_loads_no_network():
         ("discover in.fa in.fa -o out", "--control"),
         ("discover in.fa -o out --threads 0", "at least 1"),
         ("discover peaks.bed -o out", "--genome"),
-        ("divine", "invalid choice"),
+        ("divine", "Unknown command"),
     ],
 )
 def test_bad_usage_says_what_to_do(cli, rng, tmp_path, words, message):

@@ -222,5 +222,5 @@ def test_known_places_are_found_with_defaults(data, annotated, protein, landmark
 def annotated(data):
     folder = data / "grch37"
     return open_reference(
-        ReferenceSettings(genome=folder / "genome.fa.gz", annotation=folder / "genes.gtf.gz")
+        ReferenceSettings.of(genome=folder / "genome.fa.gz", annotation=folder / "genes.gtf.gz")
     )

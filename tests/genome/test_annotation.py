@@ -18,7 +18,7 @@ from ribolex.core.loci import Region
 from ribolex.genome.exons import coding_exons
 from ribolex.genome.reference import open_reference
 from ribolex.io import annotation
-from ribolex.options.study import REGION_CHOICES, ExonSettings, ReferenceSettings
+from ribolex.options.study import REGION_CHOICES, ControlSettings, ReferenceSettings
 
 BETWEEN_GENES = (
     "trna", "mirna", "cds", "utr3", "utr5", "mirna_proximal", "noncoding_exon", "splice_site5",
@@ -241,8 +241,8 @@ def test_each_dialect_gives_the_same_regions_and_exons(world, expected, form):
     reference = world.reference(annotation=world.write("form.txt", FORMS[form](world.transcripts)))
     assert fast_regions(world, reference) == expected
     assert reference.annotation.summary["transcripts"] == len(world.transcripts)
-    settings = ExonSettings(min_exon_length=10, max_exon_length=1000)
-    exons = coding_exons(reference, settings, genetic_code=1).sequences
+    settings = ControlSettings.of(min_exon_length=10, max_exon_length=1000)
+    exons = coding_exons(reference, settings).sequences
     truth = set()
     for each in world.transcripts:
         for start, end in each.exons[1:-1]:
@@ -312,7 +312,7 @@ ROW = 'X\tx\texon\t5\t90\t.\t+\t.\tgene_id "g"; transcript_id "t";\n'
 
 def load(folder, content):
     (folder / "BAD.GTF").write_bytes(content.encode() if isinstance(content, str) else content)
-    return open_reference(ReferenceSettings(annotation=folder / "BAD.GTF")).annotation
+    return open_reference(ReferenceSettings.of(annotation=folder / "BAD.GTF")).annotation
 
 
 def test_gzip_with_a_latin_1_letter(tmp_path):
@@ -371,7 +371,7 @@ def test_damage_gives_regions_or_our_own_error(world, tmp_path, form, place, ins
 )
 def test_real_gtf_files(data, name, transcripts, exons):
     path = data / "formats" / "annotation" / name
-    found = open_reference(ReferenceSettings(annotation=path)).annotation.transcripts
+    found = open_reference(ReferenceSettings.of(annotation=path)).annotation.transcripts
     assert (len(found.exons), len(found.exons.blocks)) == (transcripts, exons)
 
 
@@ -379,6 +379,6 @@ def test_a_real_gff3_with_introns_only(data):
     path = data / "formats" / "annotation" / "dvl1.200.gff3"
     rows = [line.split("\t") for line in path.read_text().splitlines()]
     introns = {(int(row[3]) - 1, int(row[4])) for row in rows if row[2:3] == ["intron"]}
-    found = open_reference(ReferenceSettings(annotation=path)).annotation.transcripts
+    found = open_reference(ReferenceSettings.of(annotation=path)).annotation.transcripts
     gaps = found.axis.loci(found.exons.gaps[found.exons.counts > 1])
     assert set(zip(gaps.starts, gaps.ends, strict=True)) == introns

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from Bio import SeqIO
@@ -12,9 +14,9 @@ from ribolex.genome.reference import open_reference
 from ribolex.genome.simulate import MOTIF, simulate
 from ribolex.genome.windows import peak_windows
 from ribolex.io.text import Source
-from ribolex.options.study import ExonSettings, PeakSettings, ReferenceSettings
+from ribolex.options.study import ControlSettings, PeakSettings, ReferenceSettings
 
-ANY_LENGTH = ExonSettings(min_exon_length=10, max_exon_length=10_000)
+ANY_LENGTH = ControlSettings.of(min_exon_length=10, max_exon_length=10_000)
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def test_each_internal_coding_exon_is_used_or_listed(world):
         for row in gtf_rows(world.transcripts)
     ]
     reference = world.save().reference(annotation=world.write("odd.gtf", rows))
-    records = coding_exons(reference, ANY_LENGTH, genetic_code=1)
+    records = coding_exons(reference, ANY_LENGTH)
     assert dict(records.ledger.reasons()) == {"no reading frame": 3, "a stop codon in frame": 1}
     assert len(records) == 8 * 3 - 4
     stop, (start, end) = records.ledger.skipped[-1], first.exons[2]
@@ -42,16 +44,16 @@ def test_each_internal_coding_exon_is_used_or_listed(world):
         ("exon", start + 1, end),
     )
     # In the mitochondria of moulds, UGA is tryptophan.
-    assert len(coding_exons(reference, ANY_LENGTH, genetic_code=4)) == 8 * 3 - 3
+    assert len(coding_exons(reference, replace(ANY_LENGTH, genetic_code=4))) == 8 * 3 - 3
 
 
 def test_length_bounds(world):
     lengths = [end - start for each in world.transcripts for start, end in each.exons[1:-1]]
-    records = coding_exons(world.reference(), ExonSettings(), genetic_code=1)
+    records = coding_exons(world.reference(), ControlSettings())
     assert records.sequences.lengths.tolist() == [n for n in lengths if 100 <= n <= 300]
     assert len(records) + len(records.ledger.skipped) == len(lengths)
     with pytest.raises(UsageError, match="must not exceed"):
-        ExonSettings(min_exon_length=301)
+        ControlSettings.of(min_exon_length=301)
 
 
 def test_the_wrong_genome_stops_the_run(world):
@@ -59,10 +61,10 @@ def test_the_wrong_genome_stops_the_run(world):
     with pytest.raises(
         InputError, match=r"a stop codon in frame. Are genome and annotation of one"
     ):
-        coding_exons(world.save().reference(), ANY_LENGTH, genetic_code=1)
+        coding_exons(world.save().reference(), ANY_LENGTH)
     other = world.reference(genome=world.write("other.fa", [">I", "ACGT"]))
     for read in (
-        lambda: coding_exons(other, ANY_LENGTH, genetic_code=1),
+        lambda: coding_exons(other, ANY_LENGTH),
         lambda: list(genes.gene_sequences(other)),
     ):
         with pytest.raises(InputError, match="The annotation has chr1, chr2; the genome has I"):
@@ -113,9 +115,9 @@ def translations(sequences):
 )
 def test_real_exons_are_pieces_of_gffreads_proteins(data, tmp_path, genome, annotation, least):
     reference = open_reference(
-        ReferenceSettings(genome=data / genome, annotation=data / annotation)
+        ReferenceSettings.of(genome=data / genome, annotation=data / annotation)
     )
-    records = coding_exons(reference, ExonSettings(), genetic_code=1)
+    records = coding_exons(reference, ControlSettings())
     known = ">".join(proteins(tmp_path, data / genome, data / annotation))
     assert len(records) > least
     assert dict(records.ledger.reasons()).get("a stop codon in frame", 0) < len(records) / 100
@@ -124,7 +126,7 @@ def test_real_exons_are_pieces_of_gffreads_proteins(data, tmp_path, genome, anno
 
 def test_the_simulation_has_real_genes_and_its_motif_in_context(tmp_path, rng):
     peaks, genome, annotation = simulate(tmp_path / "demo", rng=rng)
-    reference = open_reference(ReferenceSettings(genome=genome, annotation=annotation))
+    reference = open_reference(ReferenceSettings.of(genome=genome, annotation=annotation))
     records = peak_windows([Source(peaks)], reference, PeakSettings()).records
     sequences = records.sequences
     assert not records.ledger.skipped
@@ -133,7 +135,7 @@ def test_the_simulation_has_real_genes_and_its_motif_in_context(tmp_path, rng):
     before = [s[: s.index(MOTIF)][-10:] for s in sequences.strings() if MOTIF in s[25:76]]
     assert 0.75 < len(before) / len(sequences) < 0.85
     assert "".join(before).count("G") > 0.4 * 10 * len(before)
-    assert not coding_exons(reference, ANY_LENGTH, genetic_code=1).ledger.skipped
+    assert not coding_exons(reference, ANY_LENGTH).ledger.skipped
     again = simulate(tmp_path / "again", rng=np.random.default_rng(0))
     assert [path.read_bytes() for path in again] == [
         p.read_bytes() for p in (peaks, genome, annotation)

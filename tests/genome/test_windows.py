@@ -66,7 +66,7 @@ def test_a_kept_reference_reads_its_files_once(world, rng, tmp_path):
     copy = World(tmp_path, world.genome, world.transcripts).save()
     files = {"genome": tmp_path / "genome.fa", "annotation": tmp_path / "genes.gtf"}
     reference, rows = (
-        open_reference(ReferenceSettings(**files), keep=True),
+        open_reference(ReferenceSettings.of(**files), keep=True),
         scattered(world, rng, 99),
     )
     copy.records([peak(500)], reference)
@@ -99,7 +99,7 @@ def test_anchors(world, anchor, expected):
         narrow(1000, 1000, 4, 4, -1, "-"),
         narrow(1500, 1000, 4, 4, 5, "-"),
     ]
-    made = peak_windows([world.peaks(rows)], world.reference(), PeakSettings(anchor=anchor))
+    made = peak_windows([world.peaks(rows)], world.reference(), PeakSettings.of(anchor=anchor))
     assert centres(made.records) == expected
     loci = made.records.sequences.loci
     for name, places in (("5prime", [500, 1039, 1539]), ("midpoint", [520, 1020, 1520])):
@@ -180,7 +180,7 @@ def test_regions(world):
 def test_replicates(world):
     first, second = [peak(500), peak(505), peak(700, score=1)], [peak(710, score=5), peak(900)]
     sources = [world.peaks(first, "one.bed"), world.peaks(second, "two.bed")]
-    records = peak_windows(sources, world.reference(), PeakSettings(min_replicates=2)).records
+    records = peak_windows(sources, world.reference(), PeakSettings.of(min_replicates=2)).records
     assert (centres(records), records.ledger.merged) == ([720], 1)
     assert [(skip.name, skip.line) for skip in records.ledger.skipped] == [
         ("one.bed:chr1:500-520(+)", 1), ("one.bed:chr1:505-525(+)", 2),
@@ -322,7 +322,9 @@ def test_every_real_peak_file_gives_windows_around_its_peaks(data, tmp_path):
 
 def test_real_crosslink_sites(data, tmp_path):
     folder = data / "grch37"
-    settings = ReferenceSettings(genome=folder / "genome.fa.gz", annotation=folder / "genes.gtf.gz")
+    settings = ReferenceSettings.of(
+        genome=folder / "genome.fa.gz", annotation=folder / "genes.gtf.gz"
+    )
     whole, reference = (
         folder / "whole_genome_peaks" / "SRSF1_crosslinks.bed",
         open_reference(settings),

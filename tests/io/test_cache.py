@@ -55,7 +55,7 @@ def save(path, form, genome=GENOME):
 
 
 def assert_reads(path, genome=GENOME):
-    reference, rng = open_reference(ReferenceSettings(genome=path)), np.random.default_rng(0)
+    reference, rng = open_reference(ReferenceSettings.of(genome=path)), np.random.default_rng(0)
     numbers, names = rng.integers(3, size=200), tuple(genome)
     starts = rng.integers(np.array([len(letters) for letters in genome.values()])[numbers] - 49)
     found = reference.letters(Axis(names), lay(numbers, False, starts, starts + 50))

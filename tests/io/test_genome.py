@@ -63,7 +63,7 @@ def read(tmp_path):
     def read(content, wanted=GENOME, keep=False):
         path = tmp_path / "GENOME.FA"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        found = open_reference(ReferenceSettings(genome=path), keep=keep).chromosomes(wanted)
+        found = open_reference(ReferenceSettings.of(genome=path), keep=keep).chromosomes(wanted)
         return {name: RNA.decode(each.codes, for_file=True) for name, each in found}
 
     return read

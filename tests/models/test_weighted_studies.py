@@ -11,9 +11,9 @@ from ribolex.models.registry import model_class
 from ribolex.options.models import ContextsSettings, HmmSettings, ScaffoldsSettings
 
 SETTINGS = {
-    "contexts": ContextsSettings(relabel_rounds=0, context_epochs=1),
+    "contexts": ContextsSettings.of(relabel_rounds=0, context_epochs=1),
     "scaffolds": ScaffoldsSettings(scaffold_rounds=3),
-    "hmm": HmmSettings(states=4, hmm_starts=2),
+    "hmm": HmmSettings.of(states=4, hmm_starts=2),
 }
 
 

@@ -18,7 +18,7 @@ from ribolex.core.threads import limit_threads
 from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.motif_engine.findings import find_motifs
 from ribolex.motif_engine.flags import Flag
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 from ribolex.report.motifs import describe_motif, describe_pair, motif_part
 from ribolex.report.part import figures_in
 from ribolex.study.splits.folds import Split
@@ -30,7 +30,7 @@ def split_of(study):
 
 
 def report(study, **options):
-    return find_motifs(study, MotifSettings(**options), rng=np.random.default_rng(1))
+    return find_motifs(study, MotifSettings.of(**options), rng=np.random.default_rng(1))
 
 
 def in_split(study, split):

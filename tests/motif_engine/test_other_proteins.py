@@ -11,7 +11,7 @@ from ribolex.models.atlas.sites import TrainingSites
 from ribolex.models.atlas.words import learn_words, motifs_of, word_atlas
 from ribolex.motif_engine.findings import find_motifs
 from ribolex.motif_engine.flags import Flag
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 from ribolex.report.motifs import motif_part
 
 SHARED, OWN, SITES = "GAGGGAG", "UGCAUGU", 120
@@ -88,7 +88,7 @@ def test_no_second_look_is_taken_without_a_signal(rng, learned):
 def test_a_second_look_finds_what_a_common_motif_leaves_no_round_for(rng, learned):
     study, _ = search(rng, None, (SHARED, 0.7), ("ACUAAC", 0.25))
     alone, beside = (
-        find_motifs(study, MotifSettings(max_motifs=1), atlas, rng=rng).motifs[0]
+        find_motifs(study, MotifSettings.of(max_motifs=1), atlas, rng=rng).motifs[0]
         for atlas in (None, learned[1])
     )
     assert (alone.motif.best_word, beside.second_look) == (SHARED, True)

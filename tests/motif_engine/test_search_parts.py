@@ -12,7 +12,7 @@ from ribolex.core.kmers import letters_around
 from ribolex.core.sequences import Sequences
 from ribolex.motif_engine.composition import letter_counts, overlap_weights, shares_of
 from ribolex.motif_engine.sample import NO_SITE, Sample, enrichment_z, level_lengths
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 
 STRINGS = st.lists(st.text("ACGTX", max_size=30), min_size=2, max_size=8)
 ALPHABETS = st.sampled_from([RNA, PROTEIN])
@@ -117,4 +117,4 @@ def test_overlap_weights_give_both_classes_one_composition(rng):
 
 def test_widths_must_be_in_order():
     with pytest.raises(UsageError, match="--min-width"):
-        MotifSettings(min_width=9, max_width=6)
+        MotifSettings.of(min_width=9, max_width=6)

@@ -53,18 +53,23 @@ def annotate(request: Annotate) -> Annotation:
         panels = open_panels(named, atlas=request.atlas)
         records = _rnas(request, max(panel.min_length for panel in panels))
         found = annotate_sequences(
-            records.sequences, panels, request.control_rate, seed=request.seed
+            records.sequences, panels, request.control_rate, seed=request.run.seed
         )
-        title = request.name or _title(request, records.sequences)
+        title = request.report.name or _title(request, records.sequences)
         page = annotation_page(title, found, records.ledger, provenance_of(request))
-        result = Annotation(page.part, None if request.no_report else page, request.figure_formats)
+        result = Annotation(
+            page.part, None if request.report.no_report else page, request.report.figure_formats
+        )
         deliver(result, folder)
     return result
 
 
 def _rnas(request: Annotate, least: int) -> Records:
     if request.sequences is None:
-        source, batches = "--genes", gene_sequences(open_reference(request), request.genes)
+        source, batches = (
+            "--genes",
+            gene_sequences(open_reference(request.reference), request.genes),
+        )
     else:
         source = name_of(request.sequences)
         batches = sequence_batches(request.sequences, RNA, request.columns)

@@ -77,12 +77,14 @@ def atlas_build(request: AtlasBuild) -> pl.DataFrame:
         )
         sites = sites.take(~np.isin(sites.chroms, _held_out(sites, request)))
         log.info(f"{len(sites):,} sites of {len(sites.names):,} experiments.")
-        seed = request.seed
+        seed = request.run.seed
         if earlier:
             check_trained_on(earlier, sites, request.network)
             members = earlier.members
         else:
-            members = train_members(sites, epochs=request.epochs, seed=seed, device=request.device)
+            members = train_members(
+                sites, epochs=request.epochs, seed=seed, device=request.run.device
+            )
         atlas = complete_atlas(
             sites, members, seed=seed, anchor=request.anchor, credit=request.credit
         )
@@ -120,7 +122,7 @@ def _peak_sites(rows: list[Row], source: Source, request: AtlasBuild) -> pl.Data
     known = {"positives", "protein", *_ROW_OPTIONS}
     if notes := sorted({column for row in rows for column in row.cells} - known):
         log.warning("%s: ignoring the columns %s.", source, ", ".join(notes))
-    where = ReferenceSettings(genome=request.genome, annotation=request.annotation)
+    where = ReferenceSettings.of(genome=request.genome, annotation=request.annotation)
     reference, tables, count = open_reference(where, keep=True), [], 0
     for row in track(rows, "Cutting windows"):
         try:
@@ -136,7 +138,7 @@ def _peak_sites(rows: list[Row], source: Source, request: AtlasBuild) -> pl.Data
 def _row_sites(row: Row, files: list[Source], reference: Reference, anchor: str) -> pl.DataFrame:
     own: dict[str, Any] = {name: row.cells[name] for name in _ROW_OPTIONS if name in row.cells}
     own.setdefault("anchor", anchor)
-    settings = PeakSettings(window=WINDOW, **own)
+    settings = PeakSettings.of(window=WINDOW, **own)
     records = peak_windows(files, reference, settings).records
     skipped = "".join(f"; {count:,} skipped: {why}" for why, count in records.ledger.reasons())
     log.info(

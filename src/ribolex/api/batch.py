@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ribolex.api.commands import Batch, BatchSettings, Discover
+from ribolex.api.commands import Batch, Discover
 from ribolex.api.discover import run_discovery
 from ribolex.api.executors import affordable_workers, run_jobs
 from ribolex.api.running import command
@@ -22,8 +22,7 @@ from ribolex.io.manifest import Row, cell_paths, check_name, read_manifest
 from ribolex.io.motifs import read_motifs
 from ribolex.io.text import Source
 from ribolex.io.tsv import format_tsv
-from ribolex.options.atlas import NO_ATLAS
-from ribolex.options.base import Kind, option_fields
+from ribolex.options.base import NO_ATLAS, Kind, option_fields
 from ribolex.options.models import ModelSettings
 from ribolex.options.study import ReferenceSettings
 from ribolex.report.files import INDEX_NAME, figure_files
@@ -59,8 +58,8 @@ def batch(request: Batch) -> pl.DataFrame:
         if shared is not source and (str(shared.path) == "-" or shared.path.is_fifo()):
             raise UsageError(f"{shared}: each row reads this, so it must be a file, not a pipe.")
     # The threads are shared out among the rows.
-    options = {n: getattr(request, n) for n in request.given & _OPTIONS.keys() - {"threads"}}
-    threads, root = request.threads or thread_count(), Path(request.output).absolute()
+    options = {n: v for n, v in request.given_values().items() if n in _OPTIONS and n != "threads"}
+    threads, root = request.run.threads or thread_count(), Path(request.output).absolute()
     index = ResultFolder(request.output, [source])
     index.check((INDEX_NAME, "index.tsv"))
     rows = read_manifest(source)
@@ -80,14 +79,16 @@ def batch(request: Batch) -> pl.DataFrame:
     )
     errors |= _run_all(jobs, request, threads)
     entries = [_entry(row, root, errors.get(row.line)) for row in rows]
-    page = index_page(request.name or (source.stem if source.files() else "Batch"), entries)
+    page = index_page(request.report.name or (source.stem if source.files() else "Batch"), entries)
     table = page.part.tables["index.tsv"]
     files: dict[str, str | bytes] = {"index.tsv": format_tsv(table)}
-    if not request.no_report:
-        files |= figure_files(page.figures.values(), request.figure_formats)
+    if not request.report.no_report:
+        files |= figure_files(page.figures.values(), request.report.figure_formats)
         files[INDEX_NAME] = report_page(page)
     index.write(files)
-    log.info("The index is %s", index.path / ("index.tsv" if request.no_report else INDEX_NAME))
+    log.info(
+        "The index is %s", index.path / ("index.tsv" if request.report.no_report else INDEX_NAME)
+    )
     if errors:
         causes = [
             f"\n  line {r.line} ({r.name}): {errors[r.line]}" for r in rows if r.line in errors
@@ -96,12 +97,12 @@ def batch(request: Batch) -> pl.DataFrame:
     return table
 
 
-def _run_all(jobs: dict[int, Discover], settings: BatchSettings, threads: int) -> dict[int, str]:
+def _run_all(jobs: dict[int, Discover], settings: Batch, threads: int) -> dict[int, str]:
     """The error of each job that fails. One process opens a GPU, and takes its rows in turn."""
     errors = {}
     with task("Running rows", len(jobs)) as advance:
-        for device in sorted({job.device for job in jobs.values()}):
-            own = {line: job for line, job in jobs.items() if job.device == device}
+        for device in sorted({job.run.device for job in jobs.values()}):
+            own = {line: job for line, job in jobs.items() if job.run.device == device}
             wanted = settings.workers or affordable_workers(threads)
             workers = min(wanted, len(own)) if device == "cpu" else 1
             # On a cluster, the scheduler gives each job one of a worker's threads.
@@ -112,7 +113,7 @@ def _run_all(jobs: dict[int, Discover], settings: BatchSettings, threads: int) -
                     errors[line] = f"its worker died or failed ({type(error).__name__}: {error})."
                 elif error:
                     errors[line] = error
-                log.info("%s: %s", jobs[line].name, "failed" if error else "done")
+                log.info("%s: %s", jobs[line].report.name, "failed" if error else "done")
                 advance()
     return errors
 
@@ -129,7 +130,7 @@ def _request(row: Row, home: Path, shared: dict[str, Any], folder: Path) -> Disc
         raise InputError("the row has no positives.")
     positives = cell_paths(row.cells["positives"], home) if "positives" in row.cells else None
     # The options of other models may be meant for other rows.
-    unused = ModelSettings(model=options.get("model", ModelSettings.model)).unused_options()
+    unused = ModelSettings.of(model=options.get("model", ModelSettings.model)).unused_options()
     used = {name: value for name, value in options.items() if name not in unused}
     return Discover.parse(positives, output=folder, **used)
 
@@ -178,11 +179,14 @@ def _run(sized: tuple[Discover, int]) -> str | None:
     try:
         shared = option_fields(ReferenceSettings)
         files = [(role, each) for role, each in request.sources() if role in shared]
-        key = request.space, tuple((role, each.path, each.checksum()) for role, each in files)
+        key = (
+            request.study.reference.space,
+            tuple((role, each.path, each.checksum()) for role, each in files),
+        )
         with _opening:
             if key not in _references:
                 _references.clear()
-                _references[key] = open_reference(request, keep=True)
+                _references[key] = open_reference(request.study.reference, keep=True)
             reference = _references[key]
         with limit_threads(threads):
             run_discovery(request, reference, index=f"../{INDEX_NAME}")

@@ -1,27 +1,25 @@
 """The commands. Each is a dataclass of its inputs and options, and so its function's signature."""
 
-import difflib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field
 from typing import Any, ClassVar, Self
+lazy import difflib
 
 from ribolex.core.errors import UsageError
 from ribolex.io.frames import Frame
 from ribolex.io.output import Destination
 from ribolex.io.text import PathLike, Source
-from ribolex.options.applying import CompareSettings, ScanSettings, VariantSettings
-from ribolex.options.atlas import AnnotateSettings, AtlasSettings, BuildSettings
-from ribolex.options.base import Settings, data, flag, option, option_fields
-from ribolex.options.models import MODELS, ModelSettings
-from ribolex.options.motifs import MotifSettings
-from ribolex.options.rnamap import MapInputs, MapSettings
+from ribolex.options.base import Settings, data, flag, group, is_positional, option, option_fields
+from ribolex.options.models import ModelSettings
+from ribolex.options.results import MapSettings, MotifSettings, ReportSettings
+from ribolex.options.running import RunSettings, atlas_option
 from ribolex.options.study import (
+    ANCHORS,
     PeakFilters,
     ReferenceSettings,
     SequenceInput,
     StudySettings,
-    TableSettings,
-    TargetSettings,
+    columns_option,
 )
 lazy from ribolex.core.motif import Pwm
 lazy from ribolex.inference.predictor import TrainedModel
@@ -46,38 +44,12 @@ _POSITIVES = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunSettings(Settings):
-    """Running"""
-
-    seed: int = option(0, "seed of every random choice", least=0)
-    threads: int | None = option(None, "threads to use (default: all usable cores)", least=1)
-    device: str = option("auto", "where networks are trained: auto, cpu, cuda or cuda:N")
+def _repeats_option() -> PathLike | None:
+    return option(None, "RepeatMasker BED, to count the peaks in repeats")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReportSettings(Settings):
-    """Report"""
-
-    name: str | None = option(None, "what to call the protein or study (default: its file's name)")
-    figure_formats: Sequence[str] = option(
-        ("svg",), "formats of the files in figures/", choices=("svg", "pdf", "png")
-    )
-    no_report: bool = option(False, "write only the tables: no page, figures or RNA structure")
-
-
-@dataclass(frozen=True, kw_only=True)
-class BatchSettings(Settings):
-    """Batch"""
-
-    scheduler: str | None = option(None, "address of a Dask scheduler to run the rows on")
-    workers: int | None = option(
-        None, "local processes (default: one for each core, as memory allows)", least=1, most=1024
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Command(RunSettings):
+class Command(Settings):
     """One run's inputs and options, before anything is read. Make one with `parse`."""
 
     command: ClassVar[str]
@@ -89,6 +61,7 @@ class Command(RunSettings):
     """The options that `--help` shows first."""
 
     output: Destination | None = None
+    run: RunSettings = group(RunSettings)
     given: frozenset[str] = field(default=frozenset(), init=False)
     """The names of the options that were not left to their defaults."""
 
@@ -100,9 +73,15 @@ class Command(RunSettings):
             close = difflib.get_close_matches(name, known, 1)
             hint = f" Did you mean {flag(close[0])}?" if close else ""
             raise UsageError(f"There is no option {flag(name)} here.{hint}")
-        keywords = {n: v for n, v in keywords.items() if v is not None or not known[n].kw_only}
-        request = cls(*arguments, **keywords)
-        object.__setattr__(request, "given", frozenset(n for n in keywords if known[n].kw_only))
+        inputs = [name for name, spec in known.items() if is_positional(spec)]
+        if len(arguments) > len(inputs) or keywords.keys() & inputs[: len(arguments)]:
+            raise UsageError(f"{cls.command} takes ({', '.join(inputs)}), and then keywords.")
+        given = dict(zip(inputs, arguments, strict=False))
+        given |= {n: v for n, v in keywords.items() if v is not None or n in inputs}
+        if lacking := [n for n in inputs if n not in given and known[n].default is MISSING]:
+            raise UsageError(f"{cls.command} needs {' and '.join(lacking)}.")
+        request = cls.of(**given)
+        object.__setattr__(request, "given", frozenset(given).difference(inputs))
         request.check()
         return request
 
@@ -111,16 +90,18 @@ class Command(RunSettings):
 
     def with_defaults(self, **defaults: Any) -> Self:
         """The same request, with other defaults for the options that it does not give."""
-        specs = option_fields(type(self)).values()
-        own = {
-            s.name: getattr(self, s.name) for s in specs if s.name in self.given or not s.kw_only
+        return self.parse(**defaults | self.given_values())
+
+    def given_values(self) -> dict[str, Any]:
+        """The inputs, and the options that were given."""
+        specs = option_fields(type(self))
+        return {
+            n: v for n, v in self.values().items() if n in self.given or is_positional(specs[n])
         }
-        return self.parse(**defaults | own)
 
     def sources(self) -> Iterator[tuple[str, Source]]:
         """Every file or frame that is read, with the name of its option."""
-        for name in option_fields(type(self)):
-            value = getattr(self, name)
+        for name, value in self.values().items():
             values = value if isinstance(value, tuple) else [value]
             yield from ((name, each) for each in values if isinstance(each, Source))
 
@@ -130,7 +111,7 @@ class Command(RunSettings):
         return [source for _, source in self.sources()]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Demo(Command):
     """Simulate a small CLIP experiment and run discover on it."""
 
@@ -138,28 +119,35 @@ class Demo(Command):
     writes, default_output = "the folder for the simulated files and the results", "ribolex-demo"
 
 
-@dataclass(frozen=True)
-class StudyCommand(Command, StudySettings):
+@dataclass(frozen=True, kw_only=True)
+class StudyCommand(Command):
     """A command that sets controls beside its positives."""
 
     everyday: ClassVar[tuple[str, ...]] = ("genome", "annotation", "crosslinks", "control", "top")
 
     positives: Positives = data(_POSITIVES, default=None, usage="[POSITIVES...]")
+    study: StudySettings = group(StudySettings)
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        # In a list, a `str` is a sequence, unless there is a genome and the first may be a file.
+        listed = given.get("positives") if given.get("genome") else None
+        listed = listed if isinstance(listed, list | tuple) else ()
+        if listed and (not (first := str(listed[0])).isalpha() or Source(first).files()):
+            given["positives"] = [Source(x) if isinstance(x, str) else x for x in listed]
+        return super().of(**given)
 
     def __post_init__(self) -> None:
-        # In a list, a `str` is a sequence, unless there is a genome and the first may be a file.
-        given = self.positives if self.genome and isinstance(self.positives, list | tuple) else ()
-        if given and (not (first := str(given[0])).isalpha() or Source(first).files()):
-            files = [Source(each) if isinstance(each, str) else each for each in given]
-            object.__setattr__(self, "positives", files)
-        super().__post_init__()
-        if self.input_crosslinks and not self.crosslinks:
+        counts = self.study.counts
+        if counts.input_crosslinks and not counts.crosslinks:
             raise UsageError("--input-crosslinks needs the protein's own counts as --crosslinks.")
-        if self.coding_exons == (self.positives is not None or bool(self.crosslinks)):
+        if self.study.controls.coding_exons == (
+            self.positives is not None or bool(counts.crosslinks)
+        ):
             raise UsageError("Give peaks, sequences or --crosslinks, or else --coding-exons.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Dataset(StudyCommand):
     """Write only the bound sequences and their controls, as FASTA."""
 
@@ -167,65 +155,74 @@ class Dataset(StudyCommand):
     example = "ribolex dataset peaks.bed --genome hg38.fa --annotation genes.gtf -o data"
 
 
-@dataclass(frozen=True)
-class Motifs(ReportSettings, TargetSettings, AtlasSettings, MotifSettings, StudyCommand):
+@dataclass(frozen=True, kw_only=True)
+class Motifs(StudyCommand):
     """Find only the motifs and their contexts, with no model."""
 
     command, writes = "motifs", "the folder for the results"
     example = "ribolex motifs bound.fa --control unbound.fa -o out"
     everyday = (*StudyCommand.everyday, "name", "known")
 
+    search: MotifSettings = group(MotifSettings)
+    repeats: PathLike | None = _repeats_option()
+    atlas: PathLike | None = atlas_option()
+    report: ReportSettings = group(ReportSettings)
 
-@dataclass(frozen=True)
-class Train(ModelSettings, AtlasSettings, StudyCommand):
+
+@dataclass(frozen=True, kw_only=True)
+class Train(StudyCommand):
     """Fit only the model."""
 
     command, writes = "train", "the model file"
     example = "ribolex train bound.fa --control unbound.fa -o model.safetensors"
 
+    fitting: ModelSettings = group(ModelSettings)
+    atlas: PathLike | None = atlas_option()
+
     def check(self) -> None:
-        for name in self.given & self.unused_options():
-            owner = next(m for m, kind in MODELS.items() if name in option_fields(kind.settings))
-            raise UsageError(f"{flag(name)} is an option of --model {owner} only.")
-        able = [model for model, kind in MODELS.items() if self.alphabet in kind.alphabets]
-        if self.model not in able:
-            raise UsageError(f"--alphabet {self.alphabet} needs --model {' or '.join(able)}.")
+        self.fitting.check(self.given, self.study.controls.alphabet)
 
 
-@dataclass(frozen=True)
-class Discover(Train, Motifs):
+@dataclass(frozen=True, kw_only=True)
+class Discover(Motifs):
     """Run a whole study: controls, a model, sites, motifs and a report."""
 
     command, writes = "discover", "the folder for the results"
     example = "ribolex discover peaks.bed --genome hg38.fa --annotation genes.gtf -o out"
     everyday = (*Motifs.everyday, "model")
 
+    fitting: ModelSettings = group(ModelSettings)
 
-@dataclass(frozen=True)
-class _WithModel(Command, AtlasSettings):
-    model: ModelInput = data(_MODEL, usage="MODEL")
+    def check(self) -> None:
+        self.fitting.check(self.given, self.study.controls.alphabet)
 
 
-@dataclass(frozen=True)
-class Predict(_WithModel, TableSettings):
+@dataclass(frozen=True, kw_only=True)
+class Predict(Command):
     """Score sequences, and find the strongest site of each."""
 
     command, writes, default_output = "predict", "the table", "-"
     example = "ribolex predict model.safetensors sequences.fa -o scores.tsv"
 
+    model: ModelInput = data(_MODEL, usage="MODEL")
     sequences: SequenceInput = data("FASTA, or a table with a sequence column", usage="SEQUENCES")
+    columns: str | None = columns_option()
+    atlas: PathLike | None = atlas_option()
 
 
-@dataclass(frozen=True)
-class Evaluate(StudyCommand, _WithModel):
+@dataclass(frozen=True, kw_only=True)
+class Evaluate(StudyCommand):
     """Measure how well a model tells new peaks or sequences from their controls."""
 
     command, writes, default_output = "evaluate", "the JSON file", "-"
     example = "ribolex evaluate model.safetensors bound.fa --control unbound.fa"
 
+    model: ModelInput = data(_MODEL, usage="MODEL")
+    atlas: PathLike | None = atlas_option()
 
-@dataclass(frozen=True)
-class FindSites(Command, AtlasSettings, ScanSettings, ReferenceSettings, TableSettings):
+
+@dataclass(frozen=True, kw_only=True)
+class FindSites(Command):
     """Find the sites of models or of motifs, in sequences or in every gene."""
 
     command, writes, default_output = "scan", "the BED file", "-"
@@ -235,10 +232,30 @@ class FindSites(Command, AtlasSettings, ScanSettings, ReferenceSettings, TableSe
     sequences: SequenceInput | None = data(
         "FASTA or a table; without it, every gene is scanned", default=None, usage="[SEQUENCES]"
     )
+    control_rate: float = option(
+        1.0,
+        "report sites so strong that a kilobase of control sequence has at most this many",
+        least=0,
+        most=1000,
+    )
+    track: Destination | None = option(
+        None,
+        "also write a model's score of every nucleotide: NAME.bw or NAME.bedGraph gives "
+        "NAME.plus.* and NAME.minus.*",
+    )
+    background: Sequence[float] = option(
+        (),
+        "for motifs: the frequencies of A, C, G and U in control sequence (default: equal)",
+        least=0.001,
+        most=100,
+    )
+    columns: str | None = columns_option()
+    atlas: PathLike | None = atlas_option()
+    reference: ReferenceSettings = group(ReferenceSettings)
 
 
-@dataclass(frozen=True)
-class Compare(Command, CompareSettings):
+@dataclass(frozen=True, kw_only=True)
+class Compare(Command):
     """Find each motif's best matches in a library."""
 
     command, writes, default_output = "compare", "the table", "-"
@@ -246,10 +263,20 @@ class Compare(Command, CompareSettings):
 
     motifs: MotifInput = data("a file of motifs", usage="MOTIFS")
     library: MotifInput = data("a file of known motifs", usage="LIBRARY")
+    matches: int = option(5, "how many of each motif's best matches to list", least=1)
+    aggregate: bool = option(
+        False, "test each known motif against all the motifs at once, as Down et al. 2006 do"
+    )
+    random_sets: int = option(
+        1000, "for --aggregate: how many random sets of matrices to draw", least=20, most=100_000
+    )
+    scaffold_weight: float = option(
+        0.0, "for --aggregate: take only the scaffolds whose weight is above this"
+    )
 
 
-@dataclass(frozen=True)
-class ScoreVariants(Command, AtlasSettings, VariantSettings, ReferenceSettings, TableSettings):
+@dataclass(frozen=True, kw_only=True)
+class ScoreVariants(Command):
     """Score how variants change binding."""
 
     command, writes, default_output = "variants", "the table", "-"
@@ -262,12 +289,22 @@ class ScoreVariants(Command, AtlasSettings, VariantSettings, ReferenceSettings, 
         "a VCF, or a table of variants or of reference and mutant sequences", usage="VARIANTS"
     )
     models: Models = data(_MODELS, usage="--models FILE...")
+    null_variants: int = option(
+        2000,
+        "how many random changes of each kind the p-values rest on; 0 for no p-values",
+        least=0,
+        most=1_000_000,
+    )
+    skipped: Destination | None = option(
+        None, "write the rows that were not scored, and why, to this TSV"
+    )
+    columns: str | None = columns_option()
+    atlas: PathLike | None = atlas_option()
+    reference: ReferenceSettings = group(ReferenceSettings)
 
 
-@dataclass(frozen=True)
-class Annotate(
-    Command, ReportSettings, AtlasSettings, AnnotateSettings, ReferenceSettings, TableSettings
-):
+@dataclass(frozen=True, kw_only=True)
+class Annotate(Command):
     """Find which proteins bind an RNA, and where."""
 
     command, writes = "annotate", "the folder for the results"
@@ -280,16 +317,27 @@ class Annotate(
     models: Models | None = data(
         f"{_MODELS} (default: atlas)", default=None, usage="--models FILE...", keyword_only=True
     )
+    genes: Sequence[str] = option((), "names or identifiers of genes, in place of SEQUENCES")
+    control_rate: float = option(
+        1.0,
+        "list sites so strong that a kilobase of other RNA has at most this many",
+        least=0.001,
+        most=10,
+    )
+    columns: str | None = columns_option()
+    atlas: PathLike | None = atlas_option()
+    reference: ReferenceSettings = group(ReferenceSettings)
+    report: ReportSettings = group(ReportSettings)
 
     def check(self) -> None:
         if (self.sequences is None) != bool(self.genes):
             raise UsageError("Give either a file of sequences or --genes.")
-        if self.genes and not (self.genome and self.annotation):
+        if self.genes and not (self.reference.genome and self.reference.annotation):
             raise UsageError("--genes needs both --genome and --annotation.")
 
 
-@dataclass(frozen=True)
-class AtlasList(Command, AtlasSettings):
+@dataclass(frozen=True, kw_only=True)
+class AtlasList(Command):
     """List the atlas's experiments, with their motifs and accuracy."""
 
     command, writes, default_output = "atlas list", "the table", "-"
@@ -298,10 +346,11 @@ class AtlasList(Command, AtlasSettings):
     file: PathLike | None = data(
         "an atlas (default: the packaged one)", default=None, usage="[ATLAS]"
     )
+    atlas: PathLike | None = atlas_option()
 
 
-@dataclass(frozen=True)
-class AtlasBuild(Command, BuildSettings):
+@dataclass(frozen=True, kw_only=True)
+class AtlasBuild(Command):
     """Build an atlas from your own experiments, of any species."""
 
     command, writes = "atlas build", "the atlas file"
@@ -312,10 +361,21 @@ class AtlasBuild(Command, BuildSettings):
         "a table with the columns name, positives and perhaps protein; or a table of sites",
         usage="MANIFEST",
     )
+    genome: PathLike | None = option(None, "for a manifest: the genome, as FASTA or 2bit")
+    annotation: PathLike | Sequence[PathLike] | None = option(
+        None, "genes as GTF or GFF3, for peaks without strands"
+    )
+    anchor: str = option("auto", "the point of a peak that is its site", choices=ANCHORS)
+    hold_out: Sequence[str] = option((), "chromosomes to leave out altogether, as for a test")
+    epochs: float = option(8.0, "how often each network passes over its sites", least=0, most=100)
+    network: PathLike | None = option(
+        None, "keep the networks of this atlas of the same sites, and work out the rest again"
+    )
+    credit: str = option("", "whom to credit for the data; reports show it")
 
 
-@dataclass(frozen=True)
-class MapEvents(Command, ReportSettings, AtlasSettings, PeakFilters, MapSettings, MapInputs):
+@dataclass(frozen=True, kw_only=True)
+class MapEvents(Command):
     """Draw an RNA map: binding around the exons that a protein regulates."""
 
     command, writes = "rnamap", "the folder for the results"
@@ -329,6 +389,24 @@ class MapEvents(Command, ReportSettings, AtlasSettings, PeakFilters, MapSettings
     model: MotifInput | None = data(
         "a model, whose scores are mapped", default=None, usage="--model FILE", keyword_only=True
     )
+    peaks: Sequence[PathLike | Frame] | PathLike | Frame = option(
+        (), "peaks to map; several files are pooled"
+    )
+    crosslinks: Sequence[PathLike] | PathLike = option(
+        (), "cDNA counts to map: stranded BED, or bedGraph or bigWig for each strand"
+    )
+    genome: PathLike | None = option(None, "genome as FASTA or 2bit, for motifs and models")
+    annotation: PathLike | Sequence[PathLike] | None = option(
+        None, "genes as GTF or GFF3, which give a plain table's exons their neighbours"
+    )
+    columns: str | None = option(
+        None, "which column of EVENTS is which, as in chrom=NAME,start=2,change=NAME"
+    )
+    peak_columns: str | None = option(None, "which column of the peaks is which")
+    atlas: PathLike | None = atlas_option()
+    map: MapSettings = group(MapSettings)
+    filters: PeakFilters = group(PeakFilters)
+    report: ReportSettings = group(ReportSettings)
 
     def check(self) -> None:
         predicted = [each for each in (self.motifs, self.model) if each is not None]
@@ -338,17 +416,8 @@ class MapEvents(Command, ReportSettings, AtlasSettings, PeakFilters, MapSettings
             raise UsageError("A map of motifs or of a model needs the sequence. Pass --genome.")
 
 
-@dataclass(frozen=True)
-class Batch(
-    Command,
-    BatchSettings,
-    ModelSettings,
-    ReportSettings,
-    TargetSettings,
-    AtlasSettings,
-    MotifSettings,
-    StudySettings,
-):
+@dataclass(frozen=True, kw_only=True)
+class Batch(Command):
     """Run discover for every row of a table, here or on a cluster."""
 
     command, writes = "batch", "the folder for index.html and a folder for each row"
@@ -358,6 +427,16 @@ class Batch(
     manifest: PathLike | Frame = data(
         "a table with the columns name and positives, and any options", usage="MANIFEST"
     )
+    scheduler: str | None = option(None, "address of a Dask scheduler to run the rows on")
+    workers: int | None = option(
+        None, "local processes (default: one for each core, as memory allows)", least=1, most=1024
+    )
+    study: StudySettings = group(StudySettings)
+    search: MotifSettings = group(MotifSettings)
+    repeats: PathLike | None = _repeats_option()
+    atlas: PathLike | None = atlas_option()
+    report: ReportSettings = group(ReportSettings)
+    fitting: ModelSettings = group(ModelSettings)
 
 
 @dataclass(frozen=True, kw_only=True)

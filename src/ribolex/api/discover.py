@@ -72,7 +72,7 @@ def run_discovery(
         if not len(study):
             return deliver(Discovery(*_without_sites(request, study, index), model=None), folder)
         study = group(study)
-        fit, accuracy, model = fit_model(study, request, request.name, rng=rng)
+        fit, accuracy, model = fit_model(study, request, request.report.name, rng=rng)
         explanation = model.members[0].explain(
             fit.folds(), signal=bool(model.recipe.signal), rng=rng
         )
@@ -139,11 +139,11 @@ def demo(request: Demo) -> Discovery:
     """
     request = request.with_defaults(output=Demo.default_output)
     with blaming("the temporary folder"), TemporaryDirectory() as scratch:
-        made = simulate(Path(scratch), rng=np.random.default_rng(request.seed))
+        made = simulate(Path(scratch), rng=np.random.default_rng(request.run.seed))
         files = {path.name: path.read_bytes() for path in made}
     inputs = Path(request.output or "", "input")
     peaks, genome, annotation = (inputs / name for name in files)
-    options = {"name": "DemoRBP"} | {name: getattr(request, name) for name in request.given}
+    options = {"name": "DemoRBP"} | request.given_values()
     study = Discover.parse(peaks, genome=genome, annotation=annotation, **options)
     open_folder(study, _file_names(study))
     ResultFolder(inputs).write(files)
@@ -153,23 +153,25 @@ def demo(request: Demo) -> Discovery:
 
 def _file_names(request: Dataset | Motifs) -> list[str]:
     """What the command may write, apart from its figures."""
-    peaks = request.genome and not request.coding_exons
-    picked = request.crosslinks and request.positives is None
+    peaks = request.study.reference.genome and not request.study.controls.coding_exons
+    picked = request.study.counts.crosslinks and request.positives is None
     groups: dict[str, object] = {"skipped.tsv": True, SITES_NAME: picked}
     if isinstance(request, Dataset):
         groups["positive.fa control.fa"] = True
     else:
         groups |= {
             "motifs.meme motifs.tsv context.tsv pairs.tsv motif_sites.bed words.tsv": True,
-            "report.html structure.tsv": not request.no_report,
+            "report.html structure.tsv": not request.report.no_report,
             "peaks.tsv": peaks,
-            "genes.tsv profiles.tsv motif_profiles.tsv": peaks and request.annotation,
+            "genes.tsv profiles.tsv motif_profiles.tsv": peaks
+            and request.study.reference.annotation,
             "repeats.tsv": peaks and request.repeats,
             "shared.bed only_positive.bed only_control.bed control_motifs.meme control_motifs.tsv "
-            "control_context.tsv control_pairs.tsv": peaks and request.control is not None,
+            "control_context.tsv control_pairs.tsv": peaks
+            and request.study.controls.control is not None,
         }
     if isinstance(request, Discover):
-        groups[f"sites.bed scores.tsv {MODEL_NAME} {_MODEL_FILES[request.model]}"] = True
+        groups[f"sites.bed scores.tsv {MODEL_NAME} {_MODEL_FILES[request.fitting.model]}"] = True
     return [name for names, written in groups.items() if written for name in names.split()]
 
 
@@ -177,8 +179,8 @@ def _start(request: Motifs) -> ResultFolder | None:
     """Meet before the work whatever fault would otherwise show after it."""
     folder = open_folder(request, _file_names(request))
     start_checksums(request.inputs)
-    if request.known:
-        read_motifs(request.known)
+    if request.search.known:
+        read_motifs(request.search.known)
     if request.repeats:
         kind_of(Source.of(request.repeats))
     open_atlas(request.atlas)
@@ -187,26 +189,26 @@ def _start(request: Motifs) -> ResultFolder | None:
 
 def _analyse(request: Motifs, study: Study, fitted: Fitted | None = None) -> Analysis:
     """With a generator of its own, so that the motifs are the same whatever model was fitted."""
-    rng = np.random.default_rng(request.seed)
+    rng = np.random.default_rng(request.run.seed)
     atlas = open_atlas(request.atlas)
     words = word_atlas(atlas.words, atlas.names, atlas.proteins) if atlas else None
-    return analyse(study, request, fitted, atlas=words, repeats=request.repeats, rng=rng)
+    return analyse(study, request.search, fitted, atlas=words, repeats=request.repeats, rng=rng)
 
 
 def _without_sites(
     request: Motifs, study: Study, index: str | None = None
 ) -> tuple[Part, Page | None, Sequence[str], Study]:
-    page = siteless_page(request.name or title_of(request), study, provenance_of(request))
-    shown = None if request.no_report else replace(page, index=index)
-    return page.part, shown, request.figure_formats, study
+    page = siteless_page(request.report.name or title_of(request), study, provenance_of(request))
+    shown = None if request.report.no_report else replace(page, index=index)
+    return page.part, shown, request.report.figure_formats, study
 
 
 def _contents(
     request: Motifs, analysis: Analysis, index: str | None = None
 ) -> tuple[Part, Page | None, Sequence[str], Study, list[Motif]]:
-    if not request.no_report:
-        analysis = with_structure(analysis, rng=np.random.default_rng(request.seed))
-    page = study_page(request.name or title_of(request), analysis, provenance_of(request))
+    if not request.report.no_report:
+        analysis = with_structure(analysis, rng=np.random.default_rng(request.run.seed))
+    page = study_page(request.report.name or title_of(request), analysis, provenance_of(request))
     found = [Motif.of(each.motif) for each in analysis.found.motifs]
-    shown = None if request.no_report else replace(page, index=index)
-    return page.part, shown, request.figure_formats, analysis.study, found
+    shown = None if request.report.no_report else replace(page, index=index)
+    return page.part, shown, request.report.figure_formats, analysis.study, found

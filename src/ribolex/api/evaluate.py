@@ -35,7 +35,11 @@ def evaluate(request: Evaluate) -> dict[str, Any]:
         request, recipe = request.with_defaults(alphabet=model.alphabet.name), model.recipe
         if has_peaks(request):
             # A model in format 1 does not say, but had this anchor unless it was told otherwise.
-            anchor = recipe.anchor if recipe.control and not request.crosslinks else "summit"
+            anchor = (
+                recipe.anchor
+                if recipe.control and not request.study.counts.crosslinks
+                else "summit"
+            )
             request = request.with_defaults(window=recipe.window, anchor=anchor, space=recipe.space)
         study = group(make_study(request, rng=rng, scorable=model.min_length))
         with task("Scoring"):

@@ -25,7 +25,7 @@ from ribolex.io.motifs import (
 )
 from ribolex.io.text import PathLike, Source
 from ribolex.models.atlas.atlas import Atlas, open_atlas
-from ribolex.options.atlas import names_atlas
+from ribolex.options.running import names_atlas
 lazy from ribolex.models.scaffolds.model import Scaffolds
 
 

@@ -18,7 +18,7 @@ from ribolex.inference.predictor import TrainedModel
 from ribolex.io.text import PathLike
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.motif_engine.folding import local_pairing
-from ribolex.options.models import check_device
+from ribolex.options.running import check_device
 from ribolex.plot.charts import line_chart
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import letter_table

@@ -5,14 +5,13 @@ from dataclasses import fields
 from html import escape
 from typing import Any, Concatenate, Self
 
+import ribolex
 from ribolex.api.commands import ModelInput
 from ribolex.api.inputs import trained_model
 from ribolex.api.inspect import inspect
-from ribolex.api.predict import predict
-from ribolex.api.scan import scan
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import Destination, output_file
-from ribolex.options.models import check_device
+from ribolex.options.running import check_device
 
 __all__ = ["Predictor", "load_model"]
 
@@ -42,8 +41,8 @@ class Predictor(TrainedModel):
         'given'
     """
 
-    predict = _method(predict)
-    scan = _method(scan)
+    predict = _method(ribolex.predict)  # The package's stub spells out their keywords.
+    scan = _method(ribolex.scan)
     inspect = _method(inspect)
 
     @classmethod

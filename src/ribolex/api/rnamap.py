@@ -23,8 +23,8 @@ from ribolex.inference.rnamap import make_map
 from ribolex.io.crosslinks import read_crosslinks
 from ribolex.io.frames import as_source
 from ribolex.io.splicing import read_events
-from ribolex.options.base import SHORTEST, option_fields
-from ribolex.options.study import PeakFilters, PeakSettings, ReferenceSettings
+from ribolex.options.base import SHORTEST
+from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.report.account import Account
 from ribolex.report.rnamap import map_page
 
@@ -60,7 +60,7 @@ def rnamap(request: MapEvents) -> MapResult:
     with running(request) as rng:
         start_checksums(request.inputs)
         reference = open_reference(
-            ReferenceSettings(genome=request.genome, annotation=request.annotation)
+            ReferenceSettings.of(genome=request.genome, annotation=request.annotation)
         )
         source, genes = as_source(request.events, "events"), reference.annotation
         events = read_events(source, genes.transcripts.axis if genes else Axis(), request.columns)
@@ -70,17 +70,19 @@ def rnamap(request: MapEvents) -> MapResult:
             events, signal, accounts = _measured(request, events, reference)
         else:
             events, signal = _predicted(request, events, reference)
-        classed = classify(events, request)
+        classed = classify(events, request.map)
         if signal.kind == SignalKind.MODEL:
             classed = thin(classed, rng=rng)
         log.info("%s events.", ", ".join(f"{classed.count(k):,} {k.key}" for k in EventClass))
         for reason, count in classed.events.ledger.reasons():
             log.info("  %s skipped: %s", f"{count:,}", reason)
         with task("Mapping"):
-            rna_map = make_map(classed, signal, request.permutations, rng=rng)
-        title = request.name or (source.stem if source.files() else "RNA map")
-        page = map_page(title, rna_map, request, accounts, provenance_of(request))
-        result = MapResult(page.part, None if request.no_report else page, request.figure_formats)
+            rna_map = make_map(classed, signal, request.map.permutations, rng=rng)
+        title = request.report.name or (source.stem if source.files() else "RNA map")
+        page = map_page(title, rna_map, request.map, accounts, provenance_of(request))
+        result = MapResult(
+            page.part, None if request.report.no_report else page, request.report.figure_formats
+        )
         deliver(result, folder)
     return result
 
@@ -100,10 +102,9 @@ def _measured(
             check_strands(library, events.extents.union(), events.ledger.source)
         require_nearby(events, map_signals.crosslinked_stretches(library.counts), library.source)
         return events, map_signals.crosslink_signal(library.counts), {}
-    filters = {name: getattr(request, name) for name in option_fields(PeakFilters)}
     # A map uses whole peaks. Choosing their anchor could need a genome, and windows have a limit.
     settings = PeakSettings(
-        **filters, columns=request.peak_columns, anchor="midpoint", window=SHORTEST
+        filters=request.filters, columns=request.peak_columns, anchor="midpoint", window=SHORTEST
     )
     files = [each for role, each in request.sources() if role == "peaks"]
     try:
@@ -128,7 +129,7 @@ def _predicted(request: MapEvents, events: Events, reference: Reference) -> tupl
         raise InputError("There is no motif to map. Pass --peaks, or a model with --model.")
     _require_rna(motifs[0].alphabet)
     events, excerpt = read_around(events, reference, margin=map_signals.motif_margin(motifs))
-    return events, map_signals.motif_signal(motifs, excerpt, request.control_rate)
+    return events, map_signals.motif_signal(motifs, excerpt, request.map.control_rate)
 
 
 def _require_rna(alphabet: Alphabet) -> None:

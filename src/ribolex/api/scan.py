@@ -33,7 +33,6 @@ from ribolex.io.output import optional_output
 from ribolex.io.text import Source
 from ribolex.io.track import Track, track_files
 from ribolex.models.atlas.atlas import Atlas
-from ribolex.options.applying import ScanSettings
 from ribolex.options.study import SequenceInput
 from ribolex.study.reading import sequence_batches
 
@@ -56,7 +55,7 @@ def scan(request: FindSites) -> pl.DataFrame | None:
         [(4, 10)]
     """
     models, sequences = _models_and_sequences(request)
-    if (sequences is None) != bool(request.genome and request.annotation):
+    if (sequences is None) != bool(request.reference.genome and request.reference.annotation):
         raise UsageError("Pass either sequences to scan, or both --genome and --annotation.")
     with running(request), ExitStack() as files:
         inputs = [*request.inputs, *models.values()]
@@ -84,12 +83,12 @@ def scan(request: FindSites) -> pl.DataFrame | None:
         else:
             log.warning("There is no motif to scan for.")
             return pl.DataFrame() if stream is None else None
-        reference = open_reference(request)
+        reference = open_reference(request.reference)
         if sequences is None:
             tables = _in_genes(scanner, reference, spelling)
         else:
             tables = _in_sequences(scanner, sequences, request)
-        if track and request.genome:
+        if track and request.reference.genome:
             tables = _measuring(tables, track, reference)
         tables = (table.drop("peak", strict=False) for table in tables)
         if stream is None:
@@ -109,13 +108,15 @@ def _models_and_sequences(
     """On the command line the sequences come last among the models."""
     models, sequences = request.model, request.sequences
     last = models[-1] if isinstance(models, tuple) and len(models) > 1 else None
-    wants_sequences = sequences is None and not (request.genome and request.annotation)
+    wants_sequences = sequences is None and not (
+        request.reference.genome and request.reference.annotation
+    )
     if wants_sequences and isinstance(last, Source) and not is_model(last):
         models, sequences = cast(tuple[Source, ...], models)[:-1], last
     return named_models(models) if models else {"motifs": []}, sequences
 
 
-def _panel_scan(panels: list[Panel], settings: ScanSettings) -> PanelScan:
+def _panel_scan(panels: list[Panel], settings: FindSites) -> PanelScan:
     if settings.track:
         raise UsageError("--track takes one model, such as atlas:QKI_K562.")
     if settings.background:
@@ -123,7 +124,7 @@ def _panel_scan(panels: list[Panel], settings: ScanSettings) -> PanelScan:
     return PanelScan(panels, settings.control_rate)
 
 
-def _model_scan(predictor: TrainedModel, settings: ScanSettings, track: Track | None) -> ModelScan:
+def _model_scan(predictor: TrainedModel, settings: FindSites, track: Track | None) -> ModelScan:
     if settings.background:
         raise UsageError("--background is for motifs: a model carries its own rates.")
     warn_without_signal(predictor)
@@ -135,7 +136,7 @@ def _model_scan(predictor: TrainedModel, settings: ScanSettings, track: Track | 
     return ModelScan(predictor, settings.control_rate, track)
 
 
-def _motif_scan(motifs: list[Pwm], settings: ScanSettings) -> MotifScan:
+def _motif_scan(motifs: list[Pwm], settings: FindSites) -> MotifScan:
     letters = motifs[0].alphabet.letters
     weights = np.array(settings.background or [1] * len(letters))
     if len(weights) != len(letters):
@@ -170,7 +171,7 @@ def _measuring(
 def _in_sequences(
     scanner: Scan, given: SequenceInput, request: FindSites
 ) -> Iterator[pl.DataFrame]:
-    blocks, spliced = None, request.space == "spliced"
+    blocks, spliced = None, request.reference.space == "spliced"
     for batch in _usable(sequence_batches(given, scanner.alphabet, request.columns), scanner):
         if blocks is None:  # The first batch settles it, since all rows must have the same columns.
             blocks = bool((batch.loci.block_counts > (0 if spliced else 1)).any())

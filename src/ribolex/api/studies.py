@@ -6,16 +6,15 @@ from threading import Thread
 
 from numpy.random import Generator
 
-from ribolex.api.commands import Command, ReportSettings, StudyCommand
+from ribolex.api.commands import Command, Discover, Motifs, StudyCommand, Train
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log
 from ribolex.core.study import Study
 from ribolex.core.threads import thread_count
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.io.text import Source
-from ribolex.options.atlas import names_atlas
-from ribolex.options.base import flag, option_fields
-from ribolex.options.models import ModelSettings
+from ribolex.options.base import flag, is_positional, option_fields
+from ribolex.options.running import names_atlas
 from ribolex.options.study import PeakSettings
 from ribolex.report.account import Input, Provenance, account_lines
 from ribolex.report.controls import given_notes
@@ -38,13 +37,17 @@ def make_study(
     """
     if not has_peaks(request):
         # No error, since the options of a batch reach rows of every kind.
-        names = [*option_fields(PeakSettings), "repeats", *["genome"] * (not request.coding_exons)]
+        names = [
+            *option_fields(PeakSettings),
+            "repeats",
+            *["genome"] * (not request.study.controls.coding_exons),
+        ]
         if idle := ", ".join(flag(name) for name in names if name in request.given - {"columns"}):
             log.warning("Only peaks take %s. These sequences are used as they are.", idle)
-    reference = reference or open_reference(request)
-    study = build_study(request.positives, request, reference, rng=rng, scorable=scorable)
-    if isinstance(request, ReportSettings) and request.name:
-        study = name_first_side(study, request.name)
+    reference = reference or open_reference(request.study.reference)
+    study = build_study(request.positives, request.study, reference, rng=rng, scorable=scorable)
+    if isinstance(request, Motifs) and request.report.name:
+        study = name_first_side(study, request.report.name)
     if not len(study):
         if not may_be_empty:
             advice = "Give peaks, or raise --site-fdr."
@@ -58,8 +61,10 @@ def make_study(
 
 
 def has_peaks(request: StudyCommand) -> bool:
-    sides = request.positives, request.control
-    return bool(request.crosslinks) or any(peak_sources(side, request) for side in sides)
+    sides = request.positives, request.study.controls.control
+    return bool(request.study.counts.crosslinks) or any(
+        peak_sources(side, request.study) for side in sides
+    )
 
 
 def title_of(request: StudyCommand) -> str:
@@ -84,10 +89,10 @@ def start_checksums(sources: Iterable[Source]) -> None:
 
 def provenance_of(request: Command) -> Provenance:
     specs = option_fields(type(request))
-    subject = next(name for name, spec in specs.items() if not spec.kw_only)
+    subject = next(name for name, spec in specs.items() if is_positional(spec))
     idle = {subject, "output", "threads"}  # No result depends on the last two.
-    idle |= request.unused_options() if isinstance(request, ModelSettings) else set()
-    options = {name: getattr(request, name) for name in specs}
+    idle |= request.fitting.unused_options() if isinstance(request, Train | Discover) else set()
+    options = request.values()
     roles = [name for name, spec in specs.items() if "usage" in spec.metadata]
     on_disk = {role for role, source in request.sources() if source.content is None}
     in_memory = tuple(role for role in roles if options[role] is not None and role not in on_disk)

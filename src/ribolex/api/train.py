@@ -2,7 +2,7 @@
 
 from numpy.random import Generator
 
-from ribolex.api.commands import Train
+from ribolex.api.commands import Discover, Train
 from ribolex.api.predictor import Predictor
 from ribolex.api.running import command, running
 from ribolex.api.studies import make_study, title_of
@@ -45,7 +45,12 @@ def train(request: Train) -> Predictor:
 
 
 def fit_model(
-    study: Study, request: Train, name: str | None, *, rng: Generator, only_kept: bool = False
+    study: Study,
+    request: Train | Discover,
+    name: str | None,
+    *,
+    rng: Generator,
+    only_kept: bool = False,
 ) -> tuple[CrossFit, Accuracy | None, TrainedModel]:
     """Split a grouped study, cross-fit it, and measure the model on what each fold held out."""
     for side, ledger in (
@@ -57,25 +62,33 @@ def fit_model(
                 f"{ledger.source}: {side.sum()} usable sequences are too few to fit a model. "
                 f"It takes at least {FEWEST_RECORDS}, and a hundred or more to do well."
             )
-    kind, peaks = model_class(request.model), study.detail(PeakWindows)
-    split = make_split(study, request.fold_count(kind.folds), rng=rng)
+    kind, peaks = model_class(request.fitting.model), study.detail(PeakWindows)
+    split = make_split(study, request.fitting.fold_count(kind.folds), rng=rng)
     genes = unbound_letters(peaks.selection, kind.calibration_letters) if peaks else None
     fit = cross_fit(
-        study, split, request.model, _fitter(request), rng=rng, genes=genes, only_kept=only_kept
+        study,
+        split,
+        request.fitting.model,
+        _fitter(request),
+        rng=rng,
+        genes=genes,
+        only_kept=only_kept,
     )
     accuracy = measure(study, fit.scores, split=split, rng=rng)
     recipe = fit.recipe(
         accuracy,
         name=name or title_of(request),
         anchor=peaks.selection.anchor if peaks else None,
-        space=request.space,
+        space=request.study.reference.space,
     )
     return fit, accuracy, fit.predictor(recipe)
 
 
-def _fitter(request: Train) -> Fitter:
-    kind, device = model_class(request.model), request.device
+def _fitter(request: Train | Discover) -> Fitter:
+    kind, device = model_class(request.fitting.model), request.run.device
     if kind is Locator and (atlas := open_atlas(request.atlas)):
         members = atlas.members
-        return lambda study, rng: Locator.fit(study, request, rng=rng, device=device, atlas=members)
-    return lambda study, rng: kind.fit(study, request, rng=rng, device=device)
+        return lambda study, rng: Locator.fit(
+            study, request.fitting.locator, rng=rng, device=device, atlas=members
+        )
+    return lambda study, rng: kind.fit(study, request.fitting.own, rng=rng, device=device)

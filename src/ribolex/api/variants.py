@@ -55,12 +55,12 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
             for path in (request.output, request.skipped)
         )
         given = _load(request.variants, request.columns)
-        if isinstance(given, Variants) and not request.genome:
+        if isinstance(given, Variants) and not request.reference.genome:
             raise UsageError("Variants by position need --genome, and --annotation for strands.")
         panels = open_panels(named, atlas=request.atlas)
         scorers = [_scorer(panel, request) for panel in panels]
         if isinstance(given, Variants):
-            table, ledger = variant_effects(given, open_reference(request), scorers)
+            table, ledger = variant_effects(given, open_reference(request.reference), scorers)
         else:
             table, ledger = _from_pairs(*given, scorers, [panel.min_length for panel in panels])
         _list_skipped(ledger)
@@ -77,7 +77,7 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
 
 def _scorer(panel: Panel, request: ScoreVariants) -> ChangeScorer | PanelScorer:
     """A panel of one protein is shown in full, and a larger one by its gains and losses."""
-    draws, seed = request.null_variants, request.seed
+    draws, seed = request.null_variants, request.run.seed
     every = len({binder.protein for binder in panel.binders}) == 1
     if isinstance(panel, AtlasPanel):
         return AtlasScorer(panel, draws=draws, seed=seed, every=every)

@@ -1,61 +1,66 @@
-"""The argument parser, built from the dataclasses of the commands."""
+"""The commands' dataclasses, as Cyclopts takes them. It leaves every value as text."""
 
-import argparse
 import re
 from dataclasses import MISSING, Field
+from inspect import Parameter as Argument
+from inspect import Signature
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Annotated, Any
+
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from ribolex._version import __version__
-from ribolex.api.commands import COMMANDS, Command, RunSettings
+from ribolex.api.commands import COMMANDS, Command
 from ribolex.core.errors import UsageError
 from ribolex.io.text import Source
-from ribolex.options.base import Kind, Settings, describe, flag, option_fields
-from ribolex.options.models import MODELS, ModelSettings
+from ribolex.options.base import (
+    Kind,
+    all_groups,
+    describe,
+    flag,
+    is_positional,
+    option_fields,
+    own_fields,
+)
+from ribolex.options.models import MODELS
+from ribolex.options.running import RunSettings
 
 _PLACEHOLDERS = {int: "N", float: "X", Path: "FILE", Source: "FILE"}
 _HELP_MODELS = "--help-models"
 _ANNOTATION = "--annotation"
-
-
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, **details: Any) -> None:
-        super().__init__(
-            **details,
-            allow_abbrev=False,
-            argument_default=argparse.SUPPRESS,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
-
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}. See `{self.prog} --help`.")
+_PLAIN = Parameter(show_default=False, negative_iterable=(), json_list=False, allow_repeating=True)
 
 
 def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
-    """The command's name, and the keywords for its function. Values are still text."""
-    for name, command in COMMANDS.items():
-        if arguments[: len(words := name.split())] == words:
-            parser = _command_parser(command, show_models=_HELP_MODELS in arguments)
-            given = vars(parser.parse_intermixed_args(_repeat_flag(arguments[len(words) :])))
-            return name, {key: None if value == [] else value for key, value in given.items()}
-    parser = _Parser(
-        prog="ribolex",
-        description="What an RNA-binding protein binds, where, and in what context.",
-        epilog="Start with `ribolex demo`. `ribolex COMMAND --help` shows an example and options.",
+    """The command's name, and the keywords for its function."""
+    name = next((n for n in COMMANDS if arguments[: len(n.split())] == n.split()), "")
+    app = _command_app(COMMANDS[name], _HELP_MODELS in arguments) if name else _list_app()
+    words = _repeat_flag(arguments[len(name.split()) :])
+    if not name and any(words[:1] == each.split()[:1] for each in COMMANDS):
+        words = []  # Half a command's name, such as `atlas`, gets the list of commands.
+    try:
+        function, bound, _ = app.parse_args(
+            words, print_error=False, exit_on_error=False, verbose=False
+        )
+    except CycloptsError as error:
+        raise UsageError(f"{error} See `{app.name[0]} --help`.") from None
+    if function is not app.default_command:  # Help, or the version.
+        function(*bound.args, **bound.kwargs)
+        raise SystemExit(0 if {"-h", "--help", "--version", _HELP_MODELS} & {*arguments} else 2)
+    return name, {"output": COMMANDS[name].default_output, **bound.arguments}
+
+
+def _list_app() -> App:
+    app = App(
+        name="ribolex",
+        help="What an RNA-binding protein binds, where, and in what context.",
+        help_epilogue="Start with `ribolex demo`. `ribolex COMMAND --help` shows an example.",
+        help_format="plaintext",
+        version=f"ribolex {__version__}",
     )
-    parser.add_argument("--version", action="version", version=f"ribolex {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, command in COMMANDS.items():
-        commands.add_parser(name, help=command.__doc__)
-    if not arguments:
-        parser.exit(2, parser.format_help())
-    if any(name.split()[0] == arguments[0] for name in COMMANDS) and arguments[-1] in (
-        "-h",
-        "--help",
-    ):
-        arguments = ["--help"]
-    parser.parse_args(arguments)
-    raise UsageError("The command must come first. See `ribolex --help`.")
+    for place, (name, command) in enumerate(COMMANDS.items()):
+        app.command(App(name=name, help=command.__doc__, sort_key=place))
+    return app
 
 
 def _repeat_flag(arguments: list[str]) -> list[str]:
@@ -67,70 +72,69 @@ def _repeat_flag(arguments: list[str]) -> list[str]:
     return words
 
 
-def _command_parser(command: type[Command], *, show_models: bool) -> argparse.ArgumentParser:
-    specs = option_fields(command)
-    del specs["output"]
-    inputs = [specs.pop(name) for name, spec in list(specs.items()) if not spec.kw_only]
-    usage = [spec.metadata["usage"] for spec in inputs]
-    usage += ["[-o PATH]" if command.default_output else "-o PATH", "[options]"]
-    parser = _Parser(
-        prog=f"ribolex {command.command}",
-        usage=f"%(prog)s {' '.join(usage)}",
-        description=f"{command.__doc__}\n\nexample:\n  {command.example}",
-    )
-    for spec in inputs:
-        _add_input(parser, spec)
-    default = command.default_output
-    shown = "standard output" if default == "-" else default
-    writes = command.writes + (f" (default: {shown})" if shown else "")
-    parser.add_argument(
-        "-o", "--output", metavar="PATH", default=default, required=default is None, help=writes
-    )
-    for name in command.everyday:
-        parser.add_argument(flag(name), **_details(specs.pop(name)))
-    parser.add_argument("-q", "--quiet", action="store_true", help="show only warnings and errors")
-    parser.add_argument("--debug", action="store_true", help="show a traceback with any error")
-    if issubclass(command, ModelSettings):
-        parser.add_argument(_HELP_MODELS, action="help", help="show each model's own options too")
+def _command_app(command: type[Command], show_models: bool) -> App:
     hidden = [] if show_models else [kind.settings for kind in MODELS.values()]
-    for settings in _groups(command):
-        group = parser.add_argument_group(settings.__doc__)
-        for name in [name for name in option_fields(settings) if name in specs]:
-            details = _details(specs.pop(name))
-            details |= {"help": argparse.SUPPRESS} if settings in hidden else {}
-            group.add_argument(flag(name), **details)
-        group.title = argparse.SUPPRESS if settings in hidden else group.title
-    return parser
+    first = Group("Options", sort_key=-1)
+    groups: dict[str, Group] = {}
+    for place, kind in enumerate(sorted(all_groups(command), key=lambda each: each is RunSettings)):
+        group = Group(kind.__doc__ or "", sort_key=place, show=kind not in hidden)
+        groups |= {spec.name: first if kind is command else group for spec in own_fields(kind)}
+    groups |= dict.fromkeys(command.everyday, first)
+    specs = dict(option_fields(command))
+    del specs["output"]
+    default = command.default_output
+    usage = [spec.metadata["usage"] for spec in specs.values() if is_positional(spec)]
+    usage += ["[-o PATH]" if default else "-o PATH", "[options]"]
+    shown = f" (default: {'standard output' if default == '-' else default})" if default else ""
+    output = Parameter(alias="-o", help=command.writes + shown, metavar="PATH")
+    quiet = Parameter(alias="-q", help="show only warnings and errors", negative=())
+    debug = Parameter(help="show a traceback with any error", negative=())
+    arguments = [
+        _keyword("output", Annotated[str, output], default or Argument.empty),
+        *(_argument(spec, groups[name]) for name, spec in specs.items()),
+        _keyword("quiet", Annotated[bool, quiet], False),
+        _keyword("debug", Annotated[bool, debug], False),
+    ]
 
+    def function() -> None: ...
 
-def _groups(command: type[Command]) -> list[type[Settings]]:
-    """The command's groups of options, in the order of its work."""
-    groups = [each for each in reversed(command.__mro__) if issubclass(each, Settings)]
-    return sorted(groups, key=lambda each: issubclass(each, RunSettings))
-
-
-def _add_input(parser: argparse.ArgumentParser, spec: Field[Any]) -> None:
-    usage, needed = spec.metadata["usage"], spec.default is MISSING
-    if usage.startswith("--"):
-        parser.add_argument(flag(spec.name), required=needed, **_details(spec), type=Path)
-        return
-    count = {(True, True): "+", (True, False): "*", (False, False): "?"}
-    parser.add_argument(
-        spec.name,
-        help=describe(spec),
-        metavar=usage.strip("[.]"),
-        type=Path,
-        nargs=count.get((Kind.of(spec).many, needed)),
-        default=None,
+    vars(function)["__signature__"] = Signature(sorted(arguments, key=lambda each: each.kind))
+    function.__annotations__ = {each.name: each.annotation for each in arguments}
+    name, has_models = f"ribolex {command.command}", "locator_steps" in specs
+    return App(
+        name=name,
+        default_command=function,
+        usage=" ".join(["Usage:", name, *usage]),
+        help=f"{command.__doc__}\n\nExample: {command.example}",
+        help_format="plaintext",
+        help_flags=["--help", "-h", *[_HELP_MODELS] * has_models],
+        help_epilogue=f"{_HELP_MODELS} shows each model's own options too."
+        if has_models and hidden
+        else "",
+        version_flags=(),
+        default_parameter=_PLAIN,
+        group_parameters=first,
+        group_commands=Group("Commands", show=False),
     )
 
 
-def _details(spec: Field[Any]) -> dict[str, Any]:
-    details: dict[str, Any] = {"help": describe(spec).replace("%", "%%")}
-    base, many = Kind.of(spec)
-    if base is bool:
-        plain = spec.default is False
-        return details | {"action": "store_true" if plain else argparse.BooleanOptionalAction}
-    if many:
-        details |= {"nargs": 1 if flag(spec.name) == _ANNOTATION else "+", "action": "extend"}
-    return details | {"metavar": _PLACEHOLDERS.get(base, "NAME")}
+def _keyword(name: str, annotation: object, default: object) -> Argument:
+    return Argument(name, Argument.KEYWORD_ONLY, annotation=annotation, default=default)
+
+
+def _argument(spec: Field[Any], group: Group) -> Argument:
+    (base, many), usage = Kind.of(spec), spec.metadata.get("usage", "--")
+    kind: Any = bool if base is bool else Path if "usage" in spec.metadata else str
+    kind = list[kind] if many else kind
+    default = Argument.empty if spec.default is MISSING else None
+    if not usage.startswith("--"):
+        annotation = Annotated[kind, Parameter(name=usage.strip("[.]"), help=describe(spec))]
+        return Argument(spec.name, Argument.POSITIONAL_ONLY, annotation=annotation, default=default)
+    details = Parameter(
+        help=describe(spec),
+        group=group,
+        metavar=_PLACEHOLDERS.get(base, "NAME") + "..." * many,
+        consume_multiple=1 if many and flag(spec.name) != _ANNOTATION else None,
+        negative=None if base is bool and spec.default is None else (),
+    )
+    return _keyword(spec.name, Annotated[kind, details], default)

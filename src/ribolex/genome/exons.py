@@ -15,10 +15,10 @@ from ribolex.genome.placement import Windows
 from ribolex.genome.reference import Reference, some_names
 from ribolex.genome.transcripts import Transcripts
 from ribolex.genome.windows import MOSTLY_UNKNOWN, NO_CHROMOSOME, PAST_END, first_faults, runs_off
-from ribolex.options.study import ExonSettings
+from ribolex.options.study import ControlSettings
 
 
-def coding_exons(reference: Reference, settings: ExonSettings, *, genetic_code: int) -> Records:
+def coding_exons(reference: Reference, settings: ControlSettings) -> Records:
     """Each exon that is wholly coding and neither first nor last, once, in the file's order."""
     with reference.opening():
         annotation = reference.require_annotation("--coding-exons")
@@ -55,7 +55,7 @@ def coding_exons(reference: Reference, settings: ExonSettings, *, genetic_code: 
     advice = "Are genome and annotation of one assembly, and is --genetic-code right?"
     unknown = 2 * sequences.known_lengths < sequences.lengths
     records = records.skip_unusable(unknown, MOSTLY_UNKNOWN, advice)
-    stops = has_stop(records.sequences, genetic_code)
+    stops = has_stop(records.sequences, settings.genetic_code)
     return records.skip_unusable(stops, "a stop codon in frame", advice)
 
 

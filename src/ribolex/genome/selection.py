@@ -142,15 +142,18 @@ class Selection:
 
     def _apply_thresholds(self) -> None:
         peaks, settings = self.peaks, self.settings
-        if not settings.all_peaks and settings.min_log2fc is settings.min_log10p is None:
+        if (
+            not settings.filters.all_peaks
+            and settings.filters.min_log2fc is settings.filters.min_log10p is None
+        ):
             advice = "Pass --all-peaks to use them."
             is_marked = (peaks.scores[peaks.insignificant] == 200).all()
             rule = "score 200" if is_marked else "rule: log2 fold change or -log10 p under 3"
             self._drop(peaks.insignificant, f"not significant (ENCODE's {rule})", advice)
         for name, least, figure, values in (
-            ("min_log2fc", settings.min_log2fc, "log2fc", peaks.log2fc),
-            ("min_log10p", settings.min_log10p, "log10p", peaks.log10p),
-            ("min_peak_score", settings.min_peak_score, "score", peaks.scores),
+            ("min_log2fc", settings.filters.min_log2fc, "log2fc", peaks.log2fc),
+            ("min_log10p", settings.filters.min_log10p, "log10p", peaks.log10p),
+            ("min_peak_score", settings.filters.min_peak_score, "score", peaks.scores),
         ):
             if least is not None:
                 peaks.require(figure, flag(name))

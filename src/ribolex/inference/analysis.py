@@ -21,7 +21,7 @@ from ribolex.io.text import PathLike
 from ribolex.motif_engine.findings import FoundMotifs, find_motifs
 from ribolex.motif_engine.other_proteins import WordAtlas
 from ribolex.motif_engine.structure import structure_of
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 from ribolex.study.controls.overlap import Overlap
 
 _MOST_FOLDED = 3

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from ribolex.core.arrays import Bools, Floats, Ints
 from ribolex.core.errors import InputError
 from ribolex.core.splicing import Events
-from ribolex.options.rnamap import MapSettings
+from ribolex.options.results import MapSettings
 
 _STEADY = 0.05
 """An unchanged event changes by less than this, however low `--min-change` is."""

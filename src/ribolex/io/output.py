@@ -2,13 +2,13 @@
 
 import os
 import sys
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
+lazy import uuid
 
-from xopen import xopen
+lazy from xopen import xopen
 
 from ribolex.core.errors import OutputError, UsageError
 from ribolex.io.text import Source

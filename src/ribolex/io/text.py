@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Lock
 from typing import IO
 
-from xopen import xopen
+lazy from xopen import xopen
 
 from ribolex.core.errors import InputError, RibolexError
 lazy from ribolex.io.cache import Entry

@@ -44,7 +44,7 @@ from ribolex.motif_engine.search import (
     search_particular,
 )
 from ribolex.motif_engine.spelling import holders, spell
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 from ribolex.study.splits.folds import Split
 from ribolex.study.splits.groups import units_and_strata
 

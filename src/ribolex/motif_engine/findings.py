@@ -19,7 +19,7 @@ from ribolex.motif_engine.found import FoundMotif
 from ribolex.motif_engine.other_proteins import OtherProteins, Similar, WordAtlas
 from ribolex.motif_engine.pairs import Pair, find_pairs
 from ribolex.motif_engine.sample import Sample
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 from ribolex.study.splits.folds import make_split
 from ribolex.study.splits.groups import group
 

@@ -11,7 +11,7 @@ from ribolex.motif_engine.compare import Alignments, align
 from ribolex.motif_engine.evidence import Evidence
 from ribolex.motif_engine.refine import MARGIN, Profile, with_core
 from ribolex.motif_engine.search import Trial
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 
 _LEAST_LIKENESS = 0.7
 """By `align`, for two folds' versions to be one motif."""

@@ -10,7 +10,7 @@ from ribolex.core.arrays import Codes, Floats, Ints
 from ribolex.core.jit import kernel
 from ribolex.motif_engine.composition import shares_of
 from ribolex.motif_engine.sample import NO_SITE, BestSites, Sample, enrichment_z
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 
 MARGIN = 12
 """Columns kept on each side of a core: room to grow, and a sample of the context."""

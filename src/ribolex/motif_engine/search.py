@@ -15,7 +15,7 @@ from ribolex.motif_engine.composition import is_mere_composition, match_strata, 
 from ribolex.motif_engine.other_proteins import WORD, OtherProteins
 from ribolex.motif_engine.refine import Candidate, refine
 from ribolex.motif_engine.sample import Sample, enrichment_z
-from ribolex.options.motifs import NARROWEST, MotifSettings
+from ribolex.options.results import NARROWEST, MotifSettings
 from ribolex.study.splits.folds import Split
 
 SECOND_LOOKS = 2

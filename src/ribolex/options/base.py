@@ -1,18 +1,19 @@
 """How an option is defined, and how a value given for it is read and checked.
 
 An option is one field of a frozen dataclass. That field is at once a keyword of the Python API, an
-option of the command line and a column of a manifest.
+option of the command line and a column of a manifest. A dataclass may hold others, as groups, and
+users give the options of all of them side by side.
 """
 
 import os
 import re
 import reprlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import MISSING, Field, dataclass, field, fields
 from numbers import Real
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, NamedTuple, TypeAliasType, get_args, get_origin
+from typing import Any, NamedTuple, Self, TypeAliasType, get_args, get_origin
 
 from ribolex.core.errors import UsageError
 from ribolex.io.frames import as_source, is_readable
@@ -22,6 +23,8 @@ SHORTEST, LONGEST = 10, 10_000
 """The limits on the length of a record that a study learns from."""
 MAX_LETTERS = 300_000_000
 """The most letters in all the positives of a study, and in all its controls."""
+NO_ATLAS = "none"
+"""For `--atlas`, where any other value is a file."""
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _NOUNS = {int: "a whole number", float: "a number", bool: "true or false"}
@@ -48,7 +51,18 @@ def data(help: str, *, default: Any = MISSING, usage: str, keyword_only: bool = 
     `usage` is how the command line takes it: `NAME`, `[NAME]`, `[NAME...]`, `--name FILE` or
     `--name FILE...`.
     """
-    return field(default=default, kw_only=keyword_only, metadata={"help": help, "usage": usage})
+    details = {"help": help, "usage": usage, "positional": not keyword_only}
+    return field(default=default, metadata=details)
+
+
+def group[Held: Settings](kind: type[Held]) -> Held:
+    """A field that holds a group of options."""
+    return field(default_factory=kind, metadata={"group": kind})
+
+
+def is_positional(spec: Field[Any]) -> bool:
+    """Whether a function takes it by position. These are a command's inputs."""
+    return bool(spec.metadata.get("positional"))
 
 
 def flag(name: str) -> str:
@@ -94,19 +108,52 @@ def _choices(hint: Any) -> list[Any]:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """A group of options. Making one reads each value as its type, and checks its limits."""
+    """A group of options. Its docstring is its heading in `--help`."""
 
-    def __post_init__(self) -> None:
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """From values as users give them: each is read as its type, and held to its limits."""
+        specs, values = option_fields(cls), {}
         sources: dict[Path, Source] = {}
-        for spec in option_fields(type(self)).values():
-            if spec.metadata and (given := getattr(self, spec.name)) is not spec.default:
+        for name, value in given.items():
+            if (spec := specs[name]).metadata and value is not spec.default:
                 read = _read_data if "usage" in spec.metadata else _read_option
-                object.__setattr__(self, spec.name, _shared(read(spec, given), sources))
+                value = _shared(read(spec, value), sources)
+            values[name] = value
+        return cls._holding(values)
+
+    @classmethod
+    def _holding(cls, values: Mapping[str, Any]) -> Self:
+        own = {spec.name: values[spec.name] for spec in own_fields(cls) if spec.name in values}
+        return cls(**own, **{name: kind._holding(values) for name, kind in _groups(cls).items()})
+
+    def values(self) -> dict[str, Any]:
+        """The value of every option, those of its groups included."""
+        own = {spec.name: getattr(self, spec.name) for spec in own_fields(type(self))}
+        return own | {**getattr(self, name).values() for name in _groups(type(self))}
 
 
-def option_fields(settings: type[Settings]) -> dict[str, Field[Any]]:
-    """The fields that users may give, by name."""
-    return {spec.name: spec for spec in fields(settings) if spec.init}
+def _groups(kind: type[Settings]) -> dict[str, type[Settings]]:
+    return {spec.name: spec.metadata["group"] for spec in fields(kind) if "group" in spec.metadata}
+
+
+def own_fields(kind: type[Settings]) -> list[Field[Any]]:
+    """The options that are in none of its groups."""
+    return [spec for spec in fields(kind) if spec.init and "group" not in spec.metadata]
+
+
+def all_groups(kind: type[Settings]) -> Iterator[type[Settings]]:
+    """Itself, its groups and theirs."""
+    yield kind
+    for held in _groups(kind).values():
+        yield from all_groups(held)
+
+
+def option_fields(kind: type[Settings]) -> Mapping[str, Field[Any]]:
+    """All that users may give, by name: first the inputs, with those that are needed in front."""
+    specs = [*own_fields(each) for each in all_groups(kind)]
+    specs.sort(key=lambda spec: (not is_positional(spec), spec.default is not MISSING))
+    return {spec.name: spec for spec in specs}
 
 
 def _shared(value: Any, sources: dict[Path, Source]) -> Any:
@@ -130,6 +177,8 @@ def _read_data(spec: Field[Any], given: Any) -> Any:
 
 def _read_option(spec: Field[Any], given: Any) -> Any:
     base, many = Kind.of(spec)
+    if spec.name == "atlas" and str(given) == NO_ATLAS:
+        return NO_ATLAS
     if not many:
         return _checked(spec, _read(spec.name, given, base))
     values = given if isinstance(given, list | tuple) else [given]

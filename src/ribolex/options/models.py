@@ -1,11 +1,11 @@
 """Options of each kind of model."""
 
-import re
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ribolex.core.errors import UsageError
-from ribolex.options.base import Settings, option, option_fields
+from ribolex.options.base import Settings, flag, group, option, option_fields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +85,6 @@ class ContextsSettings(Settings):
     )
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.target_gap and self.target_size < 2:
             raise UsageError("--target-gap needs a --target-size of at least 2.")
 
@@ -158,18 +157,35 @@ MODELS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelSettings(HmmSettings, ScaffoldsSettings, ContextsSettings, LocatorSettings):
+class ModelSettings(Settings):
     """Model"""
 
     model: str = option("locator", "the kind of model", choices=tuple(MODELS))
     folds: int | str | None = option(
         None, "folds to cross-fit, or 'all' for each group of chromosomes (default: by model)"
     )
+    locator: LocatorSettings = group(LocatorSettings)
+    contexts: ContextsSettings = group(ContextsSettings)
+    scaffolds: ScaffoldsSettings = group(ScaffoldsSettings)
+    hmm: HmmSettings = group(HmmSettings)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.folds not in (None, "all", *map(str, range(2, MAX_FOLDS + 1))):
             raise UsageError(f"--folds must be 2 to {MAX_FOLDS} or 'all', not {self.folds!r}.")
+
+    @property
+    def own(self) -> Settings:
+        """The options of the chosen kind of model."""
+        held = (self.locator, self.contexts, self.scaffolds, self.hmm)
+        return next(each for each in held if isinstance(each, MODELS[self.model].settings))
+
+    def check(self, given: Set[str], alphabet: str) -> None:
+        for name in given & self.unused_options():
+            owner = next(m for m, kind in MODELS.items() if name in option_fields(kind.settings))
+            raise UsageError(f"{flag(name)} is an option of --model {owner} only.")
+        able = [model for model, kind in MODELS.items() if alphabet in kind.alphabets]
+        if self.model not in able:
+            raise UsageError(f"--alphabet {alphabet} needs --model {' or '.join(able)}.")
 
     def fold_count(self, default: int) -> int | None:
         return None if self.folds == "all" else int(self.folds or default)
@@ -178,9 +194,3 @@ class ModelSettings(HmmSettings, ScaffoldsSettings, ContextsSettings, LocatorSet
         """The options of the other kinds of model."""
         others = (kind.settings for model, kind in MODELS.items() if model != self.model)
         return {name for settings in others for name in option_fields(settings)}
-
-
-def check_device(name: str) -> None:
-    """Refuse a mistyped `--device` even where no network will run, and without loading PyTorch."""
-    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", str(name)):
-        raise UsageError(f"--device must be auto, cpu, cuda or cuda:N, not {name!r}.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ribolex.core.errors import UsageError
 from ribolex.io.frames import Frame
 from ribolex.io.text import PathLike
-from ribolex.options.base import LONGEST, SHORTEST, Settings, data, option
+from ribolex.options.base import LONGEST, SHORTEST, Settings, data, group, option
 lazy from ribolex.core.sequences import Sequences
 
 type SequenceInput = PathLike | Frame | Sequences | Mapping[str, str] | Iterable[str]
@@ -21,11 +21,8 @@ SITE_MERGE_DISTANCE = 8
 """The distance at which PureCLIP itself joins crosslink sites into binding regions."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class TableSettings(Settings):
-    """Tables"""
-
-    columns: str | None = option(
+def columns_option() -> str | None:
+    return option(
         None, "which column is which, by heading or number, as in chrom=Chr,start=2,end=3,score=7"
     )
 
@@ -45,7 +42,6 @@ class ReferenceSettings(Settings):
     )
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if isinstance(self.annotation, tuple) and len(self.annotation) == 1:
             object.__setattr__(self, "annotation", self.annotation[0])
 
@@ -61,9 +57,11 @@ class PeakFilters(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PeakSettings(PeakFilters, TableSettings):
+class PeakSettings(Settings):
     """Peaks"""
 
+    filters: PeakFilters = group(PeakFilters)
+    columns: str | None = columns_option()
     window: int = option(101, "nucleotides cut around each peak", least=SHORTEST, most=LONGEST)
     anchor: str = option(
         "auto",
@@ -85,13 +83,6 @@ class PeakSettings(PeakFilters, TableSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TargetSettings(Settings):
-    """Targets"""
-
-    repeats: PathLike | None = option(None, "RepeatMasker BED, to count the peaks in repeats")
-
-
-@dataclass(frozen=True, kw_only=True)
 class CrosslinkSettings(Settings):
     """Crosslinks"""
 
@@ -108,19 +99,6 @@ class CrosslinkSettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExonSettings(Settings):
-    """Coding exons"""
-
-    min_exon_length: int = option(100, "shortest exon to take", least=SHORTEST, most=LONGEST)
-    max_exon_length: int = option(300, "longest exon to take", least=SHORTEST, most=LONGEST)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.min_exon_length > self.max_exon_length:
-            raise UsageError("--min-exon-length must not exceed --max-exon-length.")
-
-
 METHODS = {
     "genomic": "unbound windows like the peaks; the default for peaks",
     "crosslinks": "the input's crosslinks, else weak ones; the default with --crosslinks",
@@ -134,7 +112,7 @@ METHODS = {
 
 @dataclass(frozen=True, kw_only=True)
 class ControlSettings(Settings):
-    """Controls"""
+    """Positives and controls"""
 
     control: SequenceInput | None = data(
         "your own controls: sequences, or the peaks of a second condition",
@@ -151,12 +129,6 @@ class ControlSettings(Settings):
         10, "most GC classes with a codon table of their own, for neutral", least=1, most=100
     )
     genetic_code: int = option(1, "NCBI translation table of coding sequence", least=1, most=33)
-
-
-@dataclass(frozen=True, kw_only=True)
-class InputSettings(Settings):
-    """What to study"""
-
     alphabet: str = option("rna", "what the sequences are", choices=("rna", "protein"))
     coding_exons: bool = option(
         False, "study the internal coding exons of --genome and --annotation"
@@ -164,10 +136,19 @@ class InputSettings(Settings):
     nonredundant: bool | None = option(
         None, "keep one of each cluster of similar sequences (default: only for --coding-exons)"
     )
+    min_exon_length: int = option(100, "shortest exon to take", least=SHORTEST, most=LONGEST)
+    max_exon_length: int = option(300, "longest exon to take", least=SHORTEST, most=LONGEST)
+
+    def __post_init__(self) -> None:
+        if self.min_exon_length > self.max_exon_length:
+            raise UsageError("--min-exon-length must not exceed --max-exon-length.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class StudySettings(
-    ExonSettings, CrosslinkSettings, PeakSettings, InputSettings, ControlSettings, ReferenceSettings
-):
+class StudySettings(Settings):
     """All that chooses a study's positives and controls."""
+
+    reference: ReferenceSettings = group(ReferenceSettings)
+    controls: ControlSettings = group(ControlSettings)
+    peaks: PeakSettings = group(PeakSettings)
+    counts: CrosslinkSettings = group(CrosslinkSettings)

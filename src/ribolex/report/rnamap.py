@@ -11,7 +11,7 @@ from ribolex.core.splicing import INTO_EXON, INTO_INTRON, EventKind
 from ribolex.inference.event_classes import CHANGED, EventClass
 from ribolex.inference.map_signals import Signal, SignalKind
 from ribolex.inference.rnamap import WINDOW, Mark, RnaMap, Zone
-from ribolex.options.rnamap import MapSettings
+from ribolex.options.results import MapSettings
 from ribolex.plot.figure import Figure
 from ribolex.plot.rnamap import map_figure
 from ribolex.report.account import (

@@ -66,7 +66,7 @@ def build_study(
     With `scorable`, the study only tests a model that needs this many known letters, and sequences
     that come with their own controls may have any length.
     """
-    if settings.crosslinks:
+    if settings.counts.crosslinks:
         return _from_crosslinks(positives, settings, reference, rng)
     return _build(positives, settings, reference, rng, scorable=scorable)
 
@@ -78,26 +78,31 @@ def _from_crosslinks(
 
     Where next to no site can be picked, the study is empty: that is an answer, and no error.
     """
-    if settings.genome is None:
+    if settings.reference.genome is None:
         raise UsageError("--crosslinks needs the genome that they lie on. Pass --genome.")
     if positives is not None and not peak_sources(positives, settings):
         raise UsageError("--crosslinks goes with peaks or stands alone, but not with sequences.")
-    if peak_sources(settings.control, settings):
+    if peak_sources(settings.controls.control, settings):
         raise UsageError(
             "--crosslinks would centre the windows of only one condition. To compare two "
             "conditions, give their peaks without it."
         )
-    if positives is None and settings.min_replicates > 1:
+    if positives is None and settings.peaks.min_replicates > 1:
         raise UsageError("--min-replicates needs peaks: replicates of --crosslinks are added up.")
     experiment = read_experiment(
-        _sources(settings.crosslinks), _sources(settings.input_crosslinks), reference.annotation
+        _sources(settings.counts.crosslinks),
+        _sources(settings.counts.input_crosslinks),
+        reference.annotation,
     )
-    picked = experiment.pick_sites(settings.site_fdr) if positives is None else None
+    picked = experiment.pick_sites(settings.counts.site_fdr) if positives is None else None
     if picked and len(picked.table) < FEWEST_SITES:
         study = empty_study(experiment)
     else:
         if picked:
-            positives, settings = picked.source, replace(settings, columns=None)
+            positives, settings = (
+                picked.source,
+                replace(settings, peaks=replace(settings.peaks, columns=None)),
+            )
         study = _build(positives, settings, reference, rng, experiment=experiment)
     if picked:  # How their columns were read is no concern of the user's.
         study = replace(study, positive_ledger=replace(study.positive_ledger, readings=()))
@@ -113,44 +118,51 @@ def _build(
     scorable: int | None = None,
     experiment: Experiment | None = None,
 ) -> Study:
-    method, own = settings.control_method, settings.control is not None
-    peaks, other = peak_sources(positives, settings), peak_sources(settings.control, settings)
-    unique = bool(settings.nonredundant)
+    method, own = settings.controls.control_method, settings.controls.control is not None
+    peaks, other = (
+        peak_sources(positives, settings),
+        peak_sources(settings.controls.control, settings),
+    )
+    unique = bool(settings.controls.nonredundant)
     with task("Reading"):
         if experiment and not own and method in (None, "crosslinks"):
-            selection = Selection(peaks, reference, settings, experiment=experiment)
+            selection = Selection(peaks, reference, settings.peaks, experiment=experiment)
             return crosslink_study(selection, experiment, nonredundant=unique, rng=rng)
         if method == "crosslinks":
             raise UsageError("--control-method crosslinks needs --crosslinks, and no --control.")
         if peaks and other and method is None:
             return two_condition_study(
-                peaks, other[0], reference, settings, nonredundant=unique, rng=rng
+                peaks, other[0], reference, settings.peaks, nonredundant=unique, rng=rng
             )
         if peaks and not own and method in (None, "genomic", "neutral", "dicodon"):
             coding = method in ("neutral", "dicodon")
             study = genomic_study(
                 peaks,
                 reference,
-                settings,
+                settings.peaks,
                 coding=coding,
                 nonredundant=unique,
                 experiment=experiment,
                 rng=rng,
             )
             if method == "dicodon" and (windows := study.detail(PeakWindows)):
-                return windows.annotate(add_controls(windows.records, None, settings, rng=rng))
-            return neutral_contrast(study, settings, rng=rng) if coding else study
+                return windows.annotate(
+                    add_controls(windows.records, None, settings.controls, rng=rng)
+                )
+            return neutral_contrast(study, settings.controls, rng=rng) if coding else study
         if method == "genomic":
             raise UsageError("--control-method genomic needs peaks, and no --control.")
         if peaks:
-            windows = peak_windows(peaks, reference, settings, experiment)
+            windows = peak_windows(peaks, reference, settings.peaks, experiment)
             controls = _read_controls(settings, reference)
-            return windows.annotate(_from_records(windows.records, controls, settings, rng))
+            return windows.annotate(
+                _from_records(windows.records, controls, settings.controls, rng)
+            )
         bound, controls = _read_sides(positives, settings, reference)
         if scorable is not None and controls is not None and method is None:
             sides = (_long_enough(each, scorable) for each in (bound, controls))
             return given_study(*sides, rng=rng)
-        return _from_records(bound, controls, settings, rng)
+        return _from_records(bound, controls, settings.controls, rng)
 
 
 def add_controls(
@@ -185,14 +197,14 @@ def add_controls(
 def peak_sources(given: object, settings: StudySettings) -> list[Source]:
     """The files or frames, if they hold peaks."""
     sources = _sources(given)
-    peaks = [source for source in sources if kind_of(source, settings.columns) == "peaks"]
+    peaks = [source for source in sources if kind_of(source, settings.peaks.columns) == "peaks"]
     if not peaks:
         return []
     if len(peaks) < len(sources):
         raise UsageError("Peaks and sequences cannot be mixed. Pass controls with --control.")
-    if settings.genome is None:
+    if settings.reference.genome is None:
         raise UsageError(f"{peaks[0]} holds peaks. Pass the genome that they lie on as --genome.")
-    if settings.alphabet != "rna":
+    if settings.controls.alphabet != "rna":
         raise InputError(f"{peaks[0]}: peaks give RNA, where protein sequences are needed.")
     return peaks
 
@@ -203,7 +215,7 @@ def _sources(given: object) -> Sequence[Source]:
 
 
 def _from_records(
-    positives: Records, given: Records | None, settings: StudySettings, rng: Generator
+    positives: Records, given: Records | None, settings: ControlSettings, rng: Generator
 ) -> Study:
     if settings.coding_exons and settings.control_method is None and given is None:
         settings = replace(settings, control_method="neutral")
@@ -218,30 +230,30 @@ def _read_sides(
     given: object, settings: StudySettings, reference: Reference
 ) -> tuple[Records, Records | None]:
     """Positives that are not peaks, and the user's own controls if there are any."""
-    if settings.coding_exons:
-        exons = coding_exons(reference, settings, genetic_code=settings.genetic_code)
+    if settings.controls.coding_exons:
+        exons = coding_exons(reference, settings.controls)
         return exons, _read_controls(settings, reference)
     if len(files := _sources(given)) > 1:
         raise UsageError("Only peak files can be replicates. Pass controls with --control.")
-    given, alphabet = files[0] if files else given, ALPHABETS[settings.alphabet]
-    records, labels = load_labelled(given, alphabet, settings.columns, "the sequences")
+    given, alphabet = files[0] if files else given, ALPHABETS[settings.controls.alphabet]
+    records, labels = load_labelled(given, alphabet, settings.peaks.columns, "the sequences")
     sequences, ledger = records.sequences, records.ledger
     if labels is None or labels.all():
         return records, _read_controls(settings, reference)
     if not labels.any():
         raise InputError(f"{ledger.source}: no row is labelled as bound.")
-    if settings.control is not None:
+    if settings.controls.control is not None:
         raise UsageError("The table's label column gives controls already. Leave out --control.")
     return Records(sequences.take(labels), ledger), Records(sequences.take(~labels), ledger)
 
 
 def _read_controls(settings: StudySettings, reference: Reference) -> Records | None:
-    if (given := settings.control) is None:
+    if (given := settings.controls.control) is None:
         return None
     if peaks := peak_sources(given, settings):
-        return peak_windows(peaks, reference, settings).records
-    alphabet = ALPHABETS[settings.alphabet]
-    controls, labels = load_labelled(given, alphabet, settings.columns, "the controls")
+        return peak_windows(peaks, reference, settings.peaks).records
+    alphabet = ALPHABETS[settings.controls.alphabet]
+    controls, labels = load_labelled(given, alphabet, settings.peaks.columns, "the controls")
     # Where every row is bound, the table is a second condition, and the user means all of it.
     if labels is None or labels.all():
         return controls

@@ -28,7 +28,7 @@ WORD, LENGTH, CHROMOSOMES = "UGCAUG", 150, 8
 
 def explained(study, folds=2, **options):
     rng = np.random.default_rng(0)
-    settings = ContextsSettings(**{"context_epochs": 2, "relabel_rounds": 2, **options})
+    settings = ContextsSettings.of(**{"context_epochs": 2, "relabel_rounds": 2, **options})
 
     def fitter(training, rng):
         return Contexts.fit(training, settings, rng=rng, device="cpu")

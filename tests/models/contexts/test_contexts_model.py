@@ -19,7 +19,7 @@ WORD = "UGCAUG"
 
 def fit(study, seed=0, **options):
     rng = np.random.default_rng(seed)
-    return Contexts.fit(study, ContextsSettings(**options), rng=rng, device="cpu")
+    return Contexts.fit(study, ContextsSettings.of(**options), rng=rng, device="cpu")
 
 
 def accuracy(model, study):
@@ -147,7 +147,7 @@ def test_refusals_name_the_option(rng, monkeypatch):
     with pytest.raises(InputError, match="--target-gap"):
         fit(study, target_gap=30)
     with pytest.raises(UsageError, match="--target-size"):
-        ContextsSettings(target_size=1, target_gap=2)
+        ContextsSettings.of(target_size=1, target_gap=2)
     monkeypatch.setattr(model_module, "MOST_LISTED", 100)
     with pytest.raises(UsageError, match="--list-contexts"):
         fit(study, list_contexts="all")

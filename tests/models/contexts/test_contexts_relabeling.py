@@ -23,7 +23,7 @@ def sides(share=0.8):
 
 
 def learn(training, validation, **options):
-    settings = ContextsSettings(**{"context_epochs": 2, **options})
+    settings = ContextsSettings.of(**{"context_epochs": 2, **options})
     rng = np.random.default_rng(0)
     return Learner(training, validation, settings, rng=rng, device=torch.device("cpu")).run()
 

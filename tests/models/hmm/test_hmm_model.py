@@ -24,7 +24,7 @@ WORD = "UGCAUGAC"
 
 
 def fit(study, **options):
-    return Hmm.fit(study, HmmSettings(**options), rng=np.random.default_rng(1), device="cpu")
+    return Hmm.fit(study, HmmSettings.of(**options), rng=np.random.default_rng(1), device="cpu")
 
 
 def explain(study, **options):

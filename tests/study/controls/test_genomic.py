@@ -24,7 +24,7 @@ def world(tmp_path_factory):
 
 def study_of(world, rows, reference=None, *, make=genomic_study, seed=0, **options):
     reference, rng = reference or world.reference(), np.random.default_rng(seed)
-    return make([world.peaks(rows)], reference, PeakSettings(**options), rng=rng)
+    return make([world.peaks(rows)], reference, PeakSettings.of(**options), rng=rng)
 
 
 def peaks_in(transcripts, rng, each, *, exonic=False):
@@ -90,7 +90,7 @@ def test_every_free_place_is_equally_likely(world):
     first = world.transcripts[2]
     utr = first.positions[first.coding[1] :]
     source = world.peaks([("chr1", utr[0], utr[0] + 1, ".", 0, "-")])
-    selection = Selection([source], world.reference(), PeakSettings(window=11))
+    selection = Selection([source], world.reference(), PeakSettings.of(window=11))
     slots = (Slots(selection, rng=np.random.default_rng(seed)) for seed in range(200))
     windows = Windows.concatenate([each.candidates(np.array([0]), 1).windows for each in slots])
     ranks = np.sort([utr.index(start + 5) for start in selection.axis.loci(windows.chains).starts])

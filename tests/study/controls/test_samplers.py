@@ -111,7 +111,10 @@ def test_segment_swaps_follow_their_markov_chain(rng):
 def test_codon_samplers_keep_the_protein_and_split_codons(strings, phase, code):
     real, rng = framed(strings, phase), np.random.default_rng(0)
     swapped = swap_codons(real, code, rng=rng)
-    for twins in (swapped, neutralize(real, ControlSettings(genetic_code=code), rng=rng).sequences):
+    for twins in (
+        swapped,
+        neutralize(real, ControlSettings.of(genetic_code=code), rng=rng).sequences,
+    ):
         assert translate(twins, code) == translate(real, code)
         assert (has_stop(twins, code) == has_stop(real, code)).all()
         for string, twin in zip(strings, twins.strings(), strict=True):
@@ -166,7 +169,9 @@ def test_neutral_follows_its_chains_stationary_distribution(rng, monkeypatch):
             steps[i, i] += (1 - chance) / (2 * len(synonyms))
     stationary = dict(zip(states, np.linalg.matrix_power(steps, 1000)[0], strict=True))
     real = framed(states[:1] * DRAWS, 1)
-    assert_drawn_from(neutralize(real, ControlSettings(gc_strata=1), rng=rng).sequences, stationary)
+    assert_drawn_from(
+        neutralize(real, ControlSettings.of(gc_strata=1), rng=rng).sequences, stationary
+    )
 
 
 def test_codon_tables_are_counts_in_context():
@@ -179,7 +184,7 @@ def test_codon_tables_are_counts_in_context():
 
 def test_neutral_agrees_with_its_plain_twin(rng):
     real = random_exons(rng, 400)
-    fast = neutralize(real, ControlSettings(gc_strata=1), rng=rng)
+    fast = neutralize(real, ControlSettings.of(gc_strata=1), rng=rng)
     slow = framed(plain_neutralize(real.strings(), real.phases, neutral.SWEEPS))
     assert fast.identities[[0, -1]] == pytest.approx([1, identity(real, fast.sequences)])
     assert fast.identities[-1] == pytest.approx(identity(real, slow), abs=0.005)
@@ -193,7 +198,7 @@ def test_strata_stop_the_gc_leak_of_a_pooled_table(rng, count):
     real = random_exons(rng, count, spread=2)
     pooled, stratified = (
         gc_leak(real, neutralize(real, settings, rng=rng).sequences)
-        for settings in (ControlSettings(gc_strata=1), ControlSettings())
+        for settings in (ControlSettings.of(gc_strata=1), ControlSettings())
     )
     assert pooled > 0.7 and stratified == pytest.approx(0.5, abs=0.04)
 
@@ -209,7 +214,7 @@ def test_threads_change_nothing(rng):
 
 def test_real_exons_give_the_papers_figures(data, rng):
     real = read_fasta(data / "exons" / "internal_coding.fa.gz")
-    pooled = neutralize(real, ControlSettings(gc_strata=1), rng=rng).sequences
+    pooled = neutralize(real, ControlSettings.of(gc_strata=1), rng=rng).sequences
     assert 0.77 <= identity(real, pooled) <= 0.79
     for twins in (pooled, swap_segments(real, rng=rng)):
         assert dinucleotide_shares(twins) == pytest.approx(dinucleotide_shares(real), rel=0.025)

@@ -14,7 +14,7 @@ from ribolex.core.records import Records
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import with_headers
 from ribolex.motif_engine.discovery import discover_motifs
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 from ribolex.options.study import ControlSettings
 from ribolex.report.controls import controls_part, given_notes
 from ribolex.study.build import add_controls
@@ -33,7 +33,7 @@ def records(strings, headers=None):
 
 def study_by(method, positives, given, rng, **options):
     return add_controls(
-        positives, given, ControlSettings(control_method=method, **options), rng=rng
+        positives, given, ControlSettings.of(control_method=method, **options), rng=rng
     )
 
 

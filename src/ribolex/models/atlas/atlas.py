@@ -17,7 +17,7 @@ from ribolex.models.atlas.members import Members, prefixed, under
 from ribolex.models.atlas.model import MIN_LENGTH
 from ribolex.models.atlas.scanner import Scanner
 from ribolex.models.atlas.sites import WINDOW
-from ribolex.options.atlas import NO_ATLAS
+from ribolex.options.base import NO_ATLAS
 
 PACKAGED = Path(__file__).with_name("encode.safetensors")
 CONTROL = "other proteins' sites"

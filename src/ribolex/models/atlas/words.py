@@ -19,7 +19,7 @@ from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.motif_engine.found import FoundMotif
 from ribolex.motif_engine.other_proteins import OtherProteins, WordAtlas, word_rates
 from ribolex.motif_engine.sample import Sample
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 from ribolex.study.splits.folds import Split
 
 _OTHER_SITES = Control("given", "other proteins' sites", made_up=False)

@@ -35,7 +35,7 @@ from ribolex.models.explanations import (
 from ribolex.models.protocol import Fold, Model
 from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.options.models import BAG_SCORES
-from ribolex.options.motifs import MotifSettings
+from ribolex.options.results import MotifSettings
 from ribolex.study.splits.folds import make_split
 
 _ROWS_AT_ONCE = 100_000

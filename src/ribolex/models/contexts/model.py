@@ -140,7 +140,7 @@ def _read_settings(arrays: Mapping[str, Array]) -> ContextsSettings:
             name: dict(enumerate(choices))[arrays[name].item()]
             for name, choices in _CHOICES.items()
         }
-        return ContextsSettings(**options)  # type: ignore[arg-type]
+        return ContextsSettings.of(**options)
     except (UsageError, OverflowError) as error:
         raise ValueError(str(error)) from error
 

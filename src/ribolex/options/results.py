@@ -1,32 +1,29 @@
-"""Options of an RNA map."""
+"""Options of what is worked out and shown: motifs, RNA maps and reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ribolex.core.errors import UsageError
-from ribolex.io.frames import Frame
 from ribolex.io.text import PathLike
 from ribolex.options.base import Settings, option
 
+NARROWEST, WIDEST = 3, 15
+
 
 @dataclass(frozen=True, kw_only=True)
-class MapInputs(Settings):
-    """Inputs"""
+class MotifSettings(Settings):
+    """Motifs"""
 
-    peaks: Sequence[PathLike | Frame] | PathLike | Frame = option(
-        (), "peaks to map; several files are pooled"
-    )
-    crosslinks: Sequence[PathLike] | PathLike = option(
-        (), "cDNA counts to map: stranded BED, or bedGraph or bigWig for each strand"
-    )
-    genome: PathLike | None = option(None, "genome as FASTA or 2bit, for motifs and models")
-    annotation: PathLike | Sequence[PathLike] | None = option(
-        None, "genes as GTF or GFF3, which give a plain table's exons their neighbours"
-    )
-    columns: str | None = option(
-        None, "which column of EVENTS is which, as in chrom=NAME,start=2,change=NAME"
-    )
-    peak_columns: str | None = option(None, "which column of the peaks is which")
+    known: PathLike | None = option(None, "a motif library to name the motifs from")
+    min_width: int = option(NARROWEST, "least width of a motif", least=NARROWEST, most=WIDEST)
+    max_width: int = option(WIDEST, "greatest width of a motif", least=NARROWEST, most=WIDEST)
+    max_motifs: int = option(6, "most motifs to report", least=1, most=50)
+
+    def __post_init__(self) -> None:
+        if self.min_width > self.max_width:
+            raise UsageError(
+                f"--min-width ({self.min_width}) must not exceed --max-width ({self.max_width})."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +46,16 @@ class MapSettings(Settings):
     )
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if len(self.samples) not in (0, 2):
             raise UsageError("--samples takes two names of one word each: sample 1, then sample 2.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportSettings(Settings):
+    """Report"""
+
+    name: str | None = option(None, "what to call the protein or study (default: its file's name)")
+    figure_formats: Sequence[str] = option(
+        ("svg",), "formats of the files in figures/", choices=("svg", "pdf", "png")
+    )
+    no_report: bool = option(False, "write only the tables: no page, figures or RNA structure")
