@@ -103,11 +103,11 @@ class Scorer:
     @cached_property
     def _folded(self) -> Floats | None:
         """NN-embed's embedding and dense layer as one table, with a part for each slot."""
-        table, units = self.weights["table"], self.design.units
-        dense = self.weights["body.1.weight"].T.reshape(-1, table.shape[1], units)
-        if len(dense) * len(table) * units > _MOST_FOLDED_WEIGHTS:
+        table, dense = self.weights["table"], self.weights["body.1.weight"]
+        slots = np.hsplit(dense, dense.shape[1] // table.shape[1])
+        if len(slots) * len(table) * len(dense) > _MOST_FOLDED_WEIGHTS:
             return None
-        return np.reshape(table @ dense, (-1, units))
+        return np.vstack([dot_products(table, slot) for slot in slots])
 
     def _sums(self, tokens: Ints) -> Floats:
         """The dense layer's weighted sums, for context × slot tokens."""
