@@ -15,12 +15,12 @@ from motifs import KNOWN
 from ribolex.core.alphabet import IUPAC
 from ribolex.core.sequences import Sequences
 from ribolex.genome.reference import Reference, open_reference
-from ribolex.io.text import Source
-from ribolex.motif_engine.findings import find_motifs
+from ribolex.io.source import Source
+from ribolex.motif_engine.study_motifs import find_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.study.controls.genomic import genomic_study
-from ribolex.study.splits.groups import group
+from ribolex.study.splits.folds import group
 
 # These files have no summits, so `summit` is `midpoint`.
 ANCHORS, SPACES = ("midpoint", "5prime"), ("genomic", "spliced")

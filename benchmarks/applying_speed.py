@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from harness import RIBOLEX, Cost, data_folder, print_machine, print_table, run
 
-from ribolex.genome.genes import gene_sequences
+from ribolex.genome.gene_sequences import gene_sequences
 from ribolex.genome.reference import open_reference
 from ribolex.options.study import ReferenceSettings
 

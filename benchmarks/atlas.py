@@ -16,7 +16,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.axis import chromosome_key
 from ribolex.core.metrics import auroc
 from ribolex.core.sequences import Sequences
-from ribolex.genome.genes import gene_sequences
+from ribolex.genome.gene_sequences import gene_sequences
 from ribolex.genome.reference import open_reference
 from ribolex.options.study import ReferenceSettings
 from ribolex.study.controls.shuffle import shuffle

@@ -18,7 +18,7 @@ from motifs import KNOWN
 import ribolex
 from ribolex.core.alphabet import IUPAC
 from ribolex.core.metrics import aupr, auroc
-from ribolex.core.records import Records
+from ribolex.core.sequences import Records
 from ribolex.core.study import Control, Study
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.fasta import read_fasta
@@ -32,7 +32,7 @@ from ribolex.models.explanations import (
     RELABELED,
 )
 from ribolex.options.models import ARCHITECTURES, ContextsSettings
-from ribolex.study.splits.groups import group
+from ribolex.study.splits.folds import group
 
 SITES = {"QKI_K562": "ACUAA[CU]", "PUM2": "UGUA.AUA"}
 STATISTICS = ("Minimum", "Maximum", "Median", "Mean", "Std. dev.")

@@ -12,8 +12,7 @@ from numpy.random import Generator
 from ribolex.core.arrays import Ints
 from ribolex.core.kmers import kmer_text
 from ribolex.core.metrics import auroc
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.core.study import Study
 from ribolex.core.threads import limit_threads
 from ribolex.io.fasta import read_fasta
@@ -21,11 +20,10 @@ from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.options.study import ControlSettings
 from ribolex.study.build import add_controls
+from ribolex.study.controls.codons import neutral_contrast
 from ribolex.study.controls.given import GIVEN
-from ribolex.study.controls.neutral import neutral_contrast
 from ribolex.study.controls.twins import dinucleotide_shares, identity
-from ribolex.study.splits.folds import make_split
-from ribolex.study.splits.groups import group
+from ribolex.study.splits.folds import group, make_split
 from ribolex.study.splits.redundancy import linked_pairs, remove_redundant
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

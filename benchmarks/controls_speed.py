@@ -9,14 +9,13 @@ from pathlib import Path
 import numpy as np
 from harness import call, data_folder, print_machine, print_table
 
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.core.study import Study
 from ribolex.core.threads import limit_threads
 from ribolex.io.fasta import read_fasta
 from ribolex.options.study import ControlSettings
 from ribolex.study.build import add_controls
-from ribolex.study.controls.neutral import SWEEPS, neutralize
+from ribolex.study.controls.codons import SWEEPS, neutralize
 from ribolex.study.splits.folds import make_split
 from ribolex.study.splits.redundancy import linked_pairs
 

@@ -10,9 +10,9 @@ import numpy as np
 from harness import data_folder, print_table
 
 import ribolex
-from ribolex.core.counts import Counts
+from ribolex.core.cdna_counts import Counts
 from ribolex.core.intervals import Intervals
-from ribolex.genome.calling import above_input, above_surroundings
+from ribolex.genome.site_calling import above_input, above_surroundings
 from ribolex.io.crosslinks import read_crosslinks
 
 FDR, RUNS, SEEDS = 0.05, 10, 3

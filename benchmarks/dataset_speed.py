@@ -15,8 +15,8 @@ from dataset_scale import simulate
 from harness import RIBOLEX, Cost, call, data_folder, print_machine, print_table, run
 
 from ribolex.genome.transcripts import assemble
-from ribolex.io.annotation import read_annotation
-from ribolex.io.text import Source
+from ribolex.io.gtf import read_annotation
+from ribolex.io.source import Source
 
 PIPELINE = Path(__file__).with_name("bedtools_dataset.sh")
 

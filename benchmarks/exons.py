@@ -25,21 +25,19 @@ from ribolex.core.arrays import offsets_of, owners, sum_pieces
 from ribolex.core.kmers import kmer_codes, kmer_letters, kmer_text
 from ribolex.core.metrics import Ranking, auroc
 from ribolex.core.motif import Pwm
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.io.fasta import read_fasta
 from ribolex.io.motifs import read_motifs
 from ribolex.models.protocol import Fold
 from ribolex.models.scaffolds.model import Scaffolds, pair_gc
-from ribolex.motif_engine.aggregate import aggregate_test
+from ribolex.motif_engine.compare import aggregate_test
 from ribolex.options.models import ScaffoldsSettings
 from ribolex.options.study import ControlSettings
-from ribolex.plot.charts import line_chart
+from ribolex.plot.figure import line_chart
 from ribolex.report.models import model_part
 from ribolex.study.build import add_controls
-from ribolex.study.controls.neutral import neutralize
-from ribolex.study.splits.folds import holdout
-from ribolex.study.splits.groups import group
+from ribolex.study.controls.codons import neutralize
+from ribolex.study.splits.folds import group, holdout
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from plain_scaffolds import planted_gap, spacing_study

@@ -13,10 +13,9 @@ from ribolex.core.arrays import offsets_of
 from ribolex.core.sequences import Sequences
 from ribolex.models.layers import FILTER_WIDTH, LETTER_VECTORS, POOL
 from ribolex.models.locator import scanner as tables
+from ribolex.models.locator.distillation import subwords
 from ribolex.models.locator.forward import TrainedNetwork
-from ribolex.models.locator.frames import word_codes
-from ribolex.models.locator.lesson import subwords
-from ribolex.models.locator.plan import DILATIONS, WORD, cell_count
+from ribolex.models.locator.frames import DILATIONS, WORD, cell_count, word_codes
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 import keras

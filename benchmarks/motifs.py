@@ -15,17 +15,16 @@ from ribolex.api.discover import discover, motifs
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
 from ribolex.core.metrics import auroc
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.core.study import Control, Study
 from ribolex.io.fasta import format_fasta, read_fasta
 from ribolex.io.motifs import read_motifs
 from ribolex.motif_engine.context import REACH
-from ribolex.motif_engine.findings import FoundMotifs, find_motifs
-from ribolex.motif_engine.found import FoundMotif
+from ribolex.motif_engine.motif_statistics import FoundMotif
+from ribolex.motif_engine.study_motifs import FoundMotifs, find_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.report.motifs import describe_motif, describe_pair
-from ribolex.study.splits.groups import group
+from ribolex.study.splits.folds import group
 
 HOMER_WIDTHS = (5, 6, 7, 8, 10, 12)
 KNOWN = {

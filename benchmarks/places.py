@@ -3,11 +3,11 @@
 import numpy as np
 from harness import data_folder, print_table
 
-from ribolex.genome.chance import Compartments, scatter
 from ribolex.genome.location import find_piles
+from ribolex.genome.peak_selection import Selection
+from ribolex.genome.random_places import Compartments, scatter
 from ribolex.genome.reference import open_reference
-from ribolex.genome.selection import Selection
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings
 
 SETS_PER_EXPERIMENT = 3

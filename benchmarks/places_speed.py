@@ -7,10 +7,10 @@ from unittest.mock import patch
 from harness import RIBOLEX, call, data_folder, print_machine, print_table, run
 
 import ribolex
-from ribolex.genome.chance import Compartments
 from ribolex.genome.landmarks import find_landmarks
+from ribolex.genome.random_places import Compartments
 from ribolex.genome.windows import PeakWindows
-from ribolex.inference.places import find_places
+from ribolex.inference.targets import find_places
 from ribolex.report.files import figure_files, result_files
 from ribolex.report.part import Part, figures_in
 from ribolex.report.places import places_part

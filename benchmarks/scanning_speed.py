@@ -16,7 +16,7 @@ from scanning import qki
 from ribolex.api.inputs import open_model
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import limit_threads
-from ribolex.genome.genes import gene_sequences
+from ribolex.genome.gene_sequences import gene_sequences
 from ribolex.genome.reference import open_reference
 from ribolex.motif_engine.compare import compare_motifs
 from ribolex.motif_engine.scan import MotifScanner

@@ -10,7 +10,7 @@ import polars as pl
 from harness import data_folder, print_table
 
 import ribolex
-from ribolex.genome.genes import gene_sequences
+from ribolex.genome.gene_sequences import gene_sequences
 from ribolex.genome.reference import open_reference
 from ribolex.options.study import ReferenceSettings
 

@@ -32,9 +32,9 @@ from collections.abc import Sequence
 from typing import Any, TypedDict, Unpack
 import polars as pl
 from ribolex.api.commands import ModelInput, Models, MotifInput, Positives, VariantInput
-from ribolex.io.frames import Frame
+from ribolex.io.source import Frame
 from ribolex.io.output import Destination
-from ribolex.io.text import PathLike
+from ribolex.io.source import PathLike
 from ribolex.options.study import SequenceInput
 """
 

@@ -10,7 +10,7 @@ import pytest
 
 from ribolex.genome.reference import open_reference
 from ribolex.genome.windows import peak_windows
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings
 
 

@@ -1,4 +1,4 @@
-"""The exon paper's sampler in plain Python: the slow twin of `ribolex.study.controls.neutral`."""
+"""The exon paper's sampler in plain Python: the slow twin of `ribolex.study.controls.codons`."""
 
 import random
 from collections import Counter, defaultdict

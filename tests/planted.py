@@ -1,7 +1,6 @@
 """Random sequences with known words in them."""
 
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.core.study import Control, Study
 
 GIVEN = Control("given", "the given controls", made_up=False)

@@ -13,9 +13,8 @@ lazy from ribolex.api.batch import batch
 lazy from ribolex.api.cache import cache
 lazy from ribolex.api.compare import compare
 lazy from ribolex.api.discover import dataset, demo, discover, motifs
-lazy from ribolex.api.evaluate import evaluate
 lazy from ribolex.api.inspect import Inspection, inspect
-lazy from ribolex.api.predict import predict
+lazy from ribolex.api.predict import evaluate, predict
 lazy from ribolex.api.predictor import Predictor, load_model
 lazy from ribolex.api.results import Discovery, Motif, Result
 lazy from ribolex.api.rnamap import MapResult, rnamap

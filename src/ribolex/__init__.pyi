@@ -23,9 +23,8 @@ from ribolex.core.errors import RibolexError as RibolexError
 from ribolex.core.errors import UsageError as UsageError
 from ribolex.core.sequences import Sequences as Sequences
 from ribolex.inference.predictor import Recipe as Recipe
-from ribolex.io.frames import Frame
 from ribolex.io.output import Destination
-from ribolex.io.text import PathLike
+from ribolex.io.source import Frame, PathLike
 from ribolex.options.study import SequenceInput
 from ribolex.plot.figure import Figure as Figure
 

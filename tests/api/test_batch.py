@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 from planted import plant, random_strings, write_fasta
 
 import ribolex
-from ribolex.api.executors import run_jobs
+from ribolex.api.batch import run_jobs
 
 WORDS = {"fox": "UGCAUGU", "fox 2": "UGCAUGU", "qki": "UACUAAC"}
 QUICK = {"model": "scaffolds", "folds": 2}

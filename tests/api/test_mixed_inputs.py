@@ -14,7 +14,7 @@ from planted import random_strings, write_fasta
 
 import ribolex
 from ribolex.io.kinds import kind_of
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings
 
 FORMS = {
@@ -160,7 +160,7 @@ def test_a_large_value_of_the_wrong_kind_is_quoted_in_brief():
 
 
 def test_an_endless_pipe_is_refused(cli, inputs, monkeypatch):
-    monkeypatch.setattr("ribolex.io.text.MAX_TEXT_BYTES", 1 << 20)
+    monkeypatch.setattr("ribolex.io.source.MAX_TEXT_BYTES", 1 << 20)
     status, _, error = cli("predict", ".", "/dev/zero")
     assert status == 1 and "for a pipe" in error
 

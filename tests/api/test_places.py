@@ -11,9 +11,9 @@ import ribolex
 from ribolex.core.errors import InputError
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.location import Location, find_piles
+from ribolex.genome.peak_selection import Selection
 from ribolex.genome.reference import open_reference
-from ribolex.genome.selection import Selection
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.report.places import describe_location
 

@@ -90,7 +90,7 @@ def test_batches_and_single_bytes_leave_a_map_as_it_is(rng, write, monkeypatch):
         return np.hstack([np.nan_to_num(values), ~np.isnan(values)])
 
     monkeypatch.setattr("ribolex.inference.rnamap._EVENTS_AT_ONCE", 7)
-    monkeypatch.setattr("ribolex.inference.map_bands._terms", plain_terms)
+    monkeypatch.setattr("ribolex.inference.rnamap._terms", plain_terms)
     parts = ribolex.rnamap(made.table(), peaks=peaks, **QUICK)
     assert_frame_equal(parts.map, whole.map)
     assert_frame_equal(parts.events, whole.events)

@@ -11,7 +11,7 @@ import ribolex
 from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
-from ribolex.genome import genes
+from ribolex.genome import gene_sequences
 from ribolex.io.motifs import format_meme
 
 WORD = "TACTAACGG"
@@ -53,7 +53,7 @@ def test_batches_of_genes_change_nothing(tmp_path, rng, monkeypatch, model):
     reference = write_reference(tmp_path, {"1": random_dna(rng, 5000)}, spans)
     whole = places(ribolex.scan(model, control_rate=100, **reference))
     assert len(whole) > 50 and whole == sorted(set(whole))
-    monkeypatch.setattr(genes, "BATCH_LETTERS", 300)
+    monkeypatch.setattr(gene_sequences, "BATCH_LETTERS", 300)
     assert places(ribolex.scan(model, control_rate=100, **reference)) == whole
 
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from ribolex.api.executors import affordable_workers
-from ribolex.core import limits
+from ribolex.api.batch import affordable_workers
+from ribolex.core import threads
 from ribolex.core.threads import thread_count
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
@@ -36,12 +36,12 @@ def test_the_tightest_limit_holds(
     for name, content in {"own": memberships, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(str(content))
-    monkeypatch.setattr(limits, "_MEMBERSHIPS", tmp_path / "own")
-    monkeypatch.setattr(limits, "_GROUPS", tmp_path)
+    monkeypatch.setattr(threads, "_MEMBERSHIPS", tmp_path / "own")
+    monkeypatch.setattr(threads, "_GROUPS", tmp_path)
     monkeypatch.setattr(os, "environ", {f"SLURM_{name}": each for name, each in variables.items()})
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
     monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 512, "SC_PAGE_SIZE": GB}.get)
-    limits.usable_cores.cache_clear()
-    request.addfinalizer(limits.usable_cores.cache_clear)
-    assert (thread_count(), limits.usable_memory()) == (cores, gigabytes * GB)
+    threads.usable_cores.cache_clear()
+    request.addfinalizer(threads.usable_cores.cache_clear)
+    assert (thread_count(), threads.usable_memory()) == (cores, gigabytes * GB)
     assert affordable_workers(cores) == max(min(cores, gigabytes // 3), 1)

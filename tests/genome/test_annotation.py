@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from ribolex.core.axis import lay
 from ribolex.core.errors import InputError
 from ribolex.core.loci import Region
-from ribolex.genome.exons import coding_exons
+from ribolex.genome.gene_sequences import coding_exons
 from ribolex.genome.reference import open_reference
-from ribolex.io import annotation
+from ribolex.io import gtf
 from ribolex.options.study import REGION_CHOICES, ControlSettings, ReferenceSettings
 
 BETWEEN_GENES = (
@@ -262,7 +262,7 @@ def test_the_world_has_every_region_and_each_can_be_asked_for(expected):
 
 @pytest.mark.parametrize("form", ["GENCODE", "several parents"])
 def test_blocks_of_the_file_may_end_anywhere(world, expected, form, monkeypatch):
-    monkeypatch.setattr("ribolex.io.text.BLOCK_BYTES", 1500)
+    monkeypatch.setattr("ribolex.io.source.BLOCK_BYTES", 1500)
     reference = world.reference(annotation=world.write("form.txt", FORMS[form](world.transcripts)))
     assert fast_regions(world, reference) == expected
 
@@ -345,7 +345,7 @@ def test_faults_name_the_line_and_the_cause(tmp_path, content, message):
 
 
 def test_limits_refuse(tmp_path, monkeypatch):
-    monkeypatch.setattr(annotation, "MAX_LINES", 2)
+    monkeypatch.setattr(gtf, "MAX_LINES", 2)
     with pytest.raises(InputError, match="limit of 2 lines"):
         load(tmp_path, ROW * 3)
     with pytest.raises(InputError, match="a line is over the limit of 16 MB"):

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ribolex.core.counts import Counts
+from ribolex.core.cdna_counts import Counts
 from ribolex.core.intervals import Intervals, spaced
-from ribolex.genome import pileups
-from ribolex.genome.calling import Dispersion, above_input, above_surroundings
+from ribolex.genome import site_calling
 from ribolex.genome.regions import RegionMap
+from ribolex.genome.site_calling import Dispersion, above_input, above_surroundings
 
 LENGTH, GENE, ORIGIN = 300_000, 3000, 10**6
 
@@ -81,9 +81,9 @@ def test_an_exon_is_measured_against_exons(rng):
 
 
 def test_pileups_are_plain_sums_however_the_genome_is_cut(rng, monkeypatch):
-    monkeypatch.setattr(pileups, "_BLOCK_CROSSLINKS", 50)
+    monkeypatch.setattr(site_calling, "_BLOCK_CROSSLINKS", 50)
     first, second = rng.poisson(0.05, (2, 20_000))
-    blocks = pileups.pileups([counts_of(first), counts_of(second)], None)
+    blocks = site_calling.pileups([counts_of(first), counts_of(second)], None)
     found = Counts.added([Counts(block.starts - ORIGIN + 10, block.cdnas) for block in blocks])
     sums = {at: (first + second)[max(at, 0) : at + 20].sum() for at in range(-10, 20_000, 10)}
     assert list(zip(found.places - 10, found.cdnas, strict=True)) == [

@@ -8,12 +8,12 @@ from genomes import World, gtf_rows, make_world, positions_of, program
 
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.loci import Region
-from ribolex.genome import genes
-from ribolex.genome.exons import coding_exons
+from ribolex.genome import gene_sequences
+from ribolex.genome.gene_sequences import coding_exons
 from ribolex.genome.reference import open_reference
 from ribolex.genome.simulate import MOTIF, simulate
 from ribolex.genome.windows import peak_windows
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.study import ControlSettings, PeakSettings, ReferenceSettings
 
 ANY_LENGTH = ControlSettings.of(min_exon_length=10, max_exon_length=10_000)
@@ -65,7 +65,7 @@ def test_the_wrong_genome_stops_the_run(world):
     other = world.reference(genome=world.write("other.fa", [">I", "ACGT"]))
     for read in (
         lambda: coding_exons(other, ANY_LENGTH),
-        lambda: list(genes.gene_sequences(other)),
+        lambda: list(gene_sequences.gene_sequences(other)),
     ):
         with pytest.raises(InputError, match="The annotation has chr1, chr2; the genome has I"):
             read()
@@ -73,8 +73,8 @@ def test_the_wrong_genome_stops_the_run(world):
 
 @pytest.mark.parametrize("space", ["genomic", "spliced"])
 def test_gene_sequences(world, space, monkeypatch):
-    monkeypatch.setattr(genes, "BATCH_LETTERS", 2000)
-    batches = list(genes.gene_sequences(world.reference(space=space)))
+    monkeypatch.setattr(gene_sequences, "BATCH_LETTERS", 2000)
+    batches = list(gene_sequences.gene_sequences(world.reference(space=space)))
     found = [
         (batch.genes[i], positions_of(batch.loci, i), letters)
         for batch in batches

@@ -3,11 +3,11 @@ import pytest
 from genomes import Transcript, World, getfasta, gtf_rows, make_world, positions_of, wrap
 
 from ribolex.core.errors import InputError, UsageError
-from ribolex.genome import selection
+from ribolex.genome import peak_selection
 from ribolex.genome.reference import open_reference
 from ribolex.genome.windows import peak_windows
 from ribolex.io import genome
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.report.peaks import peaks_part
 
@@ -247,7 +247,7 @@ def test_an_annotation_of_other_chromosomes_stops_the_run(world):
 
 
 def test_too_many_letters_are_refused(world, monkeypatch):
-    monkeypatch.setattr(selection, "MAX_LETTERS", 200)
+    monkeypatch.setattr(peak_selection, "MAX_LETTERS", 200)
     with pytest.raises(InputError, match="2 windows of 101 nt are over the limit"):
         world.records([peak(500), peak(700)])
 

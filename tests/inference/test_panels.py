@@ -7,7 +7,7 @@ import pytest
 from planted import random_strings
 
 from ribolex.core.sequences import Sequences
-from ribolex.inference.atlas.experiments import experiment_model
+from ribolex.inference.atlas_experiments import experiment_model
 from ribolex.inference.panels import AtlasPanel, WordPanel
 from ribolex.models.atlas.atlas import RATES, open_atlas
 

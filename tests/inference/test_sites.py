@@ -8,7 +8,7 @@ from planted import study_of
 
 from ribolex.core.metrics import auroc
 from ribolex.core.sequences import Sequences
-from ribolex.inference.accuracy import measure
+from ribolex.inference.crossfit import measure
 from ribolex.inference.sites import PEAK_RADIUS, Calibration, Rescaling, find_peaks, peaks_above
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ribolex.core.sequences import Sequences
-from ribolex.inference.words import count_words
+from ribolex.inference.word_enrichment import count_words
 
 
 def strings(rng, count, length=61):

@@ -15,7 +15,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.axis import Axis, lay
 from ribolex.genome.reference import open_reference
 from ribolex.io import cache, genome_index
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.study import ReferenceSettings
 
 LETTERS = "".join(np.random.default_rng(3).choice(list("ACGTN"), 150_001))
@@ -134,8 +134,8 @@ def test_results_do_not_depend_on_the_cache(tmp_path, folder, monkeypatch, rng):
 
     first = files()
     with monkeypatch.context() as patch:
-        patch.setattr("ribolex.genome.annotation.read_annotation", None)
-        patch.setattr("ribolex.genome.annotation.map_regions", None)
+        patch.setattr("ribolex.genome.gene_models.read_annotation", None)
+        patch.setattr("ribolex.genome.gene_models.map_regions", None)
         assert files() == first
     for path in folder.iterdir():
         path.write_bytes(path.read_bytes()[5:])

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from ribolex.core.axis import Axis
-from ribolex.core.counts import Counts
+from ribolex.core.cdna_counts import Counts
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
-from ribolex.io import crosslinks, text
+from ribolex.io import crosslinks
+from ribolex.io import source as text
 from ribolex.io.crosslinks import read_crosslinks
 
 

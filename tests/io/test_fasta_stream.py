@@ -6,7 +6,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import format_fasta, read_fasta, stream_fasta
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 
 RECORD = st.tuples(
     st.sampled_from(["", " a", "b gene=G", "chr1:100-130(-)"]),

@@ -10,7 +10,7 @@ from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.errors import InputError
 from ribolex.core.motif import Pwm
 from ribolex.io.motifs import format_meme, parse_motifs, read_motifs
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 
 COUNTS = np.array([[8, 1, 1, 0], [0, 0, 10, 0], [2, 2, 1, 5]])
 ROWS = "0.8 0.1 0.1 0\n0 0 1 0\n0.2 0.2 0.1 0.5\n"

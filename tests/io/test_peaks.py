@@ -10,7 +10,7 @@ from ribolex.core.errors import InputError
 from ribolex.io import rows as row_reader
 from ribolex.io.kinds import kind_of
 from ribolex.io.peaks import read_peaks
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 
 ROWS = [
     ("chr1", 100000, 100040, "a", 7, "+"),
@@ -105,7 +105,7 @@ def test_compression_and_latin_1(read):
 
 
 def test_lines_count_through_comments_and_blocks(read, monkeypatch):
-    monkeypatch.setattr("ribolex.io.text.BLOCK_BYTES", 16)
+    monkeypatch.setattr("ribolex.io.source.BLOCK_BYTES", 16)
     assert read("# note\r\n\r\n" + FORMS["crlf"]).lines.tolist() == [3, 4, 5]
 
 

@@ -19,7 +19,7 @@ from ribolex.io.kinds import kind_of
 from ribolex.io.motifs import read_motifs
 from ribolex.io.peaks import read_peaks
 from ribolex.io.sequence_table import read_labels, read_sequence_table
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 
 LOCI = ["chr1:1200-1240(+)", "chr2:3000-3040(-)"]
 """In each file below, the second is the stronger."""

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ribolex.core.errors import InputError
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.io.vcf import read_variants
 
 VCF = f"""##fileformat=VCFv4.3

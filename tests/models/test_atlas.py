@@ -9,10 +9,10 @@ from planted import random_strings
 from ribolex.core.alphabet import RNA
 from ribolex.core.sequences import Sequences
 from ribolex.models.atlas.atlas import PACKAGED, open_atlas
-from ribolex.models.atlas.model import windows_at
+from ribolex.models.atlas.members import Sketch
 from ribolex.models.atlas.network import SPAN, Network
+from ribolex.models.atlas.scanner import windows_at
 from ribolex.models.atlas.sites import NEAR, WINDOW, TrainingSites
-from ribolex.models.atlas.sketch import Sketch
 from ribolex.models.atlas.training import Learner
 
 

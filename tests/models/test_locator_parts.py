@@ -9,13 +9,10 @@ from hypothesis import strategies as st
 from ribolex.core.alphabet import RNA
 from ribolex.core.kmers import kmer_codes
 from ribolex.core.sequences import Sequences
-from ribolex.models.locator.distillation import fit_contexts, fit_sites
+from ribolex.models.locator.distillation import Lesson, fit_contexts, fit_sites, refine
 from ribolex.models.locator.forward import TrainedNetwork
-from ribolex.models.locator.frames import Pieces, Sample, word_codes
-from ribolex.models.locator.lesson import Lesson
+from ribolex.models.locator.frames import WORD, Pieces, Sample, weight_shapes, word_codes
 from ribolex.models.locator.network import Network
-from ribolex.models.locator.plan import WORD, weight_shapes
-from ribolex.models.locator.refinement import refine
 from ribolex.models.locator.scanner import MOST_RADIUS, Scanner
 from ribolex.models.training import Schedule, draw_by_class, train
 

@@ -7,9 +7,8 @@ import pytest
 from planted import planted_study, random_strings, study_of
 
 from ribolex.core.metrics import auroc
-from ribolex.models.atlas.members import Members
+from ribolex.models.atlas.members import Members, Sketch
 from ribolex.models.atlas.network import Outputs
-from ribolex.models.atlas.sketch import Sketch
 from ribolex.models.locator.frames import Sample, word_codes
 from ribolex.models.locator.model import Locator
 from ribolex.models.locator.transfer import Transfer

@@ -5,8 +5,7 @@ from scipy.stats import false_discovery_control
 from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.errors import InputError
 from ribolex.core.motif import Pwm
-from ribolex.motif_engine.aggregate import aggregate_test
-from ribolex.motif_engine.compare import compare_motifs
+from ribolex.motif_engine.compare import aggregate_test, compare_motifs
 
 
 def random_motifs(rng, widths, alphabet=RNA):

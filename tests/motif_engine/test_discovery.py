@@ -16,13 +16,12 @@ from ribolex.core.arrays import texts
 from ribolex.core.loci import Region
 from ribolex.core.threads import limit_threads
 from ribolex.motif_engine.discovery import discover_motifs
-from ribolex.motif_engine.findings import find_motifs
 from ribolex.motif_engine.flags import Flag
+from ribolex.motif_engine.study_motifs import find_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.report.motifs import describe_motif, describe_pair, motif_part
 from ribolex.report.part import figures_in
-from ribolex.study.splits.folds import Split
-from ribolex.study.splits.groups import group
+from ribolex.study.splits.folds import Split, group
 
 
 def split_of(study):

@@ -9,8 +9,8 @@ from planted import plant, random_strings, study_of
 from ribolex.core.alphabet import RNA
 from ribolex.models.atlas.sites import TrainingSites
 from ribolex.models.atlas.words import learn_words, motifs_of, word_atlas
-from ribolex.motif_engine.findings import find_motifs
 from ribolex.motif_engine.flags import Flag
+from ribolex.motif_engine.study_motifs import find_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.report.motifs import motif_part
 

@@ -10,8 +10,15 @@ from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.errors import UsageError
 from ribolex.core.kmers import letters_around
 from ribolex.core.sequences import Sequences
-from ribolex.motif_engine.composition import letter_counts, overlap_weights, shares_of
-from ribolex.motif_engine.sample import NO_SITE, Sample, enrichment_z, level_lengths
+from ribolex.motif_engine.sample import (
+    NO_SITE,
+    Sample,
+    enrichment_z,
+    letter_counts,
+    level_lengths,
+    overlap_weights,
+    shares_of,
+)
 from ribolex.options.results import MotifSettings
 
 STRINGS = st.lists(st.text("ACGTX", max_size=30), min_size=2, max_size=8)

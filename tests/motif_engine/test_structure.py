@@ -13,8 +13,14 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
 from ribolex.motif_engine.evidence import Evidence
-from ribolex.motif_engine.folding import LONGEST_LOOP, fold_windows, local_pairing
-from ribolex.motif_engine.structure import FLANK, Shape, structure_of
+from ribolex.motif_engine.structure import (
+    FLANK,
+    LONGEST_LOOP,
+    Shape,
+    fold_windows,
+    local_pairing,
+    structure_of,
+)
 
 WORD = "GCAUG"
 START = 20

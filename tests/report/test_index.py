@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from ribolex.io.motifs import parse_motifs
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.models.explanations import PAPER_STAGES
 from ribolex.report import index
 from ribolex.report.index import Entry, index_page

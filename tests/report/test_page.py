@@ -12,7 +12,7 @@ import pytest
 from planted import plant, random_strings
 
 import ribolex
-from ribolex.plot.charts import bar_chart, heat_map
+from ribolex.plot.figure import bar_chart, heat_map
 from ribolex.plot.logos import logo
 from ribolex.report.glossary import Glossary
 from ribolex.report.pages import report_page

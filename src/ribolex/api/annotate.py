@@ -10,12 +10,11 @@ from ribolex.api.studies import provenance_of, start_checksums
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log
-from ribolex.core.records import Ledger, Records
-from ribolex.core.sequences import Sequences
-from ribolex.genome.genes import gene_sequences
+from ribolex.core.sequences import Ledger, Records, Sequences
+from ribolex.genome.gene_sequences import gene_sequences
 from ribolex.genome.reference import open_reference
-from ribolex.inference.annotation import annotate_sequences
-from ribolex.io.text import Source
+from ribolex.inference.binders import annotate_sequences
+from ribolex.io.source import Source
 from ribolex.report.annotation import annotation_page
 from ribolex.study.reading import join_within, sequence_batches
 

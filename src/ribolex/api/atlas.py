@@ -12,18 +12,24 @@ from ribolex.core.errors import InputError, RibolexError, UsageError
 from ribolex.core.progress import log, track
 from ribolex.genome.reference import Reference, open_reference, some_names
 from ribolex.genome.windows import peak_windows
-from ribolex.inference.atlas.building import (
+from ribolex.inference.atlas_building import (
     check_experiment_count,
     check_trained_on,
     complete_atlas,
     train_members,
 )
 from ribolex.inference.panels import AtlasPanel
-from ribolex.io.frames import as_source
-from ribolex.io.manifest import Row, cell_paths, read_manifest
+from ribolex.io.manifest import (
+    FEWER_SITES,
+    MOST_SITES,
+    Row,
+    cell_paths,
+    is_site_table,
+    read_manifest,
+    read_site_table,
+)
 from ribolex.io.output import optional_output
-from ribolex.io.site_table import FEWER_SITES, MOST_SITES, is_site_table, read_site_table
-from ribolex.io.text import Source
+from ribolex.io.source import Source, as_source
 from ribolex.io.tsv import format_tsv
 from ribolex.models.atlas.atlas import Atlas, open_atlas
 from ribolex.models.atlas.sites import WINDOW, TrainingSites

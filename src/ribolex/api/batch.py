@@ -1,26 +1,33 @@
-"""`batch`: `discover` for every row of a manifest."""
+"""`batch`: `discover` for every row of a manifest, in other processes or on a Dask cluster."""
 
 import json
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor, as_completed
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
 import polars as pl
+from loky import ProcessPoolExecutor
+lazy from distributed import Client
 
 from ribolex.api.commands import Batch, Discover
 from ribolex.api.discover import run_discovery
-from ribolex.api.executors import affordable_workers, run_jobs
 from ribolex.api.running import command
 from ribolex.api.studies import provenance_of
 from ribolex.core.errors import BatchError, InputError, RibolexError, UsageError
 from ribolex.core.progress import log, task
-from ribolex.core.threads import limit_threads, thread_count
+from ribolex.core.threads import limit_threads, thread_count, usable_memory
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.io.folder import ResultFolder
-from ribolex.io.frames import as_source
 from ribolex.io.manifest import Row, cell_paths, check_name, read_manifest
 from ribolex.io.motifs import read_motifs
-from ribolex.io.text import Source
+from ribolex.io.source import Source, as_source
 from ribolex.io.tsv import format_tsv
 from ribolex.options.base import NO_ATLAS, Kind, option_fields
 from ribolex.options.models import ModelSettings
@@ -30,6 +37,72 @@ from ribolex.report.index import Entry, index_page
 from ribolex.report.pages import report_page
 
 __all__ = ["batch"]
+
+_BYTES_A_WORKER = 3 << 30
+_CONNECT_SECONDS = 15
+
+
+def run_jobs[Key, Job, Outcome](
+    function: Callable[[Job], Outcome],
+    jobs: Mapping[Key, Job],
+    *,
+    scheduler: str | None,
+    workers: int,
+) -> Iterator[tuple[Key, Outcome | BaseException]]:
+    """Each job's outcome as it ends, or the exception of a job that kept killing its worker.
+
+    A worker's death fails every job of a local pool. Those run again together, and then one by
+    one, so that only the job at fault is lost.
+    """
+    waiting = dict(jobs)
+    for attempt in ("first", "again", "alone"):
+        groups = [[key] for key in waiting] if attempt == "alone" else [list(waiting)]
+        for keys in filter(None, groups):
+            with _cluster(scheduler) if scheduler else _pool(min(workers, len(keys))) as executor:
+                futures = {executor.submit(function, waiting[key]): key for key in keys}
+                for future in as_completed(futures):
+                    if (error := future.exception()) is None or attempt == "alone":
+                        del waiting[futures[future]]
+                        yield futures[future], error or future.result()
+
+
+def affordable_workers(wanted: int) -> int:
+    """No more workers than memory can hold, since each keeps its own genome."""
+    return max(min(wanted, usable_memory() // _BYTES_A_WORKER), 1)
+
+
+@contextmanager
+def _pool(workers: int) -> Iterator[Executor]:
+    pool = ProcessPoolExecutor(workers, initializer=_follow, initargs=(os.getpid(),))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _follow(parent: int) -> None:
+    """End this worker when the run that started it is killed, and leave interrupts to that run."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except ImportError:
+        raise UsageError("--scheduler needs Dask. Install ribolex's 'cluster' extra.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)
+
 
 _OPTIONS = {
     name: Kind.of(spec)

@@ -6,9 +6,8 @@ from typing import Any, ClassVar, Self
 lazy import difflib
 
 from ribolex.core.errors import UsageError
-from ribolex.io.frames import Frame
 from ribolex.io.output import Destination
-from ribolex.io.text import PathLike, Source
+from ribolex.io.source import Frame, PathLike, Source
 from ribolex.options.base import Settings, data, flag, group, is_positional, option, option_fields
 from ribolex.options.models import ModelSettings
 from ribolex.options.results import MapSettings, MotifSettings, ReportSettings

@@ -11,8 +11,7 @@ from ribolex.core.motif import Pwm
 from ribolex.core.progress import log
 from ribolex.io.output import optional_output
 from ribolex.io.tsv import format_tsv
-from ribolex.motif_engine.aggregate import aggregate_test
-from ribolex.motif_engine.compare import compare_motifs
+from ribolex.motif_engine.compare import aggregate_test, compare_motifs
 
 __all__ = ["compare"]
 

@@ -15,7 +15,7 @@ from ribolex.api.studies import make_study, provenance_of, start_checksums, titl
 from ribolex.api.train import fit_model
 from ribolex.core.progress import log
 from ribolex.core.study import Study
-from ribolex.genome.experiment import SITES_NAME
+from ribolex.genome.clip_library import SITES_NAME
 from ribolex.genome.reference import Reference
 from ribolex.genome.simulate import simulate
 from ribolex.inference.analysis import Analysis, Fitted, analyse, with_structure
@@ -23,13 +23,13 @@ from ribolex.io.folder import ResultFolder
 from ribolex.io.kinds import kind_of
 from ribolex.io.motifs import read_motifs
 from ribolex.io.output import blaming
-from ribolex.io.text import MODEL_NAME, Source
+from ribolex.io.source import MODEL_NAME, Source
 from ribolex.models.atlas.atlas import open_atlas
 from ribolex.models.atlas.words import word_atlas
 from ribolex.report.crosslinks import without_sites
 from ribolex.report.part import Page, Part
 from ribolex.report.study import dataset_part, siteless_page, study_page
-from ribolex.study.splits.groups import group
+from ribolex.study.splits.folds import group
 
 __all__ = ["dataset", "demo", "discover", "motifs"]
 

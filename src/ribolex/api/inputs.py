@@ -12,7 +12,7 @@ from ribolex.core.alphabet import IUPAC, RNA
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.motif import Pwm
 from ribolex.core.progress import log
-from ribolex.inference.atlas.experiments import choose, experiment_model
+from ribolex.inference.atlas_experiments import choose, experiment_model
 from ribolex.inference.panels import AtlasPanel, ModelPanel, MotifPanel, Panel
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.model_file import is_model_file, read_model
@@ -23,7 +23,7 @@ from ribolex.io.motifs import (
     read_scaffold_motifs,
     scaffold_motifs,
 )
-from ribolex.io.text import PathLike, Source
+from ribolex.io.source import PathLike, Source
 from ribolex.models.atlas.atlas import Atlas, open_atlas
 from ribolex.options.running import names_atlas
 lazy from ribolex.models.scaffolds.model import Scaffolds

@@ -1,23 +1,33 @@
-"""`predict`: a score and a best position for each sequence."""
+"""`predict` and `evaluate`: a model's scores for sequences, and its accuracy on new data."""
+
+from typing import Any
 
 import polars as pl
 
-from ribolex.api.commands import Predict
-from ribolex.api.inputs import name_of, open_model
+from ribolex.api.commands import Evaluate, Predict
+from ribolex.api.inputs import name_of, open_model, trained_model
 from ribolex.api.running import command, running
+from ribolex.api.studies import has_peaks, make_study
 from ribolex.core.alphabet import RNA
+from ribolex.core.errors import InputError
 from ribolex.core.progress import log, task
 from ribolex.core.sequences import Sequences
-from ribolex.inference.atlas.experiments import score_windows
+from ribolex.inference.atlas_experiments import score_windows
+from ribolex.inference.crossfit import measure
+from ribolex.inference.crosslink_signal import against_counts
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import optional_output
 from ribolex.io.tsv import write_tsv
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.models.atlas.sites import WINDOW
 from ribolex.options.base import MAX_LETTERS
+from ribolex.report.account import account_part
+from ribolex.report.crosslinks import crosslinks_part
+from ribolex.report.files import format_json
 from ribolex.study.reading import join_within, load_sequences, sequence_batches
+from ribolex.study.splits.folds import group
 
-__all__ = ["predict"]
+__all__ = ["evaluate", "predict"]
 
 MOST_SCORES = 250_000_000
 """With an atlas, whose table holds a score for each window and experiment."""
@@ -77,3 +87,38 @@ def _by_atlas(atlas: Atlas, request: Predict) -> pl.DataFrame:
 
 def _names(records: Sequences) -> pl.DataFrame:
     return pl.DataFrame({"name": records.names.tolist()}, {"name": pl.String})
+
+
+@command(Evaluate)
+def evaluate(request: Evaluate) -> dict[str, Any]:
+    """Measure a model on new data. Peaks are cut as the model's own windows were.
+
+    Returns:
+        `auroc` and `aupr` with their 95% intervals, and what became of the input.
+
+    Example:
+        >>> ribolex.evaluate(model, bound, control=unbound)["auroc"] > 0.9
+        True
+    """
+    with running(request) as rng, optional_output(request.output, request.inputs) as stream:
+        model = trained_model(request.model, atlas=request.atlas)
+        request, recipe = request.with_defaults(alphabet=model.alphabet.name), model.recipe
+        if has_peaks(request):
+            # A model in format 1 does not say, but had this anchor unless it was told otherwise.
+            anchor = (
+                recipe.anchor
+                if recipe.control and not request.study.counts.crosslinks
+                else "summit"
+            )
+            request = request.with_defaults(window=recipe.window, anchor=anchor, space=recipe.space)
+        study = group(make_study(request, rng=rng, scorable=model.min_length))
+        with task("Scoring"):
+            scores = model.score(study.sequences)
+            accuracy = measure(study, scores, rng=rng)
+        if accuracy is None:
+            raise InputError("The model can score no bound sequence, or no control.")
+        summary = accuracy.summary() | account_part(study).summary
+        summary |= crosslinks_part(study, against_counts(study, (), scores, rng=rng)).summary
+        if stream:
+            stream.write(format_json(summary).encode())
+    return summary

@@ -12,16 +12,16 @@ from ribolex.core.axis import Axis
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log, task
 from ribolex.core.splicing import Events
-from ribolex.genome.experiment import check_strands
+from ribolex.genome.clip_library import check_strands
+from ribolex.genome.peak_selection import Selection
 from ribolex.genome.reference import Reference, open_reference
-from ribolex.genome.selection import Selection
 from ribolex.genome.splice_sites import read_around, require_nearby, with_neighbours
 from ribolex.inference import map_signals
 from ribolex.inference.event_classes import EventClass, classify, thin
 from ribolex.inference.map_signals import Signal, SignalKind
 from ribolex.inference.rnamap import make_map
 from ribolex.io.crosslinks import read_crosslinks
-from ribolex.io.frames import as_source
+from ribolex.io.source import as_source
 from ribolex.io.splicing import read_events
 from ribolex.options.base import SHORTEST
 from ribolex.options.study import PeakSettings, ReferenceSettings

@@ -22,16 +22,16 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.motif import Pwm
 from ribolex.core.progress import log
 from ribolex.core.sequences import Sequences
-from ribolex.genome.genes import gene_sequences
+from ribolex.genome.gene_sequences import gene_sequences
 from ribolex.genome.reference import Reference, open_reference
-from ribolex.inference.atlas.experiments import experiment_model
+from ribolex.inference.atlas_experiments import experiment_model
 from ribolex.inference.panels import AtlasPanel, Panel, PanelScan
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.scanning import ModelScan, MotifScan, Scan, gene_sites
-from ribolex.io.bed import format_bed
 from ribolex.io.output import optional_output
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.io.track import Track, track_files
+from ribolex.io.tsv import format_bed
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.options.study import SequenceInput
 from ribolex.study.reading import sequence_batches

@@ -12,7 +12,7 @@ from ribolex.core.progress import log
 from ribolex.core.study import Study
 from ribolex.core.threads import thread_count
 from ribolex.genome.reference import Reference, open_reference
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.base import flag, is_positional, option_fields
 from ribolex.options.running import names_atlas
 from ribolex.options.study import PeakSettings
@@ -20,7 +20,7 @@ from ribolex.report.account import Input, Provenance, account_lines
 from ribolex.report.controls import given_notes
 from ribolex.report.crosslinks import without_sites
 from ribolex.study.build import build_study, peak_sources
-from ribolex.study.controls.overlap import name_first_side
+from ribolex.study.controls.conditions import name_first_side
 
 
 def make_study(

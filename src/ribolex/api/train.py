@@ -8,17 +8,15 @@ from ribolex.api.running import command, running
 from ribolex.api.studies import make_study, title_of
 from ribolex.core.errors import InputError
 from ribolex.core.study import Study
-from ribolex.genome.genes import unbound_letters
+from ribolex.genome.gene_sequences import unbound_letters
 from ribolex.genome.windows import PeakWindows
-from ribolex.inference.accuracy import Accuracy, measure
-from ribolex.inference.crossfit import CrossFit, Fitter, cross_fit
+from ribolex.inference.crossfit import Accuracy, CrossFit, Fitter, cross_fit, measure
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import optional_output
 from ribolex.models.atlas.atlas import open_atlas
 from ribolex.models.locator.model import Locator
 from ribolex.models.registry import model_class
-from ribolex.study.splits.folds import make_split
-from ribolex.study.splits.groups import group
+from ribolex.study.splits.folds import group, make_split
 
 __all__ = ["train"]
 

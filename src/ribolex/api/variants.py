@@ -13,8 +13,7 @@ from ribolex.api.running import command, running
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log
-from ribolex.core.records import Ledger, Skip
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Ledger, Sequences, Skip
 from ribolex.genome.reference import open_reference
 from ribolex.inference.changes import ChangeScorer
 from ribolex.inference.panel_changes import AtlasScorer, MotifScorer, PanelScorer

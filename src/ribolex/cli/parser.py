@@ -12,7 +12,7 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from ribolex._version import __version__
 from ribolex.api.commands import COMMANDS, Command
 from ribolex.core.errors import UsageError
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.base import (
     Kind,
     all_groups,

@@ -10,7 +10,7 @@ import polars as pl
 from ribolex.core.arrays import Bools, Ints
 from ribolex.core.axis import Axis
 from ribolex.core.intervals import Intervals
-from ribolex.core.records import Ledger, Skip
+from ribolex.core.sequences import Ledger, Skip
 
 INTO_EXON, INTO_INTRON = 50, 300
 """How many nucleotides a map shows on each side of a splice site."""

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 
 from ribolex.core.arrays import Bools, Floats, Ints
-from ribolex.core.records import Ledger, Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Ledger, Records, Sequences
 
 
 class Doubt(StrEnum):

@@ -1,10 +1,70 @@
-"""Spreading work over cores, with results that do not depend on how many there are."""
+"""Spreading work over the cores of a job, with results that do not depend on their number.
 
+SLURM confines a job in a control group deep in the tree, where loky and Dask, which read only the
+root's limits, do not look.
+"""
+
+import math
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path, PurePosixPath
 from threading import Event, Thread, current_thread
 
-from ribolex.core.limits import usable_cores
+_MEMBERSHIPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_MEGABYTE = 1 << 20
+
+
+@cache
+def usable_cores() -> int:
+    """The least of the cores that it may run on, its CPU quota, and what SLURM granted."""
+    counts = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
+    for group in _control_groups("cpu"):
+        match _numbers(group, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+            case [quota, period]:
+                counts.append(math.ceil(quota / period))
+    return min([*counts, *_granted("SLURM_CPUS_PER_TASK"), *_granted("SLURM_CPUS_ON_NODE")])
+
+
+def usable_memory() -> int:
+    """Bytes: the least of the machine's, its control groups' limits, and what SLURM granted."""
+    sizes = [sys.maxsize]
+    if sys.platform != "win32":
+        sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for group in _control_groups("memory"):
+        sizes += _numbers(group, "memory.max", "memory.high", "memory.limit_in_bytes")
+    sizes += [size * _MEGABYTE for size in _granted("SLURM_MEM_PER_NODE")]
+    sizes += [size * _MEGABYTE * usable_cores() for size in _granted("SLURM_MEM_PER_CPU")]
+    return min(sizes)
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's groups and of all above them, in version 1 or 2."""
+    for line in _read(_MEMBERSHIPS).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = PurePosixPath(path.lstrip("/"))
+            yield from (_GROUPS / controllers / each for each in (own, *own.parents))
+
+
+def _numbers(group: Path, *names: str) -> list[int]:
+    """The limits in these files. Where there is none, a file says `max` or -1, or is missing."""
+    return [int(word) for name in names for word in _read(group / name).split() if word.isdigit()]
+
+
+def _granted(variable: str) -> list[int]:
+    """The variable's number, if it sets a limit: to SLURM, 0 means all that the node has."""
+    value = os.environ.get(variable, "")
+    return [int(value)] if value.isdigit() and int(value) else []
+
+
+def _read(path: Path) -> str:
+    with suppress(OSError):
+        return path.read_text()
+    return ""
+
 
 _limits: list[int] = []
 """The limits in force in this process, as BLAS and PyTorch keep theirs. The latest holds."""

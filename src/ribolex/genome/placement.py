@@ -11,8 +11,8 @@ from ribolex.core.arrays import Bools, Codes, Ints
 from ribolex.core.axis import Axis
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.sequences import Sequences
-from ribolex.genome.paths import Paths, centre
 from ribolex.genome.reference import Annotation
+from ribolex.genome.transcripts import Paths, centre
 
 
 @dataclass(frozen=True, eq=False)

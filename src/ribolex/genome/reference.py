@@ -16,17 +16,15 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.progress import log, task
 from ribolex.core.threads import checkpoint, chunks
-from ribolex.genome.annotation import load_landmarks, load_regions, load_transcripts
-from ribolex.genome.chance import Compartments
+from ribolex.genome.gene_models import load_landmarks, load_regions, load_transcripts
 from ribolex.genome.landmarks import Landmarks
-from ribolex.genome.paths import Paths
+from ribolex.genome.random_places import Compartments
 from ribolex.genome.regions import RegionMap
-from ribolex.genome.transcripts import Transcripts
+from ribolex.genome.transcripts import Paths, Transcripts
 from ribolex.io.cache import Entry
-from ribolex.io.frames import as_source, is_readable
 from ribolex.io.genome import Piece
 from ribolex.io.genome_index import Genome
-from ribolex.io.text import Source
+from ribolex.io.source import Source, as_source, is_readable
 from ribolex.options.study import ReferenceSettings
 
 _LETTERS_AT_ONCE = 1 << 20

@@ -12,7 +12,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.intervals import Intervals
 from ribolex.genome.reference import some_names
 from ribolex.io.peaks import read_peaks
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 
 _FAMILIES = {
     "Alu": r"^(Alu|FLAM|FRAM|FAM$)",

@@ -12,14 +12,12 @@ from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
 from ribolex.core.loci import Region
 from ribolex.core.progress import log
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.core.study import Doubt, Study
-from ribolex.genome.anchors import anchor_positions
-from ribolex.genome.experiment import Experiment
+from ribolex.genome.clip_library import Experiment
+from ribolex.genome.peak_selection import Selection, anchor_positions
 from ribolex.genome.reference import Reference, some_names
-from ribolex.genome.selection import Selection
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings
 
 NO_CHROMOSOME = "on a chromosome that the genome lacks"

@@ -11,18 +11,17 @@ from ribolex.core.loci import Region
 from ribolex.core.metrics import ALPHA, grouped_z, log10_tail
 from ribolex.core.study import Study
 from ribolex.genome.location import Location
-from ribolex.inference.accuracy import Accuracy
-from ribolex.inference.crossfit import CrossFit
-from ribolex.inference.crosslinks import AgainstCounts, against_counts
-from ribolex.inference.places import Places, find_places
+from ribolex.inference.crossfit import Accuracy, CrossFit
+from ribolex.inference.crosslink_signal import AgainstCounts, against_counts
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.sites import Sites
-from ribolex.io.text import PathLike
-from ribolex.motif_engine.findings import FoundMotifs, find_motifs
+from ribolex.inference.targets import Places, find_places
+from ribolex.io.source import PathLike
 from ribolex.motif_engine.other_proteins import WordAtlas
 from ribolex.motif_engine.structure import structure_of
+from ribolex.motif_engine.study_motifs import FoundMotifs, find_motifs
 from ribolex.options.results import MotifSettings
-from ribolex.study.controls.overlap import Overlap
+from ribolex.study.controls.conditions import Overlap
 
 _MOST_FOLDED = 3
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Floats, Ints, owners, spans
-from ribolex.core.counts import Counts
+from ribolex.core.cdna_counts import Counts
 from ribolex.core.intervals import Intervals
 from ribolex.core.motif import Pwm
 from ribolex.genome.splice_sites import Excerpt

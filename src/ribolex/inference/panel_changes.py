@@ -16,8 +16,7 @@ from ribolex.core.threads import chunks
 from ribolex.inference.changes import Changes, random_changes, share_as_far
 from ribolex.inference.panels import EVEN, AtlasPanel, Binder, MotifPanel
 from ribolex.models.atlas.atlas import RATES
-from ribolex.models.atlas.model import MIN_LENGTH, free_scores
-from ribolex.models.atlas.scanner import WORD
+from ribolex.models.atlas.scanner import MIN_LENGTH, WORD, free_scores
 from ribolex.models.atlas.sites import WINDOW
 from ribolex.motif_engine.scan import STEPS_PER_BIT, log_odds
 

@@ -14,13 +14,12 @@ from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Bools, Ints, offsets_of, texts
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
-from ribolex.inference.atlas.experiments import experiment_model, sites_of_all
+from ribolex.inference.atlas_experiments import experiment_model, sites_of_all
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.scanning import ModelScan, cut_pieces
 from ribolex.inference.sites import PEAK_RADIUS, Sites
 from ribolex.models.atlas.atlas import Atlas
-from ribolex.models.atlas.model import MIN_LENGTH
-from ribolex.models.atlas.scanner import REACH, WORD
+from ribolex.models.atlas.scanner import MIN_LENGTH, REACH, WORD
 from ribolex.motif_engine.scan import MotifScanner
 
 EVEN = np.full(RNA.size, 1 / RNA.size)

@@ -14,7 +14,7 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.threads import thread_map
 from ribolex.inference.sites import DEFAULT_RATE, Calibration, Sites
 from ribolex.io.model_file import damaged, format_model, read_model
-from ribolex.io.text import PathLike
+from ribolex.io.source import PathLike
 from ribolex.models.protocol import Model
 from ribolex.models.registry import model_class
 from ribolex.options.models import MODELS

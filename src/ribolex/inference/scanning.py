@@ -16,8 +16,8 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.threads import thread_count
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.sites import PEAK_RADIUS, Sites
-from ribolex.io.bed import bed_starts
 from ribolex.io.track import Track
+from ribolex.io.tsv import bed_starts
 from ribolex.motif_engine.scan import MotifScanner
 
 CORE = 1 << 16

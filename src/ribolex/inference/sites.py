@@ -10,7 +10,7 @@ import polars as pl
 from ribolex.core.arrays import Array, Bools, Codes, Floats, Ints
 from ribolex.core.jit import kernel
 from ribolex.core.sequences import Sequences
-from ribolex.io.bed import bed_table
+from ribolex.io.tsv import bed_table
 from ribolex.models.protocol import Model
 
 PEAK_RADIUS = 7

@@ -10,8 +10,7 @@ from ribolex.core.arrays import Array, Bools, Codes, Ints, offsets_of, owners
 from ribolex.core.axis import lay
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log, track
-from ribolex.core.records import Ledger, Skip
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Ledger, Sequences, Skip
 from ribolex.core.threads import chunks
 from ribolex.genome.reference import Chromosome, Reference, some_names
 from ribolex.inference.changes import MAX_FLANK, Changes, ChangeScorer

@@ -8,7 +8,7 @@ from ribolex.core.study import Doubt, Study
 from ribolex.inference.analysis import Analysis
 from ribolex.motif_engine.evidence import FEW_POSITIVES
 from ribolex.motif_engine.flags import Flag
-from ribolex.motif_engine.found import FoundMotif
+from ribolex.motif_engine.motif_statistics import FoundMotif
 
 _UNBOUND_CONTROLS = ("genomic", "crosslinks", "neutral")
 """The methods that, for peaks, compare with real RNA that is unbound and like them otherwise."""

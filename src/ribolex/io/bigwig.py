@@ -15,7 +15,7 @@ lazy from oxbow.oxbow import PyBigBedScanner, PyBigWigScanner
 
 from ribolex.core.arrays import Array, Floats, Ints
 from ribolex.core.errors import InputError
-from ribolex.io.text import BIGBED, Source
+from ribolex.io.source import BIGBED, Source
 
 MAX_CHROMOSOME = (1 << 32) - 1
 

@@ -12,7 +12,7 @@ from ribolex.core.arrays import Codes, offsets_of, texts
 from ribolex.core.errors import InputError
 from ribolex.core.loci import Loci, Region
 from ribolex.core.sequences import Sequences, describe_invalid
-from ribolex.io.text import PathLike, Source, decode
+from ribolex.io.source import PathLike, Source, decode
 
 BLANKS = b" \t\n"
 """What may stand between the letters of a record."""

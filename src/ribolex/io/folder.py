@@ -14,7 +14,7 @@ from filelock import FileLock
 from ribolex.core.errors import OutputError
 from ribolex.core.progress import log
 from ribolex.io.output import Destination, blaming, draft_beside, is_input, refuse_input
-from ribolex.io.text import MODEL_NAME, Source
+from ribolex.io.source import MODEL_NAME, Source
 
 _LIST = ".ribolex-files"
 """The checksum and name of each file of the last run, as `sha256sum` prints them."""

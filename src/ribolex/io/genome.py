@@ -11,7 +11,7 @@ from ribolex.core.arrays import Codes, Ints
 from ribolex.core.errors import InputError
 from ribolex.core.sequences import describe_invalid
 from ribolex.io.fasta import BLANKS
-from ribolex.io.text import Source, decode
+from ribolex.io.source import Source, decode
 
 PIECE_BYTES = 1 << 20
 

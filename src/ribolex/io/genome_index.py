@@ -20,7 +20,7 @@ from ribolex.core.threads import checkpoint, thread_count
 from ribolex.io.cache import Entry, Notes
 from ribolex.io.genome import Piece, TextPiece, fasta_stretches, read_fasta_pieces, split_pieces
 from ribolex.io.seekable import Bgzip, Seekable
-from ribolex.io.text import Source, decode
+from ribolex.io.source import Source, decode
 from ribolex.io.two_bit import BYTE_ORDERS, two_bit_pieces
 
 _MOST_THROUGH_BGZIP = 3_000

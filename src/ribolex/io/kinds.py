@@ -6,8 +6,8 @@ from typing import Literal
 from ribolex.core.errors import InputError
 from ribolex.io import peak_formats, sequence_table
 from ribolex.io.rows import is_binary_table
+from ribolex.io.source import Source
 from ribolex.io.table import Table, coordinates, parse_columns, read_table
-from ribolex.io.text import Source
 
 _OTHER_KINDS = {
     "a VCF": r"\A##fileformat=VCF",

@@ -17,7 +17,7 @@ from safetensors.numpy import load, save
 from ribolex._version import __version__
 from ribolex.core.arrays import Array
 from ribolex.core.errors import InputError
-from ribolex.io.text import PathLike, Source
+from ribolex.io.source import PathLike, Source
 
 FORMAT = 3
 MAX_MODEL_BYTES = 1 << 30

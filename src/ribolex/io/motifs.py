@@ -14,7 +14,7 @@ from ribolex.core.alphabet import ALPHABETS, IUPAC, RNA, Alphabet
 from ribolex.core.arrays import Floats
 from ribolex.core.errors import InputError
 from ribolex.core.motif import Pwm
-from ribolex.io.text import PathLike, Source
+from ribolex.io.source import PathLike, Source
 from ribolex.io.tsv import format_log10
 
 MAX_WIDTH = 100

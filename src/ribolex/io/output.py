@@ -11,7 +11,7 @@ lazy import uuid
 lazy from xopen import xopen
 
 from ribolex.core.errors import OutputError, UsageError
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 
 type Destination = str | os.PathLike[str]
 

@@ -11,10 +11,10 @@ import polars as pl
 from ribolex.core.arrays import Bools, Floats, Ints, Texts, offsets_of, owners
 from ribolex.core.errors import InputError
 from ribolex.core.loci import Loci
-from ribolex.core.records import Reading
+from ribolex.core.sequences import Reading
 from ribolex.io import peak_formats as formats
+from ribolex.io.source import PathLike
 from ribolex.io.table import Table, announce, coordinates, numbers, read_table, strands
-from ribolex.io.text import PathLike
 
 _RANKING = ("log2fc", "fold", "score", "log10p", "p", "fdr")
 """The first of these that varies in a file ranks its peaks."""

@@ -12,7 +12,7 @@ lazy import fastexcel
 
 from ribolex.core.errors import InputError
 from ribolex.io.bigwig import big_rows
-from ribolex.io.text import BIGBED, WORKBOOK, Source, decode
+from ribolex.io.source import BIGBED, WORKBOOK, Source, decode
 
 MAX_ROWS = 10_000_000
 MAX_ROW_BYTES = 1 << 27

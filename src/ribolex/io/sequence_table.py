@@ -9,11 +9,10 @@ import polars as pl
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Bools, offsets_of
 from ribolex.core.errors import InputError
-from ribolex.core.records import Column
-from ribolex.core.sequences import Sequences, describe_invalid
+from ribolex.core.sequences import Column, Sequences, describe_invalid
 from ribolex.io.fasta import UNAVAILABLE, with_tags
+from ribolex.io.source import PathLike
 from ribolex.io.table import Roles, Table, read_table
-from ribolex.io.text import PathLike
 
 SEQUENCE = r"(rna|dna)?seq(uences?)?"
 ROLES: Roles = {

@@ -11,11 +11,11 @@ from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import STRAND_SIGNS
 from ribolex.core.metrics import false_discovery_rates
-from ribolex.core.records import Ledger
+from ribolex.core.sequences import Ledger
 from ribolex.core.splicing import INTO_INTRON, EventKind, Events
 from ribolex.io.rows import LineLimit
+from ribolex.io.source import PathLike
 from ribolex.io.table import CHROM, STRAND, Roles, Table, announce, read_table
-from ribolex.io.text import PathLike
 
 MOST_EVENTS = 1_000_000
 

@@ -17,9 +17,9 @@ from ribolex.core.arrays import Floats, Ints
 from ribolex.core.axis import MAX_POSITION
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log
-from ribolex.core.records import Column, Reading
+from ribolex.core.sequences import Column, Reading
 from ribolex.io.rows import LineLimit, Rows, read_rows
-from ribolex.io.text import PathLike, Source
+from ribolex.io.source import PathLike, Source
 
 type Roles = Mapping[str, Sequence[str]]
 """For each role, patterns of its headings in lower case, letters and digits only.

@@ -10,7 +10,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.intervals import Intervals
 from ribolex.io.genome import Piece, split_pieces
 from ribolex.io.seekable import Seekable
-from ribolex.io.text import Source, decode
+from ribolex.io.source import Source, decode
 
 BYTE_ORDERS = {b"\x43\x27\x41\x1a": "<", b"\x1a\x41\x27\x43": ">"}
 """By the file's first four bytes."""

@@ -8,12 +8,11 @@ import polars as pl
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
-from ribolex.core.records import Ledger, Skip
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Ledger, Sequences, Skip
 from ribolex.io.rows import is_binary_table
 from ribolex.io.sequence_table import column_sequences
+from ribolex.io.source import PathLike, Source
 from ribolex.io.table import CHROM, Roles, Table, announce, read_table
-from ribolex.io.text import PathLike, Source
 
 MAX_ALLELE = 50
 """The most bases that a variant may remove or add."""

@@ -9,7 +9,7 @@ import polars as pl
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Bools, Floats
 from ribolex.core.sequences import Sequences
-from ribolex.motif_engine.found import FoundMotif
+from ribolex.motif_engine.motif_statistics import FoundMotif
 from ribolex.options.models import ContextsSettings
 
 BASELINE, INHERITED, ROUND_ZERO, RELABELED = PAPER_STAGES = (

@@ -15,14 +15,6 @@ from ribolex.core.metrics import log10_cross_fitted_p
 from ribolex.core.motif import Pwm, information
 from ribolex.core.study import Study
 from ribolex.core.threads import thread_map
-from ribolex.motif_engine.composition import (
-    is_mere_composition,
-    letter_counts,
-    match_strata,
-    propensities,
-    quantile_strata,
-    shares_of,
-)
 from ribolex.motif_engine.context import LEAST_RATIO, Context, context_of
 from ribolex.motif_engine.evidence import (
     FEW_POSITIVES,
@@ -31,22 +23,31 @@ from ribolex.motif_engine.evidence import (
     needed_z,
 )
 from ribolex.motif_engine.flags import Flag, raise_flags
-from ribolex.motif_engine.found import Commonness, FoundMotif
+from ribolex.motif_engine.motif_statistics import Commonness, FoundMotif, holders, spell
 from ribolex.motif_engine.other_proteins import OtherProteins
-from ribolex.motif_engine.pooling import Pooled, align_profiles, pool
 from ribolex.motif_engine.refine import SPECIFIC_BITS, Profile
-from ribolex.motif_engine.sample import Scanner, level_lengths
+from ribolex.motif_engine.sample import (
+    Scanner,
+    is_mere_composition,
+    letter_counts,
+    level_lengths,
+    match_strata,
+    propensities,
+    quantile_strata,
+    shares_of,
+)
 from ribolex.motif_engine.search import (
     SECOND_LOOKS,
+    Pooled,
     Search,
+    align_profiles,
+    pool,
     run_trials,
     search_enriched,
     search_particular,
 )
-from ribolex.motif_engine.spelling import holders, spell
 from ribolex.options.results import MotifSettings
-from ribolex.study.splits.folds import Split
-from ribolex.study.splits.groups import units_and_strata
+from ribolex.study.splits.folds import Split, units_and_strata
 
 _DUPLICATE = 0.85
 """The likeness, by `align`, at which a motif only repeats a better one."""

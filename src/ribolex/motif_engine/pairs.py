@@ -10,7 +10,7 @@ import numpy as np
 from ribolex.core.arrays import Floats, Ints
 from ribolex.core.metrics import ALPHA, log10_tail
 from ribolex.motif_engine.flags import Flag
-from ribolex.motif_engine.found import FoundMotif
+from ribolex.motif_engine.motif_statistics import FoundMotif
 from ribolex.motif_engine.sample import divergence
 
 MAX_GAP = 40

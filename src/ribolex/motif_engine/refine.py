@@ -8,8 +8,7 @@ import numpy as np
 
 from ribolex.core.arrays import Codes, Floats, Ints
 from ribolex.core.jit import kernel
-from ribolex.motif_engine.composition import shares_of
-from ribolex.motif_engine.sample import NO_SITE, BestSites, Sample, enrichment_z
+from ribolex.motif_engine.sample import NO_SITE, BestSites, Sample, enrichment_z, shares_of
 from ribolex.options.results import MotifSettings
 
 MARGIN = 12

@@ -16,8 +16,7 @@ from types import NoneType, UnionType
 from typing import Any, NamedTuple, Self, TypeAliasType, get_args, get_origin
 
 from ribolex.core.errors import UsageError
-from ribolex.io.frames import as_source, is_readable
-from ribolex.io.text import Source
+from ribolex.io.source import Source, as_source, is_readable
 
 SHORTEST, LONGEST = 10, 10_000
 """The limits on the length of a record that a study learns from."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ribolex.core.errors import UsageError
-from ribolex.io.text import PathLike
+from ribolex.io.source import PathLike
 from ribolex.options.base import Settings, option
 
 NARROWEST, WIDEST = 3, 15

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from ribolex.core.errors import UsageError
-from ribolex.io.text import PathLike, Source
+from ribolex.io.source import PathLike, Source
 from ribolex.options.base import Settings, option
 
 

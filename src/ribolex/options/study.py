@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ribolex.core.errors import UsageError
-from ribolex.io.frames import Frame
-from ribolex.io.text import PathLike
+from ribolex.io.source import Frame, PathLike
 from ribolex.options.base import LONGEST, SHORTEST, Settings, data, group, option
 lazy from ribolex.core.sequences import Sequences
 

@@ -12,10 +12,18 @@ from ribolex.core.motif import Pwm
 from ribolex.core.study import Study
 from ribolex.motif_engine.compare import Match
 from ribolex.motif_engine.context import REACH, SIDES
-from ribolex.motif_engine.found import CENTRE, FoundMotif
+from ribolex.motif_engine.motif_statistics import CENTRE, FoundMotif
 from ribolex.motif_engine.pairs import MAX_GAP, Pair
-from ribolex.plot.charts import bar_chart, legend_above, line_chart
-from ribolex.plot.figure import GRID, MUTED, PALETTE, Figure, Margins
+from ribolex.plot.figure import (
+    GRID,
+    MUTED,
+    PALETTE,
+    Figure,
+    Margins,
+    bar_chart,
+    legend_above,
+    line_chart,
+)
 from ribolex.plot.logos import RNA_COLOURS, draw_stacks, letter_table, logo_heights
 
 _SMOOTHING = 7

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ribolex._version import __version__
-from ribolex.core.records import Ledger
+from ribolex.core.sequences import Ledger
 from ribolex.core.study import Study
 from ribolex.genome.windows import PeakWindows
 from ribolex.options.base import flag
 from ribolex.plot.motifs import anchor_label
 from ribolex.report.columns import columns_part
 from ribolex.report.part import Item, Part, Section, Table, Verbatim
-from ribolex.study.controls.overlap import Overlap
+from ribolex.study.controls.conditions import Overlap
 
 SUMMARY_FORMAT = 1
 

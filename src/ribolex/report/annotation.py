@@ -6,18 +6,17 @@ import numpy as np
 import polars as pl
 
 from ribolex.core.arrays import texts
-from ribolex.core.records import Ledger
-from ribolex.inference.annotation import (
+from ribolex.core.sequences import Ledger
+from ribolex.inference.binders import (
     LEAST_ENRICHMENT,
     MOST_FALSE_DISCOVERIES,
     MOST_PROFILES,
     Annotated,
 )
 from ribolex.inference.panels import AtlasPanel, Trust
-from ribolex.io.bed import format_bed
-from ribolex.io.tsv import format_tsv
-from ribolex.plot.annotation import site_map
+from ribolex.io.tsv import format_bed, format_tsv
 from ribolex.plot.figure import Figure
+from ribolex.plot.nucleotides import site_map
 from ribolex.report.account import (
     Account,
     Provenance,

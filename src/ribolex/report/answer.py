@@ -7,7 +7,7 @@ from ribolex.inference.analysis import Analysis
 from ribolex.inference.verdict import Judgement, Reservation, Verdict
 from ribolex.models.explanations import HmmExplanation
 from ribolex.motif_engine.flags import Flag
-from ribolex.motif_engine.found import FoundMotif
+from ribolex.motif_engine.motif_statistics import FoundMotif
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
 from ribolex.report.account import describe_centre, describe_windows, subjects_of
@@ -16,7 +16,7 @@ from ribolex.report.motifs import FLAG_MEANINGS, describe_power
 from ribolex.report.part import Answer
 from ribolex.report.peaks import richest_region
 from ribolex.report.places import describe_location
-from ribolex.study.controls.overlap import Overlap
+from ribolex.study.controls.conditions import Overlap
 
 _DOUBTS: dict[str, str] = {
     Doubt.NO_ANNOTATION: "Without gene annotation, the controls may be intron where the peaks are "

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ribolex.core.records import Reading
+from ribolex.core.sequences import Reading
 from ribolex.report.part import Cell, Item, Part, Section, Table
 
 _ROLES = {

@@ -7,13 +7,12 @@ import polars as pl
 
 from ribolex.core.arrays import Bools
 from ribolex.core.loci import Region
-from ribolex.inference.words import K, Words
-from ribolex.io.bed import locus_table
-from ribolex.plot.charts import bar_chart
-from ribolex.plot.conditions import SIDE_COLOURS, word_scatter
-from ribolex.plot.figure import Figure
+from ribolex.inference.word_enrichment import K, Words
+from ribolex.io.tsv import locus_table
+from ribolex.plot.experiments import SIDE_COLOURS, word_scatter
+from ribolex.plot.figure import Figure, bar_chart
 from ribolex.report.part import Item, Part, Section, Table
-from ribolex.study.controls.overlap import Overlap, Side
+from ribolex.study.controls.conditions import Overlap, Side
 
 _LABELLED, _LEAST_LEAD = 4, 4.0
 """The most words to name on each side, and by how much their z must lead the other side's."""

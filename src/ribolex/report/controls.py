@@ -9,14 +9,14 @@ from ribolex.core.arrays import Ints
 from ribolex.core.kmers import kmer_text
 from ribolex.core.metrics import auroc
 from ribolex.core.study import Study
-from ribolex.plot.charts import line_chart
+from ribolex.plot.figure import line_chart
 from ribolex.report.crosslinks import controls_text
 from ribolex.report.part import Item, Part, Section, Table
+from ribolex.study.controls.codons import Neutralized
+from ribolex.study.controls.conditions import Overlap
 from ribolex.study.controls.crosslinks import CrosslinkControls
 from ribolex.study.controls.genomic import ControlOrigins
 from ribolex.study.controls.given import GcPool, GivenControls
-from ribolex.study.controls.neutral import Neutralized
-from ribolex.study.controls.overlap import Overlap
 from ribolex.study.controls.twins import Twins
 
 _TITLE = "How the controls were chosen"

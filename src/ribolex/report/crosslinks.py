@@ -5,12 +5,10 @@ from typing import Any
 import polars as pl
 
 from ribolex.core.study import Study
-from ribolex.genome.calling import LIBRARY_NOISE
-from ribolex.genome.experiment import SITES_NAME, Crosslinking, Digest, Picked
-from ribolex.genome.pileups import NEIGHBOURHOOD, WIDTH
-from ribolex.inference.crosslinks import AgainstCounts, Agreement, Register
-from ribolex.plot.charts import line_chart
-from ribolex.plot.figure import Figure
+from ribolex.genome.clip_library import SITES_NAME, Crosslinking, Digest, Picked
+from ribolex.genome.site_calling import LIBRARY_NOISE, NEIGHBOURHOOD, WIDTH
+from ribolex.inference.crosslink_signal import AgainstCounts, Agreement, Register
+from ribolex.plot.figure import Figure, line_chart
 from ribolex.report.part import Item, Part, Section, Table
 from ribolex.study.controls.crosslinks import METHOD, CrosslinkControls
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ribolex.io.bed import format_bed
 from ribolex.io.folder import FIGURES
-from ribolex.io.tsv import format_tsv
+from ribolex.io.tsv import format_bed, format_tsv
 from ribolex.plot.figure import Figure
 from ribolex.report.part import Page, Part
 lazy from ribolex.report.pages import report_page

@@ -7,12 +7,11 @@ from ribolex.core.arrays import label_codes
 from ribolex.core.loci import Region
 from ribolex.core.study import Study
 from ribolex.genome.windows import PeakWindows
-from ribolex.inference.accuracy import MODEL_ALPHA, Accuracy
 from ribolex.inference.analysis import Fitted
+from ribolex.inference.crossfit import MODEL_ALPHA, Accuracy
 from ribolex.inference.sites import DEFAULT_RATE, Sites
 from ribolex.io.tsv import format_log10
-from ribolex.plot.charts import line_chart
-from ribolex.plot.figure import Figure
+from ribolex.plot.figure import Figure, line_chart
 from ribolex.report.account import describe_sides
 from ribolex.report.part import Part, Section, Table
 

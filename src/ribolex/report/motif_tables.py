@@ -9,9 +9,9 @@ import polars as pl
 from ribolex.core.study import Study
 from ribolex.io.motifs import format_meme
 from ribolex.io.tsv import format_log10, format_tsv
-from ribolex.motif_engine.findings import FoundMotifs
-from ribolex.motif_engine.found import CENTRE, FoundMotif, near_share
+from ribolex.motif_engine.motif_statistics import CENTRE, FoundMotif, near_share
 from ribolex.motif_engine.pairs import Pair
+from ribolex.motif_engine.study_motifs import FoundMotifs
 from ribolex.report.part import Part
 from ribolex.report.structure import describe_structure
 

@@ -7,11 +7,11 @@ from ribolex.core.study import Study
 from ribolex.io.tsv import format_log10
 from ribolex.motif_engine.context import REACH
 from ribolex.motif_engine.evidence import TYPICAL_WIDTH
-from ribolex.motif_engine.findings import FoundMotifs
 from ribolex.motif_engine.flags import Flag
-from ribolex.motif_engine.found import NEAR, FoundMotif, near_share
+from ribolex.motif_engine.motif_statistics import NEAR, FoundMotif, near_share
 from ribolex.motif_engine.other_proteins import ENRICHED, WORD
 from ribolex.motif_engine.pairs import Pair
+from ribolex.motif_engine.study_motifs import FoundMotifs
 from ribolex.plot import motifs as figures
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
@@ -24,7 +24,7 @@ from ribolex.report.account import (
 )
 from ribolex.report.motif_tables import describe_context, describe_motif, motif_tables
 from ribolex.report.part import Item, Part, Section, Table
-from ribolex.study.controls.overlap import Overlap
+from ribolex.study.controls.conditions import Overlap
 
 __all__ = [
     "FLAG_MEANINGS", "atlas_part", "describe_motif", "describe_pair", "describe_power",

@@ -8,8 +8,7 @@ import polars as pl
 from ribolex.core.arrays import Floats, Ints
 from ribolex.core.loci import Region
 from ribolex.genome.windows import PeakWindows
-from ribolex.plot.charts import bar_chart
-from ribolex.plot.figure import Figure
+from ribolex.plot.figure import Figure, bar_chart
 from ribolex.report.part import Item, Part, Section, Table
 
 _NOTABLE_SHARE = 0.05

@@ -6,13 +6,13 @@ from ribolex.core.study import Study
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.location import RADIUS, Location, Piles
 from ribolex.genome.windows import PeakWindows
-from ribolex.inference.places import Profiles
 from ribolex.inference.profiles import Profile
+from ribolex.inference.targets import Profiles
 from ribolex.io.tsv import format_tsv
 from ribolex.plot.motifs import anchor_label
 from ribolex.plot.profiles import landmark_figure, metagene_figure
 from ribolex.report.part import Item, Part, Section
-from ribolex.study.controls.overlap import Overlap
+from ribolex.study.controls.conditions import Overlap
 
 _LEAST_IN_MRNA = 30
 """With fewer peaks in mRNAs, their profile along it is not drawn."""

@@ -13,7 +13,7 @@ from ribolex.inference.map_signals import Signal, SignalKind
 from ribolex.inference.rnamap import WINDOW, Mark, RnaMap, Zone
 from ribolex.options.results import MapSettings
 from ribolex.plot.figure import Figure
-from ribolex.plot.rnamap import map_figure
+from ribolex.plot.profiles import map_figure
 from ribolex.report.account import (
     SUMMARY_FORMAT,
     Account,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ribolex.motif_engine.found import FoundMotif
+from ribolex.motif_engine.motif_statistics import FoundMotif
 from ribolex.motif_engine.structure import FLANK, Folded, Shape, Structure
 from ribolex.plot.figure import Figure
 from ribolex.plot.motifs import structure_figure

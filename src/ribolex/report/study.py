@@ -10,8 +10,8 @@ from ribolex.genome.windows import PeakWindows
 from ribolex.inference.analysis import Analysis, Fitted
 from ribolex.inference.verdict import Verdict, judge
 from ribolex.io.fasta import format_fasta
-from ribolex.io.text import MODEL_NAME
-from ribolex.motif_engine.findings import FoundMotifs
+from ribolex.io.source import MODEL_NAME
+from ribolex.motif_engine.study_motifs import FoundMotifs
 from ribolex.report.account import SUMMARY_FORMAT, Provenance, account_part, provenance_part
 from ribolex.report.answer import answer
 from ribolex.report.conditions import conditions_part
@@ -27,7 +27,7 @@ from ribolex.report.places import places_part
 from ribolex.report.structure import structure_part
 from ribolex.report.targets import targets_part
 from ribolex.report.words import words_part
-from ribolex.study.controls.overlap import Overlap
+from ribolex.study.controls.conditions import Overlap
 
 
 def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:

@@ -4,7 +4,7 @@ import polars as pl
 
 from ribolex.core.loci import Region
 from ribolex.core.study import Study
-from ribolex.inference.places import Places
+from ribolex.inference.targets import Places
 from ribolex.report.account import describe_sides
 from ribolex.report.part import Item, Part, Section, Table
 

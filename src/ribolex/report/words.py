@@ -5,8 +5,8 @@ import polars as pl
 
 from ribolex.core.metrics import ALPHA, log10_tail
 from ribolex.core.study import Study
-from ribolex.inference.words import WORDS, K, Words
-from ribolex.plot.charts import heat_map
+from ribolex.inference.word_enrichment import WORDS, K, Words
+from ribolex.plot.figure import heat_map
 from ribolex.report.account import describe_centre, describe_sides, listed
 from ribolex.report.part import Part, Section
 

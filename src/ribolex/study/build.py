@@ -10,23 +10,28 @@ from numpy.random import Generator
 from ribolex.core.alphabet import ALPHABETS
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log, task
-from ribolex.core.records import Records
+from ribolex.core.sequences import Records
 from ribolex.core.study import Control, Study
-from ribolex.genome.exons import coding_exons
-from ribolex.genome.experiment import Experiment, read_experiment
+from ribolex.genome.clip_library import Experiment, read_experiment
+from ribolex.genome.gene_sequences import coding_exons
+from ribolex.genome.peak_selection import Selection
 from ribolex.genome.reference import Reference
-from ribolex.genome.selection import Selection
 from ribolex.genome.windows import PeakWindows, peak_windows
 from ribolex.io.kinds import kind_of
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.base import LONGEST, MAX_LETTERS, SHORTEST
 from ribolex.options.study import ControlSettings, StudySettings
+from ribolex.study.controls.codons import (
+    DICODON,
+    NEUTRAL,
+    dicodon_study,
+    neutral_contrast,
+    neutral_study,
+)
 from ribolex.study.controls.conditions import two_condition_study
 from ribolex.study.controls.crosslinks import FEWEST_SITES, crosslink_study, empty_study
-from ribolex.study.controls.dicodon import DICODON, dicodon_study
 from ribolex.study.controls.genomic import genomic_study
 from ribolex.study.controls.given import gc_study, given_study
-from ribolex.study.controls.neutral import NEUTRAL, neutral_contrast, neutral_study
 from ribolex.study.controls.shuffle import SEGMENT, SHUFFLE, segment_study, shuffle_study
 from ribolex.study.controls.twins import twinning_method
 from ribolex.study.reading import load_labelled

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from ribolex.core.alphabet import PROTEIN, RNA, Alphabet
 from ribolex.core.arrays import Bools
 from ribolex.core.errors import InputError, UsageError
-from ribolex.core.records import Ledger, Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Ledger, Records, Sequences
 from ribolex.io.fasta import read_fasta, stream_fasta
-from ribolex.io.frames import as_source, is_readable
 from ribolex.io.kinds import kind_of
 from ribolex.io.sequence_table import ROLES, read_labels, read_sequence_table
+from ribolex.io.source import as_source, is_readable
 from ribolex.io.table import announce
 from ribolex.options.study import SequenceInput
 

@@ -14,8 +14,7 @@ from sklearn.metrics import average_precision_score
 
 from ribolex.core.arrays import texts
 from ribolex.core.loci import Loci
-from ribolex.inference.accuracy import measure
-from ribolex.inference.crossfit import cross_fit
+from ribolex.inference.crossfit import cross_fit, measure
 from ribolex.models.contexts import fitting
 from ribolex.models.contexts.model import Contexts
 from ribolex.options.models import ContextsSettings

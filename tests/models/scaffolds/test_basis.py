@@ -11,8 +11,8 @@ from ribolex.core.sequences import Sequences
 from ribolex.models.scaffolds import proposals
 from ribolex.models.scaffolds.basis import Basis
 from ribolex.models.scaffolds.proposals import Seeds
-from ribolex.models.scaffolds.refine import _FLANK, letter_slopes
 from ribolex.models.scaffolds.scaffold import MAX_WIDTH, Place, PlacedMatrix, Scaffold
+from ribolex.models.scaffolds.search import _FLANK, letter_slopes
 
 
 def basis_of(strings):

@@ -8,13 +8,13 @@ from sklearn.metrics import roc_auc_score
 from ribolex.core.errors import InputError
 from ribolex.core.loci import Region
 from ribolex.core.threads import limit_threads
+from ribolex.genome.peak_selection import Selection
 from ribolex.genome.placement import Windows
-from ribolex.genome.selection import Selection
 from ribolex.options.study import PeakSettings
 from ribolex.report.controls import controls_part
 from ribolex.study.controls.conditions import two_condition_study
 from ribolex.study.controls.genomic import ControlOrigins, genomic_study
-from ribolex.study.controls.slots import Slots
+from ribolex.study.controls.placing import Slots
 
 
 @pytest.fixture(scope="module")

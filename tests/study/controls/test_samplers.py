@@ -20,9 +20,8 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.threads import limit_threads
 from ribolex.io.fasta import read_fasta
 from ribolex.options.study import ControlSettings
-from ribolex.study.controls import neutral
-from ribolex.study.controls.dicodon import swap_codons
-from ribolex.study.controls.neutral import neutralize, usage_tables
+from ribolex.study.controls import codons as sampler
+from ribolex.study.controls.codons import neutralize, swap_codons, usage_tables
 from ribolex.study.controls.shuffle import rearrange, shuffle, swap_segments
 from ribolex.study.controls.twins import dinucleotide_shares, identity
 
@@ -152,7 +151,7 @@ def test_dicodon_is_uniform_on_what_it_can_reach(rng):
 
 def test_neutral_follows_its_chains_stationary_distribution(rng, monkeypatch):
     table = rng.uniform(0.3, 1, (1, 5, 5, 125))
-    monkeypatch.setattr(neutral, "usage_tables", lambda *_: table)
+    monkeypatch.setattr(sampler, "usage_tables", lambda *_: table)
 
     def weight(string, start):
         before, codon, after = (["ACGU".index(c) for c in part] for part in context(string, start))
@@ -185,7 +184,7 @@ def test_codon_tables_are_counts_in_context():
 def test_neutral_agrees_with_its_plain_twin(rng):
     real = random_exons(rng, 400)
     fast = neutralize(real, ControlSettings.of(gc_strata=1), rng=rng)
-    slow = framed(plain_neutralize(real.strings(), real.phases, neutral.SWEEPS))
+    slow = framed(plain_neutralize(real.strings(), real.phases, sampler.SWEEPS))
     assert fast.identities[[0, -1]] == pytest.approx([1, identity(real, fast.sequences)])
     assert fast.identities[-1] == pytest.approx(identity(real, slow), abs=0.005)
     assert dinucleotide_shares(fast.sequences) == pytest.approx(

@@ -10,18 +10,16 @@ from proteins import translate
 from ribolex.core.alphabet import PROTEIN
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.metrics import auroc
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.io.fasta import with_headers
 from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.options.study import ControlSettings
 from ribolex.report.controls import controls_part, given_notes
 from ribolex.study.build import add_controls
+from ribolex.study.controls.codons import neutral_contrast
 from ribolex.study.controls.given import GivenControls
-from ribolex.study.controls.neutral import neutral_contrast
-from ribolex.study.splits.folds import make_split
-from ribolex.study.splits.groups import group
+from ribolex.study.splits.folds import group, make_split
 
 EXON = "AUGGCUCUGUCAGCCCUAAGC"
 

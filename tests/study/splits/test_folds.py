@@ -7,13 +7,11 @@ from hypothesis import strategies as st
 from planted import random_strings, study_of
 
 from ribolex.core.errors import InputError
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.io.fasta import with_headers
 from ribolex.options.study import ControlSettings
 from ribolex.study.build import add_controls
-from ribolex.study.splits.folds import holdout, make_split
-from ribolex.study.splits.groups import chrom_cv_groups, group
+from ribolex.study.splits.folds import chrom_cv_groups, group, holdout, make_split
 
 
 def headed(study, headers):

@@ -11,11 +11,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ribolex.core.alphabet import PROTEIN, RNA
-from ribolex.core.partitions import components
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.arrays import components
+from ribolex.core.sequences import Records, Sequences
 from ribolex.io.fasta import read_fasta
-from ribolex.study.splits import word_index
+from ribolex.study.splits import similarity
 from ribolex.study.splits.redundancy import linked_pairs, remove_redundant
 from ribolex.study.splits.similarity import similar_clusters
 
@@ -47,7 +46,7 @@ def test_components_agree_with_scipy(links):
 
 
 def test_each_word_is_chained_through_all_its_places(rng, monkeypatch):
-    monkeypatch.setattr(word_index, "_BATCH", 500)
+    monkeypatch.setattr(similarity, "_BATCH", 500)
     strings = random_strings(rng, 40, 50, "ACGUACGUN")
     places = {}
     for offset in range(46):
@@ -57,7 +56,7 @@ def test_each_word_is_chained_through_all_its_places(rng, monkeypatch):
     expected = np.full(2000, -1)
     for chain in places.values():
         expected[chain[:-1]] = chain[1:]
-    assert (word_index.chain_words(Sequences.from_strings(strings), "11011") == expected).all()
+    assert (similarity.chain_words(Sequences.from_strings(strings), "11011") == expected).all()
 
 
 @pytest.mark.parametrize("alphabet", [RNA, PROTEIN], ids=lambda alphabet: alphabet.name)

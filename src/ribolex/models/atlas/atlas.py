@@ -12,10 +12,9 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Codes, Floats, Ints
 from ribolex.core.errors import InputError
 from ribolex.io.model_file import damaged, format_model, read_model
-from ribolex.io.text import PathLike
+from ribolex.io.source import PathLike
 from ribolex.models.atlas.members import Members, prefixed, under
-from ribolex.models.atlas.model import MIN_LENGTH
-from ribolex.models.atlas.scanner import Scanner
+from ribolex.models.atlas.scanner import MIN_LENGTH, Scanner
 from ribolex.models.atlas.sites import WINDOW
 from ribolex.options.base import NO_ATLAS
 

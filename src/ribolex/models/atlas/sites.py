@@ -40,7 +40,7 @@ class TrainingSites:
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
-        """From the columns of `io.site_table`. A protein that is not given is the experiment's
+        """From the columns of `io.manifest`. A protein that is not given is the experiment's
         name up to the first underscore."""
         named = pl.col("protein").drop_nulls().first()
         listed = table.group_by("experiment").agg(named).sort("experiment")

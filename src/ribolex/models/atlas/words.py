@@ -10,15 +10,13 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Floats, Ints, offsets_of
 from ribolex.core.motif import Pwm
 from ribolex.core.progress import track
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.core.study import Control, Study
 from ribolex.models.atlas.sites import WINDOW, TrainingSites
-from ribolex.motif_engine.composition import letter_counts
 from ribolex.motif_engine.discovery import discover_motifs
-from ribolex.motif_engine.found import FoundMotif
+from ribolex.motif_engine.motif_statistics import FoundMotif
 from ribolex.motif_engine.other_proteins import OtherProteins, WordAtlas, word_rates
-from ribolex.motif_engine.sample import Sample
+from ribolex.motif_engine.sample import Sample, letter_counts
 from ribolex.options.results import MotifSettings
 from ribolex.study.splits.folds import Split
 

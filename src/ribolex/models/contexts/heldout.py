@@ -14,11 +14,10 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Floats, Ints, owners, texts
 from ribolex.core.loci import STRAND_SIGNS
 from ribolex.core.progress import track
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.core.study import Control, Study
 from ribolex.core.threads import chunks
-from ribolex.io.bed import bed_table
+from ribolex.io.tsv import bed_table
 from ribolex.models.contexts.decomposition import Bags, Syntax, decompose
 from ribolex.models.contexts.fitting import LabelledBags, choose
 from ribolex.models.contexts.relabeling import History, Judge, Stage

@@ -12,8 +12,7 @@ from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, owners, spans
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.models.explanations import HmmSize
-from ribolex.models.hmm.duplication import grow
-from ribolex.models.hmm.estimation import Estimator, Fit, simplify
+from ribolex.models.hmm.growth import Estimator, Fit, grow, simplify
 from ribolex.models.hmm.structure import FittedHmm
 from ribolex.models.hmm.topology import Background, Contrast, Topology, normalised, read_symbols
 from ribolex.options.models import HmmSettings

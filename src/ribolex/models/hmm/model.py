@@ -15,8 +15,7 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.core.threads import checkpoint, chunks
 from ribolex.models.explanations import HmmExplanation
-from ribolex.models.hmm import kernels
-from ribolex.models.hmm.decoder import edges_of
+from ribolex.models.hmm.decoder import edges_of, extend_paths
 from ribolex.models.hmm.learning import learn
 from ribolex.models.hmm.structure import FittedHmm, explain_hmm
 from ribolex.models.hmm.topology import Background, Contrast, Topology, chain_order, read_symbols
@@ -101,7 +100,7 @@ class SiteFinder:
         shorter, longer = table + ends[:, None], np.empty_like(table)
         yield shorter[:, order]
         for _ in range(self.radius):
-            kernels.extend_paths(ends, *self._edges[side], table, shorter, longer)
+            extend_paths(ends, *self._edges[side], table, shorter, longer)
             shorter, longer = longer, shorter
             yield shorter[:, order]
 

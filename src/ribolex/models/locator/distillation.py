@@ -1,23 +1,166 @@
-"""Fitting the scanner to what the network knows. Each step is a regression, solved directly."""
+"""Fitting the scanner to what the network knows. Each step is a regression, solved directly.
 
-from dataclasses import replace
+A frame's score is smooth in the scanner's tables. Its slope for a word is how often that word
+lies near the positions that decide the score, so each Gauss-Newton step is one regression.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ribolex.core.arrays import Codes, Floats, Ints
-from ribolex.models.locator.frames import Sample, word_codes
-from ribolex.models.locator.lesson import Lesson, subwords
-from ribolex.models.locator.plan import WORD, Plan
-from ribolex.models.locator.refinement import refine
+from ribolex.core.arrays import Bools, Codes, Floats, Ints, offsets_of
+from ribolex.core.sequences import Sequences
+from ribolex.models.locator.frames import WORD, Plan, Sample, word_codes
 from ribolex.models.locator.scanner import (
     CONTEXT_UNIT,
+    FLANK,
+    FLANK_UNIT,
     MOST_RADIUS,
     MOST_SKEW,
+    NEAREST_SIDE,
+    SHARPNESS,
+    SIDE_WORD,
     SITE_UNIT,
     Scanner,
     as_steps,
 )
+
+
+def subwords(length: int, place: int | None = None) -> Ints:
+    """For every word, its middle subword, or the one that ends `place` letters before its end."""
+    place = (WORD - length) // 2 if place is None else place
+    return np.asarray(np.arange(4**WORD) // 4**place % 4**length)
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    records: Sequences
+    words: Ints
+    """Frame × place, as `word_codes` gives them."""
+    labels: Bools
+    logits: Floats
+    targets: Floats
+    """The logits, leaning to the true class."""
+    weights: Floats
+    control_words: Ints
+    """How often the controls hold each word."""
+
+    @classmethod
+    def of(cls, frames: Codes, logits: Floats, sample: Sample, label_pull: float) -> Self:
+        words, labels = word_codes(frames, WORD), sample.labels
+        return cls(
+            records=Sequences.pack(frames.ravel(), offsets_of([frames.shape[1]] * len(frames))),
+            words=words,
+            labels=labels,
+            logits=logits,
+            targets=logits + label_pull * (2 * labels - 1),
+            # A frame that the network is sure of says little about the frames that need ranking.
+            weights=sample.weights * (1.05 - np.tanh(logits / 2) ** 2),
+            control_words=np.bincount(words[~labels].ravel(), minlength=4**WORD + 1)[:-1],
+        )
+
+    @property
+    def width(self) -> int:
+        return int(self.records.lengths[0])
+
+    def counts(self, length: int, shares: Floats | None = None) -> Floats:
+        """Frame × middle subword, over the known words. Each counts once, or for its share."""
+        size, frames = 4**length + 1, len(self.words)
+        cells = np.append(subwords(length), size - 1)[self.words] + size * np.c_[:frames]
+        sums = np.bincount(cells.ravel(), None if shares is None else shares.ravel(), size * frames)
+        return sums.reshape(frames, size)[:, :-1].astype(float)
+
+    def surplus(self, length: int, shares: Floats | None = None) -> Floats:
+        """The `counts`, less what as many of the controls' words would give."""
+        counts = self.counts(length, shares)
+        return np.asarray(counts - counts.sum(axis=1, keepdims=True) * self._usual(length))
+
+    def effects(self, length: int, slopes: Floats) -> Floats:
+        """Of each subword, from the slopes of its `surplus`. The controls' mean word has none."""
+        return np.asarray(slopes - slopes @ self._usual(length))
+
+    def _usual(self, length: int) -> Floats:
+        return np.asarray(
+            np.bincount(subwords(length), self.control_words) / self.control_words.sum()
+        )
+
+    def regress(self, features: Floats, targets: Floats, penalty: float) -> Floats:
+        """The slopes of a weighted ridge regression with a free intercept."""
+        roots = np.sqrt(self.weights)
+        centred = (features - np.average(features, axis=0, weights=self.weights)) * roots[:, None]
+        gram = centred.T @ centred + penalty * np.eye(features.shape[1])
+        return np.linalg.solve(gram, centred.T @ (targets * roots))
+
+    def levelled(self, scanner: Scanner) -> Scanner:
+        """With the intercept that gives the frames the mean of their logits."""
+        shortfall = np.average(self.logits - scanner.score(self.records), weights=self.weights)
+        return replace(scanner, intercept=scanner.intercept + float(shortfall))
+
+
+_STEPS, _REFINING_PENALTY = 2, 30.0
+
+
+class _Term(NamedTuple):
+    """A correction to one of the scanner's tables."""
+
+    length: int
+    """It depends on so many of a word's middle letters."""
+    spans: dict[tuple[int, int], float]
+    """The weight of the words centred from so far to so far downstream of a position."""
+    scale: float
+    """The larger, the less the penalty holds it back."""
+
+
+def refine(scanner: Scanner, lesson: Lesson, share: float) -> Scanner:
+    """Keeps a `share` of the corrections."""
+    terms = (
+        _Term(4, {(0, 0): 1 / 9, (-1, 1): 1 / 9, (-2, 2): 1 / 9, (-FLANK, FLANK): 1 / 27}, 3),
+        _Term(SIDE_WORD, {(-FLANK, -NEAREST_SIDE): 1}, 0.3),
+        _Term(SIDE_WORD, {(NEAREST_SIDE, FLANK): 1}, 0.3),
+        _Term(3, {(-scanner.radius, scanner.radius): 1}, 0.3),
+    )
+    ends = np.cumsum([4**term.length for term in terms])
+    refined, slopes = scanner, np.zeros(ends[-1])
+    for _ in range(_STEPS if share else 0):
+        scores, features = _linearize(refined, lesson, terms)
+        slopes = share * lesson.regress(
+            features, lesson.targets - scores + features @ slopes, _REFINING_PENALTY
+        )
+        site, upstream, downstream, context = (
+            term.scale * lesson.effects(term.length, own)
+            for term, own in zip(terms, np.split(slopes, ends[:-1]), strict=True)
+        )
+        site, context = site[subwords(terms[0].length)], context[subwords(terms[-1].length)]
+        refined = replace(
+            scanner,
+            site_effects=as_steps(scanner.site_effects + site / SITE_UNIT),
+            side_effects=as_steps(np.stack([upstream, downstream]) / FLANK_UNIT),
+            context_effects=as_steps(scanner.context_effects + context / CONTEXT_UNIT),
+        )
+    return refined
+
+
+def _linearize(scanner: Scanner, lesson: Lesson, terms: tuple[_Term, ...]) -> tuple[Floats, Floats]:
+    """Each frame's score, up to a constant, and its slope for each subword of each term."""
+    scores = scanner.score_positions(lesson.records).reshape(-1, lesson.width)
+    best = scores.max(axis=1)
+    sums = np.pad(np.exp(SHARPNESS * (scores - best[:, None])).cumsum(axis=1), ((0, 0), (1, 0)))
+    middles, totals = np.arange(lesson.words.shape[1]) + WORD // 2, sums[:, -1]
+
+    def before(offset: int) -> Floats:
+        """Frame × word: the odds of the positions that end this far past the word's middle."""
+        return sums.take(middles + offset, axis=1, mode="clip")
+
+    def slopes(term: _Term) -> Floats:
+        odds = sum(
+            w * (before(1 - first) - before(-last)) for (first, last), w in term.spans.items()
+        )
+        return lesson.surplus(term.length, odds * (term.scale / totals[:, None]))
+
+    return best + np.log(totals) / SHARPNESS, np.hstack([slopes(term) for term in terms])
+
 
 _PSEUDOCOUNT = 10
 _SUBWORDS = (3, 3, 4, 4, 5, 5, 6, 6, 7, 7)

@@ -11,9 +11,20 @@ from ribolex.core.arrays import Array, Codes, Floats
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import checkpoint, chunks
 from ribolex.models.layers import FILTER_WIDTH, POOL, Detectors
-from ribolex.models.locator import plan
-from ribolex.models.locator.frames import UNKNOWN, pair_codes, score_records, word_codes
-from ribolex.models.locator.plan import DILATIONS, HEADS, WORD
+from ribolex.models.locator.frames import (
+    DILATIONS,
+    HEADS,
+    LEAST_WIDTH,
+    MOST_WIDTH,
+    PRIOR_PACE,
+    UNKNOWN,
+    WORD,
+    cell_count,
+    pair_codes,
+    score_records,
+    weight_shapes,
+    word_codes,
+)
 
 _BATCH_LETTERS = 1 << 13
 _EPSILON = 1e-5
@@ -38,10 +49,10 @@ class TrainedNetwork:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         (width,), (channels,) = arrays["width"].astype(int).tolist(), arrays["thresholds"].shape
-        shapes = plan.weight_shapes(width, channels)
+        shapes = weight_shapes(width, channels)
         phases = tuple(arrays["phases"].astype(int).tolist())
         sound = (
-            plan.LEAST_WIDTH <= width <= plan.MOST_WIDTH
+            LEAST_WIDTH <= width <= MOST_WIDTH
             and channels > 0
             and phases
             and set(phases) <= set(range(POOL))
@@ -72,7 +83,7 @@ class TrainedNetwork:
 
     def _pooled(self, frames: Codes, phase: int, centred: bool) -> Floats:
         """The trunk's share of each frame's log-odds. Cells with no known letter do not count."""
-        margin, count = FILTER_WIDTH // 2, plan.cell_count(self.width)
+        margin, count = FILTER_WIDTH // 2, cell_count(self.width)
         letters = np.full((len(frames), count * POOL + 2 * margin), UNKNOWN, np.uint8)
         letters[:, margin + phase : margin + phase + self.width] = frames
         outputs = self.weights["heads"] @ self._cells(letters).swapaxes(1, 2)
@@ -80,7 +91,7 @@ class TrainedNetwork:
         attention = np.zeros_like(outputs[:, HEADS:])
         attention[:, :HEADS] = outputs[:, :HEADS]
         if centred:
-            attention[:, :HEADS] += plan.PRIOR_PACE * self.weights["prior"]
+            attention[:, :HEADS] += PRIOR_PACE * self.weights["prior"]
         empty = (letters[:, margin:-margin] == UNKNOWN).reshape(-1, 1, count, POOL).all(axis=3)
         attention -= np.float32(1e4) * empty
         shares = np.exp(attention - attention.max(axis=2, keepdims=True))
@@ -113,7 +124,7 @@ class TrainedNetwork:
             return scale, weights[f"shift{layer}"] - scale * weights[f"mean{layer}"]
 
         def repeated(values: Floats) -> Floats:
-            return np.tile(values, (plan.cell_count(self.width), 1))
+            return np.tile(values, (cell_count(self.width), 1))
 
         def taps(name: str) -> Floats:
             """Tap × input × output."""

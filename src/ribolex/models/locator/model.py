@@ -15,14 +15,12 @@ from ribolex.models.atlas.members import Members, prefixed, under
 from ribolex.models.layers import POOL
 from ribolex.models.locator.distillation import distil
 from ribolex.models.locator.forward import TrainedNetwork
-from ribolex.models.locator.frames import Pieces, Sample
-from ribolex.models.locator.plan import WORD, Plan
+from ribolex.models.locator.frames import WORD, Pieces, Plan, Sample
 from ribolex.models.locator.scanner import Scanner
 from ribolex.models.locator.transfer import Transfer
 from ribolex.models.protocol import Fold, Model, require_pytorch
 from ribolex.options.models import LocatorSettings
-lazy from ribolex.models.locator.fitting import fit_network
-lazy from ribolex.models.locator.network import Network
+lazy from ribolex.models.locator.network import Network, fit_network
 lazy from ribolex.models.training import choose_device, on_device
 
 _NETWORKS_BESIDE_ATLAS, _NETWORKS_ALONE = 2, 5

@@ -9,7 +9,7 @@ import numpy as np
 from ribolex.core.arrays import Array, Codes, Floats, Ints, sum_pieces
 from ribolex.core.jit import kernel
 from ribolex.core.sequences import Sequences
-from ribolex.models.locator.plan import WORD
+from ribolex.models.locator.frames import WORD
 
 MOST_RADIUS = 100
 """Four counts of nucleotides within it then fit in one 32-bit number."""

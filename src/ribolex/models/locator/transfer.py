@@ -11,8 +11,7 @@ from ribolex.core.arrays import Array, Codes, Floats, Ints
 from ribolex.core.sequences import Sequences
 from ribolex.models.atlas.members import SEEN_WORDS, Members, prefixed, under
 from ribolex.models.atlas.sites import WINDOW
-from ribolex.models.locator.frames import UNKNOWN, Sample, score_records
-from ribolex.models.locator.plan import LEAST_WIDTH, MOST_WIDTH
+from ribolex.models.locator.frames import LEAST_WIDTH, MOST_WIDTH, UNKNOWN, Sample, score_records
 
 _PENALTY = 0.05
 """On slopes for outputs that are scaled to a total variance of 1."""

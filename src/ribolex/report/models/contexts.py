@@ -17,8 +17,7 @@ from ribolex.models.explanations import (
     ContextsExplanation,
     Stages,
 )
-from ribolex.plot.charts import bar_chart, line_chart
-from ribolex.plot.figure import Figure
+from ribolex.plot.figure import Figure, bar_chart, line_chart
 from ribolex.plot.logos import logo
 from ribolex.report.motifs import describe_motif
 from ribolex.report.part import Item, Part, Section, Table

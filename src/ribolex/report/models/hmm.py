@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from ribolex.models.explanations import HmmExplanation
-from ribolex.plot.charts import line_chart
-from ribolex.plot.figure import Figure
+from ribolex.plot.figure import Figure, line_chart
 from ribolex.plot.logos import logo
 from ribolex.plot.state_graph import state_graph
 from ribolex.report.part import Item, Part, Section, Table

@@ -5,7 +5,7 @@ import polars as pl
 
 from ribolex.core.alphabet import RNA
 from ribolex.models.locator.model import Example, LocatorExplanation
-from ribolex.plot.charts import line_chart
+from ribolex.plot.figure import line_chart
 from ribolex.plot.nucleotides import attribution_logos
 from ribolex.report.part import Part, Section
 

@@ -11,9 +11,8 @@ from ribolex.core.arrays import Bools
 from ribolex.core.motif import Pwm
 from ribolex.io.motifs import format_meme
 from ribolex.models.scaffolds.scaffold import ScaffoldsExplanation, WeightedScaffolds
-from ribolex.plot.charts import line_chart
-from ribolex.plot.figure import Figure
-from ribolex.plot.scaffolds import scaffold_logo
+from ribolex.plot.figure import Figure, line_chart
+from ribolex.plot.logos import scaffold_logo
 from ribolex.report.part import Item, Part, Section, Table
 
 _MOST_SHOWN = 12

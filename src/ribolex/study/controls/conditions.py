@@ -1,23 +1,107 @@
-"""Two conditions: the peaks of one are the controls of the other."""
+"""Two conditions: what they share, and the peaks of one as the controls of the other."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.arrays import Bools, Floats, Ints
+from ribolex.core.arrays import Bools, Codes, Floats, Ints
 from ribolex.core.errors import InputError
-from ribolex.core.loci import Region
+from ribolex.core.intervals import Chains
+from ribolex.core.loci import Loci, Region
+from ribolex.core.sequences import Sequences
 from ribolex.core.study import Control, Study
+from ribolex.genome.peak_selection import Selection
 from ribolex.genome.placement import Windows
+from ribolex.genome.random_places import scatter
 from ribolex.genome.reference import Reference
-from ribolex.genome.selection import Selection
 from ribolex.genome.windows import finish, region_doubts, skip_unreadable
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings
-from ribolex.study.controls.overlap import draw_background, measure_overlap
+from ribolex.study.controls.placing import Slots
 from ribolex.study.splits.redundancy import merge_redundant
+
+_BACKGROUNDS = 2
+_TIMES, _MOST_MOVES = (10, 100), 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """All the loci of one condition, those that the other has too included."""
+
+    name: str
+    peaks: Loci
+    """The strongest peak of each locus."""
+    windows: Windows
+    sequences: Sequences
+    shared: Bools
+    """Whether a peak of the other condition overlaps the locus's window or any of its peaks."""
+    by_chance: Ints
+    """How many were shared, each time that the loci were moved within their compartments."""
+    background: Sequences
+    """Unbound windows like the loci."""
+
+
+class Overlap(NamedTuple):
+    first: Side
+    second: Side
+
+
+def draw_background(side: Selection, *, rng: Generator) -> Windows:
+    """A few unbound windows for each locus that has room for them."""
+    return Slots(side, rng=rng).candidates(np.arange(len(side)), _BACKGROUNDS).windows
+
+
+def measure_overlap(
+    sides: Sequence[Selection],
+    codes: Sequence[Codes],
+    backgrounds: Sequence[Sequences],
+    *,
+    rng: Generator,
+) -> Overlap:
+    """`codes` are the letters of each side's windows."""
+    found = []
+    for i, (side, name) in enumerate(zip(sides, _names(sides), strict=True)):
+        annotation, called = side.reference.annotation, sides[1 - i].called
+        places, loci = side.windows.places, side.footprints()
+        times = int(np.clip(_MOST_MOVES // len(side), *_TIMES))
+        compartments = annotation.compartments if annotation else None
+        shifts = scatter(compartments, places, times, rng) - places
+        moved = (Chains(loci.blocks.shift(shift[loci.owners]), loci.offsets) for shift in shifts)
+        found.append(
+            Side(
+                name=name,
+                peaks=side.peaks.loci.take(side.rows),
+                windows=side.windows,
+                sequences=side.windows.sequences(codes[i], side.axis, annotation),
+                shared=loci.touch(called),
+                by_chance=np.array([each.touch(called).sum() for each in moved]),
+                background=backgrounds[i],
+            )
+        )
+    return Overlap(*found)
+
+
+def name_first_side(study: Study, name: str) -> Study:
+    """The study, in which the first of two conditions has this name in place of its file's."""
+    overlap = study.detail(Overlap)
+    if overlap is None or name == overlap.second.name:
+        return study
+    named = overlap._replace(first=replace(overlap.first, name=name))
+    details = (named if each is overlap else each for each in study.details)
+    return replace(study, details=tuple(details))
+
+
+def _names(sides: Sequence[Selection]) -> list[str]:
+    """By the names of their files, and by their paths where those are the same."""
+    stems = [
+        " + ".join(each.stem for each in side.sources if each.files()) or f"condition {number}"
+        for number, side in enumerate(sides, 1)
+    ]
+    return stems if stems[0] != stems[1] else [side.source for side in sides]
+
 
 _FEWEST_COMPARABLE = 5
 _LEAST_WEIGHT = 1e-3

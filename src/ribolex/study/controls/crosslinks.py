@@ -13,18 +13,17 @@ from numpy.random import Generator
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Codes, Ints
 from ribolex.core.axis import both_strands, chromosome_of
-from ribolex.core.counts import Counts
+from ribolex.core.cdna_counts import Counts
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals, spaced
 from ribolex.core.loci import Region
-from ribolex.core.records import Ledger, Records, Skip
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Ledger, Records, Sequences, Skip
 from ribolex.core.study import Control, Spares, Study
-from ribolex.genome.experiment import Experiment
+from ribolex.genome.clip_library import Experiment
 from ribolex.genome.location import RADIUS, Location, Piles, find_piles
+from ribolex.genome.peak_selection import Selection
 from ribolex.genome.placement import Windows
 from ribolex.genome.reference import Annotation
-from ribolex.genome.selection import Selection
 from ribolex.genome.windows import finish, region_doubts, runs_off, skip_unreadable, unknown_counts
 from ribolex.study.controls.genomic import spares_wanted
 from ribolex.study.splits.redundancy import merge_redundant

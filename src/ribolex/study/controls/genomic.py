@@ -10,14 +10,14 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Codes, Ints
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
-from ribolex.core.records import Ledger, Records, Skip
+from ribolex.core.sequences import Ledger, Records, Skip
 from ribolex.core.study import Control, Doubt, Spares, Study
-from ribolex.genome.experiment import Experiment
+from ribolex.genome.clip_library import Experiment
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.location import Piles
+from ribolex.genome.peak_selection import Selection
 from ribolex.genome.placement import Windows
 from ribolex.genome.reference import Reference
-from ribolex.genome.selection import Selection
 from ribolex.genome.windows import (
     finish,
     mostly_unknown,
@@ -26,10 +26,9 @@ from ribolex.genome.windows import (
     skip_unreadable,
     unknown_counts,
 )
-from ribolex.io.text import Source
+from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings
-from ribolex.study.controls.landmark import needs_gc, piled_offsets
-from ribolex.study.controls.slots import ORIGINS, Candidates, Slots
+from ribolex.study.controls.placing import ORIGINS, Candidates, Slots, needs_gc, piled_offsets
 from ribolex.study.splits.redundancy import merge_redundant
 
 # Candidates are drawn before any letter is known, so that one pass over the genome serves. A

@@ -8,10 +8,9 @@ from numpy.random import Generator
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, spans
 from ribolex.core.jit import kernel
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.core.study import Control, Study
-from ribolex.study.controls.draws import counters, random_below
+from ribolex.study.controls.twins import counters, random_below
 from ribolex.study.lengths import Kept, match_lengths
 
 GIVEN = Control("given", "the given controls", made_up=False)

@@ -8,15 +8,15 @@ from numpy.random import Generator
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Codes, Floats, Ints, offsets_of, owners
 from ribolex.core.jit import kernel
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.core.study import Control, Study
 from ribolex.core.threads import chunks, thread_map
 from ribolex.options.study import ControlSettings
-from ribolex.study.controls.draws import counters, random_below
 from ribolex.study.controls.twins import (
+    counters,
     dinucleotide_counts,
     known_stretches,
+    random_below,
     twin_study,
 )
 

@@ -6,17 +6,14 @@ import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA, reverse_complement
-from ribolex.core.arrays import Codes, Ints, offsets_of
+from ribolex.core.arrays import Codes, Ints, components, offsets_of
 from ribolex.core.jit import kernel
 from ribolex.core.kmers import kmer_codes
-from ribolex.core.partitions import components
 from ribolex.core.progress import task
-from ribolex.core.records import Records
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
 from ribolex.core.threads import chunks, thread_map
-from ribolex.genome.selection import Selection
-from ribolex.study.splits.similarity import similar_clusters
-from ribolex.study.splits.word_index import chain_words, record_of_letters
+from ribolex.genome.peak_selection import Selection
+from ribolex.study.splits.similarity import chain_words, record_of_letters, similar_clusters
 
 _WORD = 11
 _MISMATCH = -3

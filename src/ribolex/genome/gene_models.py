@@ -13,9 +13,9 @@ from ribolex.core.progress import task
 from ribolex.genome.landmarks import Landmark, Landmarks, Marks, Ruler, find_landmarks
 from ribolex.genome.regions import RegionMap, map_regions
 from ribolex.genome.transcripts import CODON, Transcripts, assemble
-from ribolex.io.annotation import read_annotation
 from ribolex.io.cache import Entry
-from ribolex.io.text import Source
+from ribolex.io.gtf import read_annotation
+from ribolex.io.source import Source
 
 type Cut = Callable[[Axis, Intervals], Codes]
 """Gives the genome's letters at places, end to end."""

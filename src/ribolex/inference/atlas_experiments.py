@@ -13,7 +13,7 @@ from ribolex.core.threads import chunks
 from ribolex.inference.predictor import Recipe, TrainedModel
 from ribolex.inference.sites import PEAK_RADIUS, Calibration, Sites, peaks_above
 from ribolex.models.atlas.atlas import CONTROL, RATES, Atlas
-from ribolex.models.atlas.model import KIND, MIN_LENGTH, ExperimentModel, middle_windows
+from ribolex.models.atlas.scanner import KIND, MIN_LENGTH, ExperimentModel, middle_windows
 from ribolex.models.atlas.sites import WINDOW
 
 _BATCH = 1 << 12

@@ -12,16 +12,14 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.study import Spares, Study
 from ribolex.io.motifs import read_motifs
 from ribolex.motif_engine.compare import Match, closest_matches
-from ribolex.motif_engine.composition import letter_counts, shares_of
 from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.motif_engine.evidence import least_share
-from ribolex.motif_engine.found import FoundMotif
+from ribolex.motif_engine.motif_statistics import FoundMotif
 from ribolex.motif_engine.other_proteins import OtherProteins, Similar, WordAtlas
 from ribolex.motif_engine.pairs import Pair, find_pairs
-from ribolex.motif_engine.sample import Sample
+from ribolex.motif_engine.sample import Sample, letter_counts, shares_of
 from ribolex.options.results import MotifSettings
-from ribolex.study.splits.folds import make_split
-from ribolex.study.splits.groups import group
+from ribolex.study.splits.folds import group, make_split
 
 _FOLDS = 4
 _SPLITS, _FEW_LETTERS = 3, 700_000

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.arrays import Floats, Ints
-from ribolex.core.counts import Counts
+from ribolex.core.cdna_counts import Counts
 from ribolex.core.intervals import Chains
 from ribolex.core.metrics import mid_ranks, resample_groups
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
-from ribolex.genome.experiment import Crosslinking
-from ribolex.motif_engine.found import FoundMotif
+from ribolex.genome.clip_library import Crosslinking
+from ribolex.motif_engine.motif_statistics import FoundMotif
 
 REACH = 30
 

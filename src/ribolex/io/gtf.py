@@ -8,8 +8,8 @@ from urllib.parse import unquote
 import polars as pl
 
 from ribolex.core.errors import InputError
+from ribolex.io.source import PathLike, Source
 from ribolex.io.table import coordinates, refuse
-from ribolex.io.text import PathLike, Source
 
 MAX_LINES = 50_000_000
 

@@ -13,11 +13,10 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks, thread_map
 from ribolex.inference.sites import find_peaks
 from ribolex.models.atlas.atlas import RATES, Atlas, Experiment
-from ribolex.models.atlas.members import MEMBERS, Members
+from ribolex.models.atlas.members import MEMBERS, Members, Sketch
 from ribolex.models.atlas.network import Network
 from ribolex.models.atlas.scanner import Scanner, measure_word_effects
 from ribolex.models.atlas.sites import WINDOW, TrainingSites
-from ribolex.models.atlas.sketch import Sketch
 from ribolex.models.atlas.words import learn_words, word_atlas
 from ribolex.models.protocol import require_pytorch
 lazy from ribolex.models.atlas.training import train_member

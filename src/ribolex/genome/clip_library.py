@@ -8,16 +8,16 @@ import polars as pl
 from numpy.random import Generator
 
 from ribolex.core.axis import Axis, both_strands, chromosome_of, positions
-from ribolex.core.counts import Counts
+from ribolex.core.cdna_counts import Counts
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Loci
 from ribolex.core.progress import log, task
-from ribolex.genome.calling import CalledSites, above_input, above_surroundings
 from ribolex.genome.reference import Annotation, some_names
-from ribolex.io.bed import format_bed
+from ribolex.genome.site_calling import CalledSites, above_input, above_surroundings
 from ribolex.io.crosslinks import Library, read_crosslinks
-from ribolex.io.text import PathLike, Source
+from ribolex.io.source import PathLike, Source
+from ribolex.io.tsv import format_bed
 
 SITES_NAME = "crosslink_sites.bed"
 

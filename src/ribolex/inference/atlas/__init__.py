@@ -1,1 +1,0 @@
-"""Building an atlas, and putting it to work."""
