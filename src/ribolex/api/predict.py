@@ -7,25 +7,25 @@ import polars as pl
 from ribolex.api.commands import Evaluate, Predict
 from ribolex.api.inputs import name_of, open_model, trained_model
 from ribolex.api.running import command, running
-from ribolex.api.studies import has_peaks, make_study
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log, task
 from ribolex.core.sequences import Sequences
 from ribolex.inference.atlas_experiments import score_windows
-from ribolex.inference.crossfit import measure
-from ribolex.inference.crosslink_signal import against_counts
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import optional_output
 from ribolex.io.tsv import write_tsv
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.models.atlas.sites import WINDOW
 from ribolex.options.base import MAX_LETTERS
-from ribolex.report.account import account_part
-from ribolex.report.crosslinks import crosslinks_part
-from ribolex.report.files import format_json
 from ribolex.study.reading import join_within, load_sequences, sequence_batches
-from ribolex.study.splits.folds import group
+lazy from ribolex.api.studies import has_peaks, make_study
+lazy from ribolex.inference.crossfit import measure
+lazy from ribolex.inference.crosslink_signal import against_counts
+lazy from ribolex.report.account import account_part
+lazy from ribolex.report.crosslinks import crosslinks_part
+lazy from ribolex.report.files import format_json
+lazy from ribolex.study.splits.folds import group
 
 __all__ = ["evaluate", "predict"]
 

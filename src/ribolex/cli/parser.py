@@ -5,9 +5,10 @@ from dataclasses import MISSING, Field
 from inspect import Parameter as Argument
 from inspect import Signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
+lazy from difflib import get_close_matches
 
-from cyclopts import App, CycloptsError, Group, Parameter
+lazy from cyclopts import App, CycloptsError, Group, Parameter
 
 from ribolex._version import __version__
 from ribolex.api.commands import COMMANDS, Command
@@ -28,39 +29,44 @@ from ribolex.options.running import RunSettings
 _PLACEHOLDERS = {int: "N", float: "X", Path: "FILE", Source: "FILE"}
 _HELP_MODELS = "--help-models"
 _ANNOTATION = "--annotation"
-_PLAIN = Parameter(show_default=False, negative_iterable=(), json_list=False, allow_repeating=True)
+_OVERVIEW = """Usage: ribolex COMMAND [options], or ribolex --version
+
+What an RNA-binding protein binds, where, and in what context.
+
+{}
+
+Start with `ribolex demo`. `ribolex COMMAND --help` shows an example and options."""
 
 
 def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
     """The command's name, and the keywords for its function."""
     name = next((n for n in COMMANDS if arguments[: len(n.split())] == n.split()), "")
-    app = _command_app(COMMANDS[name], _HELP_MODELS in arguments) if name else _list_app()
+    if not name:
+        _list_commands(arguments)
+    app = _command_app(COMMANDS[name], _HELP_MODELS in arguments)
     words = _repeat_flag(arguments[len(name.split()) :])
-    if not name and any(words[:1] == each.split()[:1] for each in COMMANDS):
-        words = []  # Half a command's name, such as `atlas`, gets the list of commands.
     try:
         function, bound, _ = app.parse_args(
             words, print_error=False, exit_on_error=False, verbose=False
         )
     except CycloptsError as error:
         raise UsageError(f"{error} See `{app.name[0]} --help`.") from None
-    if function is not app.default_command:  # Help, or the version.
+    if function is not app.default_command:  # It shows the help.
         function(*bound.args, **bound.kwargs)
-        raise SystemExit(0 if {"-h", "--help", "--version", _HELP_MODELS} & {*arguments} else 2)
+        raise SystemExit(0)
     return name, {"output": COMMANDS[name].default_output, **bound.arguments}
 
 
-def _list_app() -> App:
-    app = App(
-        name="ribolex",
-        help="What an RNA-binding protein binds, where, and in what context.",
-        help_epilogue="Start with `ribolex demo`. `ribolex COMMAND --help` shows an example.",
-        help_format="plaintext",
-        version=f"ribolex {__version__}",
-    )
-    for place, (name, command) in enumerate(COMMANDS.items()):
-        app.command(App(name=name, help=command.__doc__, sort_key=place))
-    return app
+def _list_commands(arguments: list[str]) -> NoReturn:
+    """What `ribolex` does without a command. This need not wait for Cyclopts to load."""
+    asks = bool({"-h", "--help", "--version"} & {*arguments})
+    if arguments and not asks:
+        close = get_close_matches(" ".join(arguments[:2]), COMMANDS, 2, 0.5)
+        hint = f" Did you mean {' or '.join(close)}?" if close else ""
+        raise UsageError(f"Unknown command {arguments[0]!r}.{hint} See `ribolex --help`.")
+    listed = "\n".join(f"  {name:13}{command.__doc__}" for name, command in COMMANDS.items())
+    print(f"ribolex {__version__}" if "--version" in arguments else _OVERVIEW.format(listed))
+    raise SystemExit(0 if asks else 2)
 
 
 def _repeat_flag(arguments: list[str]) -> list[str]:
@@ -86,6 +92,8 @@ def _command_app(command: type[Command], show_models: bool) -> App:
     usage = [spec.metadata["usage"] for spec in specs.values() if is_positional(spec)]
     usage += ["[-o PATH]" if default else "-o PATH", "[options]"]
     shown = f" (default: {'standard output' if default == '-' else default})" if default else ""
+    if "[SEQUENCES]" in usage[1:]:  # They follow a list of models, which `scan` itself splits.
+        del specs["sequences"]
     output = Parameter(alias="-o", help=command.writes + shown, metavar="PATH")
     quiet = Parameter(alias="-q", help="show only warnings and errors", negative=())
     debug = Parameter(help="show a traceback with any error", negative=())
@@ -112,7 +120,9 @@ def _command_app(command: type[Command], show_models: bool) -> App:
         if has_models and hidden
         else "",
         version_flags=(),
-        default_parameter=_PLAIN,
+        default_parameter=Parameter(
+            show_default=False, negative_iterable=(), json_list=False, allow_repeating=True
+        ),
         group_parameters=first,
         group_commands=Group("Commands", show=False),
     )
