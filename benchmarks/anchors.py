@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from harness import data_folder, print_table
 from motifs import KNOWN
+from ribolex.study.splits.folds import group
 
 from ribolex.core.alphabet import IUPAC
 from ribolex.core.sequences import Sequences
@@ -20,7 +21,6 @@ from ribolex.motif_engine.study_motifs import find_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.study.controls.genomic import genomic_study
-from ribolex.study.splits.folds import group
 
 # These files have no summits, so `summit` is `midpoint`.
 ANCHORS, SPACES = ("midpoint", "5prime"), ("genomic", "spliced")

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from harness import RIBOLEX, data_folder, print_machine, print_table, run
+from ribolex.study.controls.shuffle import shuffle
 
 import ribolex
 from ribolex.core.alphabet import RNA
@@ -19,7 +20,6 @@ from ribolex.core.sequences import Sequences
 from ribolex.genome.gene_sequences import gene_sequences
 from ribolex.genome.reference import open_reference
 from ribolex.options.study import ReferenceSettings
-from ribolex.study.controls.shuffle import shuffle
 
 WORDS = {
     "QKI": "UACUAAC", "RBFOX2": "UGCAUG", "PUM2": "UGUAAAUA", "TARDBP": "UGUGUGUG",

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from harness import data_folder, print_table
 from motifs import KNOWN
+from ribolex.study.splits.folds import group
 
 import ribolex
 from ribolex.core.alphabet import IUPAC
@@ -32,7 +33,6 @@ from ribolex.models.explanations import (
     RELABELED,
 )
 from ribolex.options.models import ARCHITECTURES, ContextsSettings
-from ribolex.study.splits.folds import group
 
 SITES = {"QKI_K562": "ACUAA[CU]", "PUM2": "UGUA.AUA"}
 STATISTICS = ("Minimum", "Maximum", "Median", "Mean", "Std. dev.")

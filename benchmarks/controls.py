@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 from harness import data_folder, print_table
 from numpy.random import Generator
+from ribolex.study.splits.folds import group, make_split
+from ribolex.study.splits.redundancy import linked_pairs, remove_redundant
 
 from ribolex.core.arrays import Ints
 from ribolex.core.kmers import kmer_text
@@ -23,8 +25,6 @@ from ribolex.study.build import add_controls
 from ribolex.study.controls.codons import neutral_contrast
 from ribolex.study.controls.given import GIVEN
 from ribolex.study.controls.twins import dinucleotide_shares, identity
-from ribolex.study.splits.folds import group, make_split
-from ribolex.study.splits.redundancy import linked_pairs, remove_redundant
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from blast import blast_hits, redundant_pairs

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 from harness import call, data_folder, print_machine, print_table
+from ribolex.study.splits.folds import make_split
+from ribolex.study.splits.redundancy import linked_pairs
 
 from ribolex.core.sequences import Records, Sequences
 from ribolex.core.study import Study
@@ -16,8 +18,6 @@ from ribolex.io.fasta import read_fasta
 from ribolex.options.study import ControlSettings
 from ribolex.study.build import add_controls
 from ribolex.study.controls.codons import SWEEPS, neutralize
-from ribolex.study.splits.folds import make_split
-from ribolex.study.splits.redundancy import linked_pairs
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from plain_neutral import plain_neutralize

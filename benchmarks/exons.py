@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from harness import data_folder, print_table
+from ribolex.study.splits.folds import group, holdout
 from scipy.stats import spearmanr
 from sklearn.linear_model import RidgeClassifierCV
 from sklearn.preprocessing import StandardScaler
@@ -37,7 +38,6 @@ from ribolex.plot.figure import line_chart
 from ribolex.report.models import model_part
 from ribolex.study.build import add_controls
 from ribolex.study.controls.codons import neutralize
-from ribolex.study.splits.folds import group, holdout
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from plain_scaffolds import planted_gap, spacing_study

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import Cost, data_folder, print_table, run
+from ribolex.study.splits.folds import group
 
 from ribolex.api.discover import discover, motifs
 from ribolex.core.alphabet import RNA
@@ -24,7 +25,6 @@ from ribolex.motif_engine.motif_statistics import FoundMotif
 from ribolex.motif_engine.study_motifs import FoundMotifs, find_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.report.motifs import describe_motif, describe_pair
-from ribolex.study.splits.folds import group
 
 HOMER_WIDTHS = (5, 6, 7, 8, 10, 12)
 KNOWN = {

@@ -2,10 +2,10 @@
 
 import numpy as np
 from harness import data_folder, print_table
-
 from ribolex.genome.location import find_piles
-from ribolex.genome.peak_selection import Selection
 from ribolex.genome.random_places import Compartments, scatter
+
+from ribolex.genome.peak_selection import Selection
 from ribolex.genome.reference import open_reference
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings

@@ -5,10 +5,10 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from harness import RIBOLEX, call, data_folder, print_machine, print_table, run
+from ribolex.genome.random_places import Compartments
 
 import ribolex
 from ribolex.genome.landmarks import find_landmarks
-from ribolex.genome.random_places import Compartments
 from ribolex.genome.windows import PeakWindows
 from ribolex.inference.targets import find_places
 from ribolex.report.files import figure_files, result_files

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from oxbow.oxbow import PyBigWigScanner
 
-from ribolex.io.bigwig import Points, write_bigwig
+from ribolex.io.track import Points, write_bigwig
 
 
 def sizes(path):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from ribolex.genome.peak_windows import peak_windows
 from ribolex.genome.reference import open_reference
-from ribolex.genome.windows import peak_windows
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings
 

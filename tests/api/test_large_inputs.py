@@ -80,7 +80,7 @@ def test_inspect_scores_more_than_it_mutates():
 
 def test_rnamap_reads_no_more_events_than_its_limit(rng, tmp_path, change):
     change("io.splicing", "MOST_EVENTS", 100)
-    change("io.text", "BLOCK_BYTES", 1 << 16)
+    change("io.source", "BLOCK_BYTES", 1 << 16)
     text = Simulation.of(rng).table().write_csv(separator="\t")
     events = with_late_fault(tmp_path / "events.txt", text * 20)
     with pytest.raises(InputError, match=r"events.txt: over the limit of 100 lines\. Leave out"):
@@ -88,7 +88,7 @@ def test_rnamap_reads_no_more_events_than_its_limit(rng, tmp_path, change):
 
 
 def test_rnamap_takes_more_peaks_than_a_study_has_room_for(rng, tmp_path, change):
-    change("genome.selection", "MAX_LETTERS", 101 * 100)
+    change("genome.peak_selection", "MAX_LETTERS", 101 * 100)
     made = Simulation.of(rng)
     (tmp_path / "peaks.bed").write_text(made.peaks((event, 1300, 1340) for event in range(200)))
     result = ribolex.rnamap(made.table(), peaks=tmp_path / "peaks.bed", no_report=True)
@@ -105,9 +105,9 @@ def test_crosslinks_are_counted_over_all_their_files(rng, tmp_path, change):
 
 
 def test_atlas_build_reads_no_more_sites_than_its_limit(tmp_path, change):
-    for module in ("api.atlas", "io.site_table"):  # The first copies the limit when it is imported.
+    for module in ("api.atlas", "io.manifest"):  # The first copies the limit when it is imported.
         change(module, "MOST_SITES", 100)
-    change("io.text", "BLOCK_BYTES", 1 << 16)
+    change("io.source", "BLOCK_BYTES", 1 << 16)
     text = "experiment\tchrom\tposition\tstrand\tsequence\n" + f"A\t1\t9\t+\t{'A' * 101}\n" * 5000
     with pytest.raises(InputError, match=r"limit of 100 lines\. Keep only the strongest"):
         ribolex.atlas_build(with_late_fault(tmp_path / "sites.tsv", text), output=tmp_path / "own")

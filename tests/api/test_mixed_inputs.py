@@ -13,7 +13,7 @@ from genomes import make_world
 from planted import random_strings, write_fasta
 
 import ribolex
-from ribolex.io.kinds import kind_of
+from ribolex.io.sequences import kind_of
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings
 

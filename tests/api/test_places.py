@@ -10,8 +10,8 @@ from genomes import make_world
 import ribolex
 from ribolex.core.errors import InputError
 from ribolex.genome.landmarks import Landmark
-from ribolex.genome.location import Location, find_piles
 from ribolex.genome.peak_selection import Selection
+from ribolex.genome.piles import Location, find_piles
 from ribolex.genome.reference import open_reference
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings

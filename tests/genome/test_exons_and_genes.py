@@ -10,9 +10,9 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.loci import Region
 from ribolex.genome import gene_sequences
 from ribolex.genome.gene_sequences import coding_exons
+from ribolex.genome.peak_windows import peak_windows
 from ribolex.genome.reference import open_reference
 from ribolex.genome.simulate import MOTIF, simulate
-from ribolex.genome.windows import peak_windows
 from ribolex.io.source import Source
 from ribolex.options.study import ControlSettings, PeakSettings, ReferenceSettings
 

@@ -4,9 +4,9 @@ from genomes import Transcript, World, getfasta, gtf_rows, make_world, positions
 
 from ribolex.core.errors import InputError, UsageError
 from ribolex.genome import peak_selection
+from ribolex.genome.peak_windows import peak_windows
 from ribolex.genome.reference import open_reference
-from ribolex.genome.windows import peak_windows
-from ribolex.io import genome
+from ribolex.io import genome_formats
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.report.peaks import peaks_part
@@ -46,7 +46,7 @@ def scattered(world, rng, count):
 
 @pytest.mark.parametrize("space", ["genomic", "spliced"])
 def test_windows_agree_with_bedtools(world, rng, space, monkeypatch):
-    monkeypatch.setattr(genome, "PIECE_BYTES", 997)
+    monkeypatch.setattr(genome_formats, "PIECE_BYTES", 997)
     sequences = world.records(scattered(world, rng, 900), world.reference(space=space)).sequences
     assert sequences.strings(for_file=True) == getfasta(world, sequences)
     assert set(sequences.lengths) == {101}

@@ -8,8 +8,8 @@ import pytest
 from genomes import make_world
 
 from ribolex.core.axis import lay
-from ribolex.genome.location import find_piles
-from ribolex.genome.random_places import scatter
+from ribolex.genome.piles import find_piles
+from ribolex.genome.regions import scatter
 from ribolex.inference.profiles import profile
 
 

@@ -14,7 +14,7 @@ import ribolex
 from ribolex.core.alphabet import RNA
 from ribolex.core.axis import Axis, lay
 from ribolex.genome.reference import open_reference
-from ribolex.io import cache, genome_index
+from ribolex.io import cache
 from ribolex.io.source import Source
 from ribolex.options.study import ReferenceSettings
 
@@ -76,7 +76,7 @@ def forbid_reading_through(monkeypatch):
 
 @pytest.mark.parametrize("form", ["plain", "gzip", "fai", "bgzip"])
 def test_only_a_first_run_without_an_index_reads_the_whole_genome(tmp_path, monkeypatch, form):
-    monkeypatch.setattr("ribolex.io.genome.PIECE_BYTES", 1001)
+    monkeypatch.setattr("ribolex.io.genome_formats.PIECE_BYTES", 1001)
     path = save(tmp_path / "genome", form)
     before = set(tmp_path.iterdir())
     if form in ("plain", "gzip"):
@@ -87,7 +87,7 @@ def test_only_a_first_run_without_an_index_reads_the_whole_genome(tmp_path, monk
 
 
 def test_many_stretches_of_bgzip_earn_a_packed_copy(tmp_path, monkeypatch):
-    monkeypatch.setattr(genome_index, "_MOST_THROUGH_BGZIP", 100)
+    monkeypatch.setattr("ribolex.io.genome._MOST_THROUGH_BGZIP", 100)
     assert_reads(path := save(tmp_path / "genome", "bgzip"))
     (tmp_path / "genome.gzi").unlink()
     forbid_reading_through(monkeypatch)
@@ -134,8 +134,8 @@ def test_results_do_not_depend_on_the_cache(tmp_path, folder, monkeypatch, rng):
 
     first = files()
     with monkeypatch.context() as patch:
-        patch.setattr("ribolex.genome.gene_models.read_annotation", None)
-        patch.setattr("ribolex.genome.gene_models.map_regions", None)
+        patch.setattr("ribolex.genome.reference.read_annotation", None)
+        patch.setattr("ribolex.genome.reference.map_regions", None)
         assert files() == first
     for path in folder.iterdir():
         path.write_bytes(path.read_bytes()[5:])

@@ -13,7 +13,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.threads import limit_threads
 from ribolex.genome.reference import open_reference
-from ribolex.io import genome
+from ribolex.io import genome_formats
 from ribolex.options.study import ReferenceSettings
 
 LETTERS = "".join(np.random.default_rng(1).choice(list("ACGT"), 700))
@@ -72,7 +72,7 @@ def read(tmp_path):
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_reads_the_same_wherever_the_pieces_end(read, form, monkeypatch):
     for size, threads, keep in ((7, 1, False), (61, 2, False), (64, 1, True), (10_000, 2, False)):
-        monkeypatch.setattr(genome, "PIECE_BYTES", size)
+        monkeypatch.setattr(genome_formats, "PIECE_BYTES", size)
         with limit_threads(threads):
             assert read(FORMS[form], keep=keep) == GENOME
 

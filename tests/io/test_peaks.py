@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from ribolex.core.errors import InputError
 from ribolex.io import rows as row_reader
-from ribolex.io.kinds import kind_of
 from ribolex.io.peaks import read_peaks
+from ribolex.io.sequences import kind_of
 from ribolex.io.source import Source
 
 ROWS = [

@@ -15,7 +15,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.loci import Region
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import format_fasta, read_fasta
-from ribolex.study.reading import load_labelled
+from ribolex.io.sequences import load_labelled
 
 FASTA = b">a\nACGUACGU\n>b\nGGGUUU\n"
 TABLE = b"name,sequence,label\na,ACGUACGU,1\nb,GGGUUU,0\n"

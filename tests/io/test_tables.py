@@ -15,10 +15,9 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.axis import Axis, chromosome_key
 from ribolex.core.errors import InputError, UsageError
 from ribolex.io.fasta import read_fasta
-from ribolex.io.kinds import kind_of
 from ribolex.io.motifs import read_motifs
 from ribolex.io.peaks import read_peaks
-from ribolex.io.sequence_table import read_labels, read_sequence_table
+from ribolex.io.sequences import kind_of, read_labels, read_sequence_table
 from ribolex.io.source import Source
 
 LOCI = ["chr1:1200-1240(+)", "chr2:3000-3040(-)"]

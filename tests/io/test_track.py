@@ -7,7 +7,7 @@ import pytest
 from ribolex.core.arrays import texts
 from ribolex.core.errors import UsageError
 from ribolex.core.loci import Loci
-from ribolex.io import bigwig, track
+from ribolex.io import track
 from ribolex.io.track import track_files, track_paths
 
 SIZE = 3000
@@ -31,7 +31,7 @@ def read_track(path):
 @pytest.mark.parametrize("name", ["t.bw", "t.bedGraph"])
 def test_overlapping_spliced_loci_keep_their_highest_values(tmp_path, rng, monkeypatch, name):
     monkeypatch.setattr(track, "_WINDOW", 700)
-    monkeypatch.setattr(bigwig, "_BRANCHES", 3)
+    monkeypatch.setattr(track, "_BRANCHES", 3)
     expected = {1: {}, -1: {}}
     with track_files(tmp_path / name) as writer:
         for _ in range(60):

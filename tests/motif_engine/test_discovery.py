@@ -21,7 +21,7 @@ from ribolex.motif_engine.study_motifs import find_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.report.motifs import describe_motif, describe_pair, motif_part
 from ribolex.report.part import figures_in
-from ribolex.study.splits.folds import Split, group
+from ribolex.study.folds import Split, group
 
 
 def split_of(study):

@@ -14,9 +14,9 @@ from ribolex.core.sequences import Ledger, Records, Sequences
 from ribolex.genome.gene_sequences import gene_sequences
 from ribolex.genome.reference import open_reference
 from ribolex.inference.binders import annotate_sequences
+from ribolex.io.sequences import join_within, sequence_batches
 from ribolex.io.source import Source
 from ribolex.report.annotation import annotation_page
-from ribolex.study.reading import join_within, sequence_batches
 
 __all__ = ["Annotation", "annotate"]
 

@@ -10,8 +10,8 @@ from ribolex.api.running import command, running
 from ribolex.core.axis import chromosome_key
 from ribolex.core.errors import InputError, RibolexError, UsageError
 from ribolex.core.progress import log, track
+from ribolex.genome.peak_windows import peak_windows
 from ribolex.genome.reference import Reference, open_reference, some_names
-from ribolex.genome.windows import peak_windows
 from ribolex.inference.atlas_building import (
     check_experiment_count,
     check_trained_on,

@@ -20,16 +20,16 @@ from ribolex.genome.reference import Reference
 from ribolex.genome.simulate import simulate
 from ribolex.inference.analysis import Analysis, Fitted, analyse, with_structure
 from ribolex.io.folder import ResultFolder
-from ribolex.io.kinds import kind_of
 from ribolex.io.motifs import read_motifs
 from ribolex.io.output import blaming
+from ribolex.io.sequences import kind_of
 from ribolex.io.source import MODEL_NAME, Source
 from ribolex.models.atlas.atlas import open_atlas
 from ribolex.models.atlas.words import word_atlas
 from ribolex.report.crosslinks import without_sites
 from ribolex.report.part import Page, Part
 from ribolex.report.study import dataset_part, siteless_page, study_page
-from ribolex.study.splits.folds import group
+from ribolex.study.folds import group
 
 __all__ = ["dataset", "demo", "discover", "motifs"]
 

@@ -15,6 +15,7 @@ from ribolex.core.sequences import Sequences
 from ribolex.inference.changes import mutagenesis
 from ribolex.inference.panels import AtlasPanel
 from ribolex.inference.predictor import TrainedModel
+from ribolex.io.sequences import load_sequences
 from ribolex.io.source import PathLike
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.motif_engine.structure import local_pairing
@@ -22,7 +23,6 @@ from ribolex.options.running import check_device
 from ribolex.plot.figure import Figure, line_chart
 from ribolex.plot.logos import letter_table
 from ribolex.plot.nucleotides import mutation_map
-from ribolex.study.reading import load_sequences
 
 __all__ = ["Inspection", "inspect"]
 

@@ -14,18 +14,18 @@ from ribolex.core.sequences import Sequences
 from ribolex.inference.atlas_experiments import score_windows
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import optional_output
+from ribolex.io.sequences import join_within, load_sequences, sequence_batches
 from ribolex.io.tsv import write_tsv
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.models.atlas.sites import WINDOW
 from ribolex.options.base import MAX_LETTERS
-from ribolex.study.reading import join_within, load_sequences, sequence_batches
 lazy from ribolex.api.studies import has_peaks, make_study
 lazy from ribolex.inference.crossfit import measure
 lazy from ribolex.inference.crosslink_signal import against_counts
 lazy from ribolex.report.account import account_part
 lazy from ribolex.report.crosslinks import crosslinks_part
 lazy from ribolex.report.files import format_json
-lazy from ribolex.study.splits.folds import group
+lazy from ribolex.study.folds import group
 
 __all__ = ["evaluate", "predict"]
 

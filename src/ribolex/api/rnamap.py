@@ -11,7 +11,6 @@ from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.axis import Axis
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log, task
-from ribolex.core.splicing import Events
 from ribolex.genome.clip_library import check_strands
 from ribolex.genome.peak_selection import Selection
 from ribolex.genome.reference import Reference, open_reference
@@ -22,7 +21,7 @@ from ribolex.inference.map_signals import Signal, SignalKind
 from ribolex.inference.rnamap import make_map
 from ribolex.io.crosslinks import read_crosslinks
 from ribolex.io.source import as_source
-from ribolex.io.splicing import read_events
+from ribolex.io.splicing import Events, read_events
 from ribolex.options.base import SHORTEST
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.report.account import Account

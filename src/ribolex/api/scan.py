@@ -29,12 +29,12 @@ from ribolex.inference.panels import AtlasPanel, Panel, PanelScan
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.scanning import ModelScan, MotifScan, Scan, gene_sites
 from ribolex.io.output import optional_output
+from ribolex.io.sequences import sequence_batches
 from ribolex.io.source import Source
 from ribolex.io.track import Track, track_files
 from ribolex.io.tsv import format_bed
 from ribolex.models.atlas.atlas import Atlas
 from ribolex.options.study import SequenceInput
-from ribolex.study.reading import sequence_batches
 
 __all__ = ["scan"]
 

@@ -9,14 +9,14 @@ from ribolex.api.studies import make_study, title_of
 from ribolex.core.errors import InputError
 from ribolex.core.study import Study
 from ribolex.genome.gene_sequences import unbound_letters
-from ribolex.genome.windows import PeakWindows
+from ribolex.genome.peak_windows import PeakWindows
 from ribolex.inference.crossfit import Accuracy, CrossFit, Fitter, cross_fit, measure
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import optional_output
 from ribolex.models.atlas.atlas import open_atlas
 from ribolex.models.locator.model import Locator
 from ribolex.models.registry import model_class
-from ribolex.study.splits.folds import group, make_split
+from ribolex.study.folds import group, make_split
 
 __all__ = ["train"]
 

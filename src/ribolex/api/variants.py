@@ -20,9 +20,9 @@ from ribolex.inference.panel_changes import AtlasScorer, MotifScorer, PanelScore
 from ribolex.inference.panels import AtlasPanel, ModelPanel, MotifPanel, Panel
 from ribolex.inference.variants import Scorers, pair_effects, variant_effects
 from ribolex.io.output import optional_output
+from ribolex.io.sequences import load_sequences
 from ribolex.io.tsv import write_tsv
 from ribolex.io.vcf import Variants, read_variants
-from ribolex.study.reading import load_sequences
 
 __all__ = ["variants"]
 

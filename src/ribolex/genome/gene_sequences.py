@@ -18,10 +18,16 @@ from ribolex.core.loci import Loci, Region
 from ribolex.core.progress import log
 from ribolex.core.sequences import Ledger, Records, Sequences, Skip
 from ribolex.genome.peak_selection import Selection
-from ribolex.genome.placement import Windows
+from ribolex.genome.peak_windows import (
+    MOSTLY_UNKNOWN,
+    NO_CHROMOSOME,
+    PAST_END,
+    first_faults,
+    runs_off,
+)
 from ribolex.genome.reference import Annotation, Chromosome, Reference, some_names
 from ribolex.genome.transcripts import Transcripts
-from ribolex.genome.windows import MOSTLY_UNKNOWN, NO_CHROMOSOME, PAST_END, first_faults, runs_off
+from ribolex.genome.windows import Windows
 from ribolex.options.study import ControlSettings
 
 

@@ -14,9 +14,9 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.sequences import Ledger, Skip
 from ribolex.genome.clip_library import Experiment
-from ribolex.genome.placement import Placer, Windows
 from ribolex.genome.reference import Reference, some_names
 from ribolex.genome.regions import named_regions
+from ribolex.genome.windows import Placer, Windows
 from ribolex.io.crosslinks import Library
 from ribolex.io.peaks import Peaks, read_peaks
 from ribolex.io.source import Source

@@ -10,9 +10,9 @@ from ribolex.core.axis import chromosome_of
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.sequences import Sequences
-from ribolex.core.splicing import EventKind, Events
+from ribolex.genome.peak_windows import NO_CHROMOSOME, PAST_END, runs_off
 from ribolex.genome.reference import Annotation, Reference, some_names
-from ribolex.genome.windows import NO_CHROMOSOME, PAST_END, runs_off
+from ribolex.io.splicing import EventKind, Events
 
 _NEAR = 10_000
 _ELSEWHERE = np.array([-8, -6, -4, -3, -2, -1, 1, 2, 3, 4, 6, 8]) * 250_000

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from ribolex.core.loci import Region
 from ribolex.core.metrics import ALPHA, grouped_z, log10_tail
 from ribolex.core.study import Study
-from ribolex.genome.location import Location
+from ribolex.genome.piles import Location
 from ribolex.inference.crossfit import Accuracy, CrossFit
 from ribolex.inference.crosslink_signal import AgainstCounts, against_counts
 from ribolex.inference.predictor import TrainedModel

@@ -30,7 +30,7 @@ from ribolex.inference.panels import (
 from ribolex.inference.scanning import cut_pieces
 from ribolex.inference.sites import Sites
 from ribolex.models.atlas.scanner import REACH
-from ribolex.study.controls.shuffle import shuffle
+from ribolex.study.controls.twins import shuffle
 
 MOST_FALSE_DISCOVERIES = 0.05
 LEAST_ENRICHMENT = 2

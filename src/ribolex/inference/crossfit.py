@@ -28,8 +28,8 @@ from ribolex.inference.predictor import Recipe, TrainedModel
 from ribolex.inference.sites import Calibration, Rescaling, Sites, find_peaks
 from ribolex.models.protocol import Fold, Model
 from ribolex.models.registry import model_class
-from ribolex.study.controls.shuffle import shuffle
-from ribolex.study.splits.folds import Split, units_and_strata
+from ribolex.study.controls.twins import shuffle
+from ribolex.study.folds import Split, units_and_strata
 
 MODEL_ALPHA = ALPHA / 2
 """The model gets half of the study's α, since a motif can show a signal too."""

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from ribolex.core.arrays import Bools, Floats, Ints
 from ribolex.core.errors import InputError
-from ribolex.core.splicing import Events
+from ribolex.io.splicing import Events
 from ribolex.options.results import MapSettings
 
 _STEADY = 0.05

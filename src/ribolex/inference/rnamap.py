@@ -11,10 +11,10 @@ from ribolex.core.arrays import Array, Bools, Floats, Ints
 from ribolex.core.intervals import Intervals
 from ribolex.core.jit import kernel
 from ribolex.core.metrics import ALPHA
-from ribolex.core.splicing import SpliceSite
 from ribolex.core.threads import chunks
 from ribolex.inference.event_classes import CHANGED, ClassedEvents, EventClass
 from ribolex.inference.map_signals import Signal
+from ribolex.io.splicing import SpliceSite
 
 _DRAWS_AT_ONCE = 1 << 20
 

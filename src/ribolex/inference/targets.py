@@ -15,13 +15,13 @@ from ribolex.core.loci import Region
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.genome.clip_library import Crosslinking
-from ribolex.genome.location import Location, Piles, find_piles
 from ribolex.genome.peak_selection import Selection
-from ribolex.genome.placement import Windows
-from ribolex.genome.random_places import scatter
+from ribolex.genome.peak_windows import PeakWindows
+from ribolex.genome.piles import Location, Piles, find_piles
 from ribolex.genome.reference import Annotation
+from ribolex.genome.regions import scatter
 from ribolex.genome.repeats import Repeats, read_repeats
-from ribolex.genome.windows import PeakWindows
+from ribolex.genome.windows import Windows
 from ribolex.inference.profiles import Profile, profile
 from ribolex.inference.sites import Sites
 from ribolex.inference.word_enrichment import Words, count_words

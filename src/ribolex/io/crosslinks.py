@@ -18,7 +18,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.progress import log, task
 from ribolex.core.threads import checkpoint, chunks
 from ribolex.io import peak_formats
-from ribolex.io.bigwig import big_rows
+from ribolex.io.rows import big_rows
 from ribolex.io.source import PathLike, Source, decode
 from ribolex.io.table import Roles, coordinates, numbers, read_table, refuse, strands
 

@@ -1,128 +1,282 @@
-"""A genome in pieces, so that no chromosome need be held whole; and FASTA from end to end."""
+"""Opening a genome in the cheapest way: through an index, from a packed copy, or end to end."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+import io
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from threading import Lock, Thread, current_thread
+from typing import Any, NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 
 from ribolex.core.alphabet import INVALID, RNA
-from ribolex.core.arrays import Codes, Ints
+from ribolex.core.arrays import Codes, Ints, offsets_of
 from ribolex.core.errors import InputError
-from ribolex.core.sequences import describe_invalid
-from ribolex.io.fasta import BLANKS
+from ribolex.core.progress import log
+from ribolex.core.threads import checkpoint, thread_count
+from ribolex.io.cache import Entry, Notes
+from ribolex.io.genome_formats import (
+    BYTE_ORDERS,
+    Bgzip,
+    Piece,
+    Seekable,
+    TextPiece,
+    fasta_stretches,
+    read_fasta_pieces,
+    split_pieces,
+    two_bit_pieces,
+)
 from ribolex.io.source import Source, decode
 
-PIECE_BYTES = 1 << 20
+_MOST_THROUGH_BGZIP = 3_000
+"""Each stretch costs a block of 64 kB. For more than this, a packed copy soon pays for itself."""
+_NOT_A_LETTER = 15
 
 
-@dataclass(frozen=True, eq=False)
-class Piece(ABC):
-    """Letters `start:end` of a chromosome. They are read or encoded only when asked for."""
+class Record(NamedTuple):
+    """A row of a `.fai`."""
 
     name: str
-    start: int
-    end: int
+    length: int
+    offset: int
+    line_letters: int
+    line_bytes: int
 
-    @abstractmethod
-    def codes(self, indices: Ints | None = None) -> Codes:
-        """The whole piece, or the letters at `indices` within it."""
+    def offsets(self, positions: Any) -> Any:
+        """Where in the file the letters at these positions stand."""
+        breaks = positions // self.line_letters * (self.line_bytes - self.line_letters)
+        return self.offset + positions + breaks
 
 
 @dataclass(frozen=True, eq=False)
-class TextPiece(Piece):
-    """A piece left in its lines of equal width. Joining them costs a third as much as gunzip."""
-
-    text: Codes
-    width: int
-    column: int
-    """Where in its line the first letter stands."""
+class _FastaPiece(Piece):
+    file: Seekable
+    record: Record
 
     def codes(self, indices: Ints | None = None) -> Codes:
+        if indices is not None:
+            return RNA.encode(self.file.take(self.record.offsets(indices + self.start)).tobytes())
+        first, last = self.record.offsets(self.start), self.record.offsets(self.end - 1)
+        return RNA.encode(self.file.read(first, last + 1), drop=b"\r\n")
+
+
+@dataclass(frozen=True, eq=False)
+class _PackedPiece(Piece):
+    """Two letters a byte, with the chromosomes end to end."""
+
+    file: Seekable
+    first: int
+    """How many letters precede the chromosome."""
+
+    def codes(self, indices: Ints | None = None) -> Codes:
+        start, end = self.first + self.start, self.first + self.end
         if indices is None:
-            return RNA.encode(self.text.tobytes(), drop=b"\n")
-        return RNA.encode(self.text[indices + (indices + self.column) // self.width].tobytes())
-
-    def letters(self) -> tuple[Codes, Codes, Codes]:
-        """The end of the first line, the whole lines as rows, and the start of the last."""
-        first, step = self.width - self.column, self.width + 1
-        rest = self.text[first + 1 :]
-        whole = len(rest) // step * step
-        return self.text[:first], rest[:whole].reshape(-1, step)[:, :-1], rest[whole:]
+            packed = np.frombuffer(self.file.read(start // 2, (end + 1) // 2), np.uint8)
+            # Unlike `take`, indexing makes no copy of the indices at eight bytes each.
+            return _unpacking().view(np.uint16)[packed].view(np.uint8)[start % 2 :][: end - start]
+        places = indices + start
+        return _unpacking().take(2 * self.file.take(places >> 1).astype(np.int64) + (places & 1))
 
 
-def split_pieces(length: int) -> list[tuple[int, int]]:
-    """The bounds of the pieces of a chromosome whose letters are read on demand."""
-    step = 16 * PIECE_BYTES
-    return [(start, min(start + step, length)) for start in range(0, length, step)]
+class Genome:
+    """A genome's file, read in the cheapest way that is open. Every way gives the same letters."""
+
+    def __init__(self, source: Source, *, keep: bool) -> None:
+        """With `keep`, a genome that would be read through each time is packed in memory."""
+        self.source, self._keep = source, keep
+        self._indexed: list[Piece] | None = None
+        self._is_open, self._is_bgzip = False, False
+        self._lock, self._unwanted = Lock(), WeakSet[Thread]()
+
+    @contextmanager
+    def opening(self) -> Iterator[None]:
+        """Let a second thread, where allowed, index the genome while the caller does other work."""
+
+        def open_quietly() -> None:
+            with suppress(Exception):  # `pieces` meets the same fault, and raises it.
+                self._open()
+
+        if thread_count() == 1:
+            yield
+            return
+        thread = Thread(target=open_quietly, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._unwanted.add(thread)
+            thread.join()
+
+    def pieces(self, stretches: int = 1) -> Iterable[Piece]:
+        """Those of every chromosome in the file's order, for reading so many stretches."""
+        self._open()
+        if self._is_bgzip and stretches > _MOST_THROUGH_BGZIP:
+            self._indexed, self._is_bgzip = self._packed(make=True) or self._indexed, False
+        return read_fasta_pieces(self.source) if self._indexed is None else self._indexed
+
+    def _open(self) -> None:
+        with self._lock:
+            if not self._is_open:
+                self._indexed, self._is_open = self._index(), True
+
+    def _index(self) -> list[Piece] | None:
+        if self.source.head(4) in BYTE_ORDERS:
+            return two_bit_pieces(self.source)
+        if packed := self._packed(make=False):
+            return packed
+        if (path := self.source.file) and (found := _index_beside(path, self.source.is_compressed)):
+            self._is_bgzip = self.source.is_compressed
+            return _fasta_pieces(*found)
+        if path and not self.source.is_compressed and (records := self._own_index()):
+            return _fasta_pieces(Seekable(path.open("rb", buffering=0)), records)
+        if (packed := self._packed(make=True)) or not self._keep:
+            return packed
+        held = io.BytesIO()
+        notes = _pack(self._while_wanted(read_fasta_pieces(self.source)), held.write)
+        return _packed_pieces(Seekable(held), notes)
+
+    def _own_index(self) -> list[Record] | None:
+        entry = Entry.of("index", [self.source.file])
+        if entry and (found := entry.load()):
+            return [Record(*row) for row in found[0]["records"]]
+        records = _measure(self._while_wanted(fasta_stretches(self.source)))
+        if records and not _fits(records, Seekable(self.source.path.open("rb"))):
+            records = None  # A byte order mark, or Windows' line ends, shift the offsets.
+        if entry and records:
+            entry.save({"records": records})
+        return records
+
+    def _packed(self, *, make: bool) -> list[Piece] | None:
+        if (entry := Entry.of("packed", [self.source.file])) is None:
+            return None
+        if make:
+            pieces = self._while_wanted(read_fasta_pieces(self.source))
+            entry.write(lambda add: _pack(pieces, add), wait=self._keep)
+        found = entry.open()
+        return found and _packed_pieces(Seekable(found[0]), found[1])
+
+    def _while_wanted[Item](self, items: Iterable[Item]) -> Iterator[Item]:
+        for item in items:
+            checkpoint()
+            if current_thread() in self._unwanted:
+                raise InputError(f"{self.source}: reading was stopped.")
+            yield item
 
 
-def read_fasta_pieces(source: Source) -> Iterator[TextPiece]:
-    """The pieces of every chromosome, in the file's order."""
-    name, position, line, at_line_start = None, 0, 1, True
-    for text in fasta_stretches(source):
+def _fasta_pieces(file: Seekable, records: list[Record]) -> list[Piece]:
+    return [
+        _FastaPiece(record.name, start, end, file, record)
+        for record in records
+        for start, end in split_pieces(record.length)
+    ]
+
+
+def _index_beside(path: Path, is_compressed: bool) -> tuple[Seekable, list[Record]] | None:
+    """What `samtools faidx` left beside the file, if it is there and is this file's."""
+    fai, gzi = (path.with_name(path.name + ending) for ending in (".fai", ".gzi"))
+    if not fai.is_file() or (is_compressed and not gzi.is_file()):
+        return None
+    with suppress(OSError, ValueError, TypeError, InputError):
+        file = Bgzip(path, gzi) if is_compressed else Seekable(path.open("rb", buffering=0))
+        rows = [line.split("\t") for line in decode(fai.read_bytes()).splitlines()]
+        if _fits(records := [Record(name, *map(int, rest)) for name, *rest in rows], file):
+            return file, records
+    log.warning(f"{fai} does not fit {path}, and was ignored. `samtools faidx` makes a new one.")
+    return None
+
+
+def _fits(records: list[Record], file: Seekable) -> bool:
+    """Whether headers and line ends are where the index says. Times change with every copy."""
+    end = 0
+    for record in records:
+        if not 0 < record.offset - end < 1 << 24 or record.line_bytes < record.line_letters:
+            return False
+        before, mark, words = file.read(max(end - 1, 0), record.offset).partition(b">")
+        named = decode(words).split()[:1] == [record.name] and b"\n" not in words[:-1]
+        on_new_line = before.endswith(b"\n") or not before
+        if before[1:].strip() or not (mark and named and on_new_line and words.endswith(b"\n")):
+            return False
+        end = record.offset
+        if record.length:
+            if record.line_letters < 1:
+                return False
+            end = record.offsets(record.length - 1) + 1
+            last_line = record.offsets(
+                record.length - 1 - (record.length - 1) % record.line_letters
+            )
+            starts = (record.offset, record.offset + record.line_bytes, last_line)
+            edges = [file.read(start - 1, start + 1) for start in starts if start < end]
+            if not all(edge[:1] == b"\n" and edge[1:].strip() for edge in edges):
+                return False
+    return (
+        bool(records) and 0 <= file.size - end < 1 << 10 and not file.read(end, end + 1024).strip()
+    )
+
+
+def _measure(stretches: Iterable[bytes]) -> list[Record] | None:
+    """The index of a FASTA file; None unless each record's lines are letters, and of one width."""
+    records: list[Record] = []
+    offset, ended = 0, False
+    for text in stretches:
+        offset += len(text)
         if text.startswith(b">"):
-            if not at_line_start:
-                raise InputError.at(source, line, describe_invalid(">", RNA))
-            if not (words := text[1:].split(maxsplit=1)):
-                raise InputError.at(source, line, "this chromosome has no name.")
-            name, position, line = decode(words[0]), 0, line + 1
-        elif name is None:
-            if any(row.strip()[:1] not in b"#;" for row in text.splitlines()):
-                cause = "expected a FASTA header, which starts with '>'. A genome is FASTA or 2bit."
-                raise InputError.at(source, line, cause)
-            line += text.count(b"\n")
-        else:
-            wrapped = _wrapped(name, position, text)
-            piece = wrapped or _joined(name, position, text, source, line)
-            if piece.end > position:
-                yield piece
-            line += len(text) - (piece.end - position) if wrapped else text.count(b"\n")
-            position = piece.end
-        at_line_start = text.endswith(b"\n")
+            name = decode(b"".join(text[1:].split()[:1]))
+            records.append(Record(name, 0, offset, 0, 0))
+            ended = False
+            continue
+        if not records or ended or INVALID in RNA.encode(text[:100], drop=b"\n"):
+            return None
+        name, length, start, _, line_bytes = records[-1]
+        before, data = offset - len(text) - start, np.frombuffer(text, np.uint8)
+        line_bytes = line_bytes or (before + text.find(b"\n") + 1) * (b"\n" in text)
+        breaks = data[(-before - 1) % line_bytes :: line_bytes] if line_bytes else data[:0]
+        others = int(np.count_nonzero(data < ord("A"))) - len(breaks)
+        # Only a record's last line may be short.
+        if (breaks != ord("\n")).any() or others > text.endswith(b"\n") or line_bytes == 1:
+            return None
+        if (ended := bool(others)) and line_bytes and (offset - start) % line_bytes == 0:
+            return None
+        length += len(text) - len(breaks) - others
+        records[-1] = Record(
+            name, length, start, line_bytes - 1 if line_bytes else length, line_bytes
+        )
+    return [each._replace(line_bytes=each.line_bytes or each.length + 1) for each in records]
 
 
-def fasta_stretches(source: Source) -> Iterator[bytes]:
-    """The text, cut so that each header line comes whole and by itself."""
-    header = b""
-    for more in source.blocks(PIECE_BYTES):
-        block, done, header = header + more, 0, b""
-        while (mark := block.find(b">", done)) >= 0:
-            if mark > done:
-                yield block[done:mark]
-            if done := block.find(b"\n", mark) + 1:
-                yield block[mark:done]
-            else:
-                header, done = block[mark:], len(block)
-                source.check_line(header)
-        if done < len(block):
-            yield block[done:]
-    if header:
-        yield header
+def _pack(pieces: Iterable[TextPiece], add: Callable[[Any], object]) -> Notes:
+    chromosomes: list[tuple[str, int]] = []
+    odd = np.zeros(0, np.uint8)
+    for piece in pieces:
+        chromosomes[len(chromosomes) - bool(piece.start) :] = [(piece.name, piece.end)]
+        letters = np.concatenate([odd, *piece.letters()], axis=None)
+        even = len(letters) // 2 * 2
+        add(_packing().take(letters[:even].view("<u2")))
+        odd = letters[even:]
+    add(_packing().take(odd))
+    return {"chromosomes": chromosomes}
 
 
-def _wrapped(name: str, start: int, text: bytes) -> TextPiece | None:
-    """The piece, if its lines are of one width and hold only letters."""
-    first = text.find(b"\n")
-    width = text.find(b"\n", first + 1) - first - 1
-    # A sample is enough to tell nucleotides from proteins.
-    if width < max(first, 1) or INVALID in RNA.encode(text[:100], drop=b"\n"):
-        return None
-    stored = np.frombuffer(text, np.uint8)
-    breaks = stored[first :: width + 1]
-    # Anything but a letter could shift every position after it, so none may slip by.
-    if (breaks != ord("\n")).any() or np.count_nonzero(stored < ord("A")) != len(breaks):
-        return None
-    return TextPiece(name, start, start + len(text) - len(breaks), stored, width, width - first)
+def _packed_pieces(file: Seekable, notes: Notes) -> list[Piece]:
+    firsts = offsets_of([length for _, length in notes["chromosomes"]]).tolist()
+    return [
+        _PackedPiece(name, start, end, file, first)
+        for (name, length), first in zip(notes["chromosomes"], firsts, strict=False)
+        for start, end in split_pieces(length)
+    ]
 
 
-def _joined(name: str, start: int, text: bytes, source: Source, line: int) -> TextPiece:
-    """The piece of any other lines, with their blanks taken out."""
-    letters = text.translate(None, BLANKS)
-    if INVALID in RNA.encode(letters):
-        codes = RNA.encode(text.translate(bytes.maketrans(BLANKS, b"N" * len(BLANKS))))
-        fault = int(codes.argmax())
-        cause = f"{decode(text[fault : fault + 1])!r} is not a nucleotide. Is this a genome?"
-        raise InputError.at(source, line + text.count(b"\n", 0, fault), cause)
-    stored = np.frombuffer(letters, np.uint8)
-    return TextPiece(name, start, start + len(letters), stored, max(len(letters), 1), 0)
+@cache
+def _packing() -> Codes:
+    """The packed byte for each two bytes of text."""
+    codes = np.minimum(RNA.encode(bytes(range(256))), _NOT_A_LETTER)
+    return np.ravel(codes[:, None] << 4 | codes)
+
+
+@cache
+def _unpacking() -> Codes:
+    """The two codes in each packed byte, one byte after another."""
+    halves = np.array([(byte & 15, byte >> 4) for byte in range(256)], np.uint8)
+    return np.where(halves > RNA.size, INVALID, halves).astype(np.uint8).ravel()

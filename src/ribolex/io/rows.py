@@ -1,17 +1,20 @@
 """Cutting a file into headings and rows, as genome tools, R, pandas and Excel save them."""
 
 import csv
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
+from threading import Lock
 from typing import NamedTuple
 lazy from _csv import Reader
 
 import polars as pl
 lazy import fastexcel
+lazy from oxbow.oxbow import PyBigBedScanner, PyBigWigScanner
 
 from ribolex.core.errors import InputError
-from ribolex.io.bigwig import big_rows
 from ribolex.io.source import BIGBED, WORKBOOK, Source, decode
 
 MAX_ROWS = 10_000_000
@@ -146,6 +149,41 @@ def _workbook_lines(source: Source, recognize: Recognizer, wanted: str | None) -
             f"Choose one, as in --columns 'sheet={tables[0]}'"
         )
     return sheets[wanted or tables[0]]
+
+
+_silencing = Lock()
+
+
+def big_rows(source: Source) -> Iterator[pl.DataFrame]:
+    """Blocks of `chrom`, `start` and `end`, with a bigWig's `value` or a bigBed's `rest`."""
+    is_bed = source.head(4) in BIGBED
+    kind, scanner = ("bigBed", PyBigBedScanner) if is_bed else ("bigWig", PyBigWigScanner)
+    damage = InputError(f"{source}: this {kind} is cut off or damaged. Download or copy it again.")
+    with source.open() as stream:
+        with _in_place_of_panics(damage):
+            batches = scanner(stream, fields="*").scan(batch_size=1 << 19)
+        while True:
+            with _in_place_of_panics(damage):
+                if (batch := next(batches, None)) is None:
+                    return
+            yield pl.DataFrame(batch)
+
+
+@contextmanager
+def _in_place_of_panics(error: InputError) -> Iterator[None]:
+    """oxbow panics at damaged data, and Rust then prints a trace straight to standard error."""
+    with _silencing, open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        standard = os.dup(2)
+        try:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+        except KeyboardInterrupt, MemoryError:
+            raise
+        except BaseException:  # A panic is no `Exception`, and its class cannot be imported.
+            raise error from None
+        finally:
+            os.dup2(standard, 2)
+            os.close(standard)
 
 
 def _bigbed_lines(source: Source) -> Iterator[pl.Series]:

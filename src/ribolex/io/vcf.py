@@ -10,7 +10,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.sequences import Ledger, Sequences, Skip
 from ribolex.io.rows import is_binary_table
-from ribolex.io.sequence_table import column_sequences
+from ribolex.io.sequences import column_sequences
 from ribolex.io.source import PathLike, Source
 from ribolex.io.table import CHROM, Roles, Table, announce, read_table
 

@@ -47,7 +47,7 @@ from ribolex.motif_engine.search import (
     search_particular,
 )
 from ribolex.options.results import MotifSettings
-from ribolex.study.splits.folds import Split, units_and_strata
+from ribolex.study.folds import Split, units_and_strata
 
 _DUPLICATE = 0.85
 """The likeness, by `align`, at which a motif only repeats a better one."""

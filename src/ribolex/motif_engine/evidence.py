@@ -11,7 +11,7 @@ from ribolex.core.arrays import Bools, Floats, Ints
 from ribolex.core.metrics import ALPHA, grouped_z
 from ribolex.core.study import Study
 from ribolex.motif_engine.sample import effective_weights, enrichment_z
-from ribolex.study.splits.folds import units_and_strata
+from ribolex.study.folds import units_and_strata
 
 FEW_POSITIVES = 100
 """With fewer, a motif is also tested by its counts."""

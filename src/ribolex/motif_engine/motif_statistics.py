@@ -13,7 +13,7 @@ from ribolex.core.loci import Region
 from ribolex.core.motif import Pwm, information
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
-from ribolex.genome.windows import PeakWindows
+from ribolex.genome.peak_windows import PeakWindows
 from ribolex.motif_engine.compare import Match
 from ribolex.motif_engine.context import Context
 from ribolex.motif_engine.evidence import Effect, Evidence

@@ -11,7 +11,7 @@ from ribolex.core.kmers import number_words
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.core.threads import chunks
-from ribolex.study.lengths import matched_lengths
+from ribolex.study.controls.given import matched_lengths
 
 NO_SITE = -1e4
 """The score of an unknown letter. No site scores under half of this."""

@@ -24,7 +24,7 @@ from ribolex.motif_engine.sample import (
     overlap_weights,
 )
 from ribolex.options.results import NARROWEST, MotifSettings
-from ribolex.study.splits.folds import Split
+from ribolex.study.folds import Split
 
 SECOND_LOOKS = 2
 """Rounds of the search beneath what other proteins share."""

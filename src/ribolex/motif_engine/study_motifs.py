@@ -19,7 +19,7 @@ from ribolex.motif_engine.other_proteins import OtherProteins, Similar, WordAtla
 from ribolex.motif_engine.pairs import Pair, find_pairs
 from ribolex.motif_engine.sample import Sample, letter_counts, shares_of
 from ribolex.options.results import MotifSettings
-from ribolex.study.splits.folds import group, make_split
+from ribolex.study.folds import group, make_split
 
 _FOLDS = 4
 _SPLITS, _FEW_LETTERS = 3, 700_000

@@ -9,10 +9,10 @@ import polars as pl
 lazy from matplotlib.axes import Axes
 
 from ribolex.core.arrays import Floats, offsets_of
-from ribolex.core.splicing import INTO_EXON, INTO_INTRON
 from ribolex.genome.landmarks import METAGENE_PARTS, Landmark
-from ribolex.genome.location import FURTHEST
+from ribolex.genome.piles import FURTHEST
 from ribolex.inference.profiles import BIN, METAGENE_BIN, Profile
+from ribolex.io.splicing import INTO_EXON, INTO_INTRON
 from ribolex.plot.figure import GRID, INK, MUTED, PALETTE, Figure, Margins, legend_above
 
 _COLOURS = (PALETTE[0], *PALETTE[2:])

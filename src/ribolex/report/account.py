@@ -10,7 +10,7 @@ import polars as pl
 from ribolex._version import __version__
 from ribolex.core.sequences import Ledger
 from ribolex.core.study import Study
-from ribolex.genome.windows import PeakWindows
+from ribolex.genome.peak_windows import PeakWindows
 from ribolex.options.base import flag
 from ribolex.plot.motifs import anchor_label
 from ribolex.report.columns import columns_part

@@ -2,7 +2,7 @@
 
 from ribolex.core.loci import Region
 from ribolex.core.study import Doubt, Study
-from ribolex.genome.windows import PeakWindows
+from ribolex.genome.peak_windows import PeakWindows
 from ribolex.inference.analysis import Analysis
 from ribolex.inference.verdict import Judgement, Reservation, Verdict
 from ribolex.models.explanations import HmmExplanation

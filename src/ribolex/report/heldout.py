@@ -6,7 +6,7 @@ import polars as pl
 from ribolex.core.arrays import label_codes
 from ribolex.core.loci import Region
 from ribolex.core.study import Study
-from ribolex.genome.windows import PeakWindows
+from ribolex.genome.peak_windows import PeakWindows
 from ribolex.inference.analysis import Fitted
 from ribolex.inference.crossfit import MODEL_ALPHA, Accuracy
 from ribolex.inference.sites import DEFAULT_RATE, Sites

@@ -7,7 +7,7 @@ import polars as pl
 
 from ribolex.core.arrays import Floats, Ints
 from ribolex.core.loci import Region
-from ribolex.genome.windows import PeakWindows
+from ribolex.genome.peak_windows import PeakWindows
 from ribolex.plot.figure import Figure, bar_chart
 from ribolex.report.part import Item, Part, Section, Table
 

@@ -4,8 +4,8 @@ import polars as pl
 
 from ribolex.core.study import Study
 from ribolex.genome.landmarks import Landmark
-from ribolex.genome.location import RADIUS, Location, Piles
-from ribolex.genome.windows import PeakWindows
+from ribolex.genome.peak_windows import PeakWindows
+from ribolex.genome.piles import RADIUS, Location, Piles
 from ribolex.inference.profiles import Profile
 from ribolex.inference.targets import Profiles
 from ribolex.io.tsv import format_tsv

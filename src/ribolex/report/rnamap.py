@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from ribolex.core.metrics import ALPHA
-from ribolex.core.splicing import INTO_EXON, INTO_INTRON, EventKind
 from ribolex.inference.event_classes import CHANGED, EventClass
 from ribolex.inference.map_signals import Signal, SignalKind
 from ribolex.inference.rnamap import WINDOW, Mark, RnaMap, Zone
+from ribolex.io.splicing import INTO_EXON, INTO_INTRON, EventKind
 from ribolex.options.results import MapSettings
 from ribolex.plot.figure import Figure
 from ribolex.plot.profiles import map_figure

@@ -6,7 +6,7 @@ import numpy as np
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.study import Study
-from ribolex.genome.windows import PeakWindows
+from ribolex.genome.peak_windows import PeakWindows
 from ribolex.inference.analysis import Analysis, Fitted
 from ribolex.inference.verdict import Verdict, judge
 from ribolex.io.fasta import format_fasta

@@ -15,9 +15,9 @@ from ribolex.core.study import Control, Study
 from ribolex.genome.clip_library import Experiment, read_experiment
 from ribolex.genome.gene_sequences import coding_exons
 from ribolex.genome.peak_selection import Selection
+from ribolex.genome.peak_windows import PeakWindows, peak_windows
 from ribolex.genome.reference import Reference
-from ribolex.genome.windows import PeakWindows, peak_windows
-from ribolex.io.kinds import kind_of
+from ribolex.io.sequences import kind_of, load_labelled
 from ribolex.io.source import Source
 from ribolex.options.base import LONGEST, MAX_LETTERS, SHORTEST
 from ribolex.options.study import ControlSettings, StudySettings
@@ -32,10 +32,14 @@ from ribolex.study.controls.conditions import two_condition_study
 from ribolex.study.controls.crosslinks import FEWEST_SITES, crosslink_study, empty_study
 from ribolex.study.controls.genomic import genomic_study
 from ribolex.study.controls.given import gc_study, given_study
-from ribolex.study.controls.shuffle import SEGMENT, SHUFFLE, segment_study, shuffle_study
-from ribolex.study.controls.twins import twinning_method
-from ribolex.study.reading import load_labelled
-from ribolex.study.splits.redundancy import remove_redundant
+from ribolex.study.controls.twins import (
+    SEGMENT,
+    SHUFFLE,
+    segment_study,
+    shuffle_study,
+    twinning_method,
+)
+from ribolex.study.redundancy import remove_redundant
 
 
 class _MakeTwins(Protocol):

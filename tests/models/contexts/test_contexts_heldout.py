@@ -20,7 +20,7 @@ from ribolex.models.contexts.model import Contexts
 from ribolex.options.models import ContextsSettings
 from ribolex.report.files import result_files
 from ribolex.report.models import model_part
-from ribolex.study.splits.folds import make_split
+from ribolex.study.folds import make_split
 
 WORD, LENGTH, CHROMOSOMES = "UGCAUG", 150, 8
 

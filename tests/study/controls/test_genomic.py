@@ -9,7 +9,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.loci import Region
 from ribolex.core.threads import limit_threads
 from ribolex.genome.peak_selection import Selection
-from ribolex.genome.placement import Windows
+from ribolex.genome.windows import Windows
 from ribolex.options.study import PeakSettings
 from ribolex.report.controls import controls_part
 from ribolex.study.controls.conditions import two_condition_study

@@ -22,8 +22,13 @@ from ribolex.io.fasta import read_fasta
 from ribolex.options.study import ControlSettings
 from ribolex.study.controls import codons as sampler
 from ribolex.study.controls.codons import neutralize, swap_codons, usage_tables
-from ribolex.study.controls.shuffle import rearrange, shuffle, swap_segments
-from ribolex.study.controls.twins import dinucleotide_shares, identity
+from ribolex.study.controls.twins import (
+    dinucleotide_shares,
+    identity,
+    rearrange,
+    shuffle,
+    swap_segments,
+)
 
 DRAWS = 6000
 any_rna = st.lists(st.text("ACGUACGUN", max_size=90), min_size=1, max_size=5)

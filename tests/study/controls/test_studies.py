@@ -19,7 +19,7 @@ from ribolex.report.controls import controls_part, given_notes
 from ribolex.study.build import add_controls
 from ribolex.study.controls.codons import neutral_contrast
 from ribolex.study.controls.given import GivenControls
-from ribolex.study.splits.folds import group, make_split
+from ribolex.study.folds import group, make_split
 
 EXON = "AUGGCUCUGUCAGCCCUAAGC"
 

@@ -18,7 +18,7 @@ from ribolex.motif_engine.motif_statistics import FoundMotif
 from ribolex.motif_engine.other_proteins import OtherProteins, WordAtlas, word_rates
 from ribolex.motif_engine.sample import Sample, letter_counts
 from ribolex.options.results import MotifSettings
-from ribolex.study.splits.folds import Split
+from ribolex.study.folds import Split
 
 _OTHER_SITES = Control("given", "other proteins' sites", made_up=False)
 _MOST_SITES, _CONTROL_POOL = 1_500, 3_000

@@ -35,7 +35,7 @@ from ribolex.models.protocol import Fold, Model
 from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.options.models import BAG_SCORES
 from ribolex.options.results import MotifSettings
-from ribolex.study.splits.folds import make_split
+from ribolex.study.folds import make_split
 
 _ROWS_AT_ONCE = 100_000
 _MOTIF_FOLDS = 3

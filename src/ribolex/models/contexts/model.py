@@ -24,7 +24,7 @@ from ribolex.models.contexts.decomposition import (
 from ribolex.models.contexts.scorer import Design, Scorer, bag_logits, checked
 from ribolex.models.protocol import Fold, Model, require_pytorch
 from ribolex.options.models import ARCHITECTURES, BAG_SCORES, ContextsSettings
-from ribolex.study.splits.folds import holdout
+from ribolex.study.folds import holdout
 lazy from ribolex.models.contexts.fitting import LabelledBags
 lazy from ribolex.models.contexts.heldout import explain_folds
 lazy from ribolex.models.contexts.relabeling import History, Learner

@@ -16,7 +16,7 @@ from ribolex.models.hmm.growth import Estimator, Fit, grow, simplify
 from ribolex.models.hmm.structure import FittedHmm
 from ribolex.models.hmm.topology import Background, Contrast, Topology, normalised, read_symbols
 from ribolex.options.models import HmmSettings
-from ribolex.study.splits.folds import holdout
+from ribolex.study.folds import holdout
 
 _SELECTION_SHARE = 0.25
 _FAMILY_SHARE = 0.1

@@ -14,14 +14,14 @@ from ribolex.core.loci import Loci, Region
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Control, Study
 from ribolex.genome.peak_selection import Selection
-from ribolex.genome.placement import Windows
-from ribolex.genome.random_places import scatter
+from ribolex.genome.peak_windows import finish, region_doubts, skip_unreadable
 from ribolex.genome.reference import Reference
-from ribolex.genome.windows import finish, region_doubts, skip_unreadable
+from ribolex.genome.regions import scatter
+from ribolex.genome.windows import Windows
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings
 from ribolex.study.controls.placing import Slots
-from ribolex.study.splits.redundancy import merge_redundant
+from ribolex.study.redundancy import merge_redundant
 
 _BACKGROUNDS = 2
 _TIMES, _MOST_MOVES = (10, 100), 500_000

@@ -20,13 +20,19 @@ from ribolex.core.loci import Region
 from ribolex.core.sequences import Ledger, Records, Sequences, Skip
 from ribolex.core.study import Control, Spares, Study
 from ribolex.genome.clip_library import Experiment
-from ribolex.genome.location import RADIUS, Location, Piles, find_piles
 from ribolex.genome.peak_selection import Selection
-from ribolex.genome.placement import Windows
+from ribolex.genome.peak_windows import (
+    finish,
+    region_doubts,
+    runs_off,
+    skip_unreadable,
+    unknown_counts,
+)
+from ribolex.genome.piles import RADIUS, Location, Piles, find_piles
 from ribolex.genome.reference import Annotation
-from ribolex.genome.windows import finish, region_doubts, runs_off, skip_unreadable, unknown_counts
+from ribolex.genome.windows import Windows
 from ribolex.study.controls.genomic import spares_wanted
-from ribolex.study.splits.redundancy import merge_redundant
+from ribolex.study.redundancy import merge_redundant
 
 METHOD = "crosslinks"
 FEWEST_SITES = 5

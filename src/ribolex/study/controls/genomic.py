@@ -14,11 +14,8 @@ from ribolex.core.sequences import Ledger, Records, Skip
 from ribolex.core.study import Control, Doubt, Spares, Study
 from ribolex.genome.clip_library import Experiment
 from ribolex.genome.landmarks import Landmark
-from ribolex.genome.location import Piles
 from ribolex.genome.peak_selection import Selection
-from ribolex.genome.placement import Windows
-from ribolex.genome.reference import Reference
-from ribolex.genome.windows import (
+from ribolex.genome.peak_windows import (
     finish,
     mostly_unknown,
     region_doubts,
@@ -26,10 +23,13 @@ from ribolex.genome.windows import (
     skip_unreadable,
     unknown_counts,
 )
+from ribolex.genome.piles import Piles
+from ribolex.genome.reference import Reference
+from ribolex.genome.windows import Windows
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings
 from ribolex.study.controls.placing import ORIGINS, Candidates, Slots, needs_gc, piled_offsets
-from ribolex.study.splits.redundancy import merge_redundant
+from ribolex.study.redundancy import merge_redundant
 
 # Candidates are drawn before any letter is known, so that one pass over the genome serves. A
 # second pass, with more of them, is made only where too many peaks are left without a control.

@@ -16,10 +16,10 @@ from ribolex.core.axis import MAX_POSITION, both_strands, chromosome_of, lay
 from ribolex.core.intervals import Intervals
 from ribolex.core.loci import Region
 from ribolex.genome.landmarks import Landmark, Marks
-from ribolex.genome.location import RADIUS, Piles, find_piles
 from ribolex.genome.peak_selection import Selection
-from ribolex.genome.placement import Placer, Windows
+from ribolex.genome.piles import RADIUS, Piles, find_piles
 from ribolex.genome.regions import RegionMap
+from ribolex.genome.windows import Placer, Windows
 
 _WITHIN, _WITHIN_AT_TSS = 100, 500
 """Peaks this near to a pile are matched, since the landmark's own sequence reaches so far."""

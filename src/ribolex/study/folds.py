@@ -25,7 +25,7 @@ from ribolex.core.jit import kernel
 from ribolex.core.loci import Loci
 from ribolex.core.progress import task
 from ribolex.core.study import Study
-from ribolex.study.splits.similarity import similar_clusters
+from ribolex.study.similarity import similar_clusters
 
 _NO_GENE = frozenset({"", ".", "-", "NA", "nan", "None"})
 _BLOCK_SIZES = (10_000, 1_000)

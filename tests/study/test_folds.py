@@ -11,7 +11,7 @@ from ribolex.core.sequences import Records, Sequences
 from ribolex.io.fasta import with_headers
 from ribolex.options.study import ControlSettings
 from ribolex.study.build import add_controls
-from ribolex.study.splits.folds import chrom_cv_groups, group, holdout, make_split
+from ribolex.study.folds import chrom_cv_groups, group, holdout, make_split
 
 
 def headed(study, headers):

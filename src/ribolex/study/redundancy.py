@@ -13,7 +13,7 @@ from ribolex.core.progress import task
 from ribolex.core.sequences import Records, Sequences
 from ribolex.core.threads import chunks, thread_map
 from ribolex.genome.peak_selection import Selection
-from ribolex.study.splits.similarity import chain_words, record_of_letters, similar_clusters
+from ribolex.study.similarity import chain_words, record_of_letters, similar_clusters
 
 _WORD = 11
 _MISMATCH = -3

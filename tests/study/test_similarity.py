@@ -14,9 +14,9 @@ from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.arrays import components
 from ribolex.core.sequences import Records, Sequences
 from ribolex.io.fasta import read_fasta
-from ribolex.study.splits import similarity
-from ribolex.study.splits.redundancy import linked_pairs, remove_redundant
-from ribolex.study.splits.similarity import similar_clusters
+from ribolex.study import similarity as similarity
+from ribolex.study.redundancy import linked_pairs, remove_redundant
+from ribolex.study.similarity import similar_clusters
 
 
 def clusters_of(strings, alphabet=RNA, unplaced=True):

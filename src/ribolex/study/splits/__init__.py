@@ -1,1 +1,0 @@
-"""Groups and folds that keep related sequences on one side of every split."""
