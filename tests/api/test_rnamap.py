@@ -98,7 +98,7 @@ def test_batches_and_single_bytes_leave_a_map_as_it_is(rng, write, monkeypatch):
 
 
 def test_a_model_scores_only_as_many_unchanged_events_as_it_needs(rng, write, monkeypatch):
-    monkeypatch.setattr("ribolex.inference.event_classes._AMPLE", 50)
+    monkeypatch.setattr("ribolex.inference.rnamap._AMPLE", 50)
     made = Simulation.of(rng, changed=15)
     genome = write("genome.fa", made.genome((e, 1400, "TACTAACGG") for e in made.members("down")))
     result = ribolex.rnamap(made.table(), model=word_predictor(), genome=genome, **QUICK)

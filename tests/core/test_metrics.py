@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from ribolex.core.metrics import Ranking, false_discovery_rates, grouped_z, log10_tail, mid_ranks
+from ribolex.core.metrics import Ranking
+from ribolex.core.statistics import false_discovery_rates, grouped_z, log10_tail, mid_ranks
 
 
 def test_areas_agree_with_scikit_learn_under_ties_and_weights(rng):

@@ -10,7 +10,7 @@ from genomes import make_world
 from ribolex.core.axis import lay
 from ribolex.genome.piles import find_piles
 from ribolex.genome.regions import scatter
-from ribolex.inference.profiles import profile
+from ribolex.inference.targets import profile
 
 
 @pytest.fixture(scope="module")

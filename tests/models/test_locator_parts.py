@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from ribolex.core.alphabet import RNA
 from ribolex.core.kmers import kmer_codes
 from ribolex.core.sequences import Sequences
-from ribolex.models.locator.distillation import Lesson, fit_contexts, fit_sites, refine
+from ribolex.models.locator.distillation import ScoredFrames, fit_contexts, fit_sites, refine
 from ribolex.models.locator.forward import TrainedNetwork
-from ribolex.models.locator.frames import WORD, Pieces, Sample, weight_shapes, word_codes
+from ribolex.models.locator.frames import WORD, FrameSample, Pieces, weight_shapes, word_codes
 from ribolex.models.locator.network import Network
 from ribolex.models.locator.scanner import MOST_RADIUS, Scanner
 from ribolex.models.training import Schedule, draw_by_class, train
@@ -78,7 +78,7 @@ def test_running_totals_may_overflow():
 def sample_of(frames):
     """The first half are positives."""
     labels = np.arange(len(frames)) < len(frames) // 2
-    return Sample(frames.ravel(), None, labels, np.ones(len(frames)))
+    return FrameSample(frames.ravel(), None, labels, np.ones(len(frames)))
 
 
 def test_scanner_recovers_additive_credits(rng):
@@ -95,7 +95,7 @@ def test_scanner_learns_a_context_that_no_sum_of_words_can_give(rng):
     frames = np.where(strong, *(rng.choice(pair, strong.shape) for pair in ([1, 2], [0, 3])))
     frames, logits = frames.astype(np.uint8), 1 - 40 * (strong.mean(axis=1) - 0.5) ** 2
     blank = Scanner.of_sites(np.zeros(4**WORD, np.int16))
-    scanner = fit_contexts(blank, Lesson.of(frames, logits, sample_of(frames), 0), 1)
+    scanner = fit_contexts(blank, ScoredFrames.of(frames, logits, sample_of(frames), 0), 1)
     scores = scanner.score_positions(Sequences.pack(frames.ravel(), np.arange(4001) * 101))
     assert np.corrcoef(scores[50::101], logits)[0, 1] > 0.9
 
@@ -111,14 +111,14 @@ def test_refinement_learns_on_which_side_of_a_site_a_word_counts(rng, side):
         frame[run - 3 : run + 4] = 3
     table = np.zeros(4**WORD, np.int16)
     table[word_codes(word[None], WORD)[0, 0]] = 12 * 1024
-    lesson = Lesson.of(frames, 2.0 * labels - 1, sample_of(frames), 0)
+    scored = ScoredFrames.of(frames, 2.0 * labels - 1, sample_of(frames), 0)
 
     def margin(scanner):
-        scores = scanner.score_positions(lesson.records).reshape(frames.shape).max(axis=1)
+        scores = scanner.score_positions(scored.records).reshape(frames.shape).max(axis=1)
         return scores[labels].mean() - scores[~labels].mean()
 
     assert abs(margin(Scanner.of_sites(table))) < 0.01
-    assert margin(refine(Scanner.of_sites(table), lesson, 1)) == pytest.approx(2, abs=0.4)
+    assert margin(refine(Scanner.of_sites(table), scored, 1)) == pytest.approx(2, abs=0.4)
 
 
 @pytest.mark.parametrize(("width", "centred"), [(16, True), (50, False), (101, True)])

@@ -9,9 +9,8 @@ from planted import planted_study, random_strings, study_of
 from ribolex.core.metrics import auroc
 from ribolex.models.atlas.members import Members, Sketch
 from ribolex.models.atlas.network import Outputs
-from ribolex.models.locator.frames import Sample, word_codes
-from ribolex.models.locator.model import Locator
-from ribolex.models.locator.transfer import Transfer
+from ribolex.models.locator.frames import FrameSample, word_codes
+from ribolex.models.locator.model import Locator, Transfer
 from ribolex.options.models import LocatorSettings
 
 KNOWN = int("321032", 4)  # UGCAUG
@@ -59,6 +58,6 @@ def test_sites_that_the_atlas_trained_on_are_not_told_from_new_sequence(rng, gro
     study = study_of(random_strings(rng, 1200), random_strings(rng, 1200))
     atlas = atlas_of(study.positives.codes.reshape(-1, 101), rng.choice(groups, 1200), rng)
     training, heldout = study.take(np.arange(0, 2400, 2)), study.take(np.arange(1, 2400, 2))
-    transfer, trust, _ = Transfer.fit(atlas, Sample.of(training, 101, rng), 101)
+    transfer, trust, _ = Transfer.fit(atlas, FrameSample.of(training, 101, rng), 101)
     assert auroc(heldout.labels, transfer.score(heldout.sequences, centred=True)) < 0.55
     assert trust < 0.8

@@ -7,7 +7,7 @@ import pytest
 from planted import random_strings, study_of
 
 from ribolex.core.sequences import Sequences
-from ribolex.models.registry import model_class
+from ribolex.models import model_class
 from ribolex.options.models import ContextsSettings, HmmSettings, ScaffoldsSettings
 
 SETTINGS = {

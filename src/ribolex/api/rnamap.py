@@ -16,9 +16,8 @@ from ribolex.genome.peak_selection import Selection
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.genome.splice_sites import read_around, require_nearby, with_neighbours
 from ribolex.inference import map_signals
-from ribolex.inference.event_classes import EventClass, classify, thin
 from ribolex.inference.map_signals import Signal, SignalKind
-from ribolex.inference.rnamap import make_map
+from ribolex.inference.rnamap import EventClass, classify, make_map, thin
 from ribolex.io.crosslinks import read_crosslinks
 from ribolex.io.source import as_source
 from ribolex.io.splicing import Events, read_events

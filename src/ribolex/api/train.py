@@ -13,9 +13,9 @@ from ribolex.genome.peak_windows import PeakWindows
 from ribolex.inference.crossfit import Accuracy, CrossFit, Fitter, cross_fit, measure
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import optional_output
+from ribolex.models import model_class
 from ribolex.models.atlas.atlas import open_atlas
 from ribolex.models.locator.model import Locator
-from ribolex.models.registry import model_class
 from ribolex.study.folds import group, make_split
 
 __all__ = ["train"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ribolex.core.arrays import Bools, Floats, Ints
-from ribolex.core.metrics import ALPHA, log10_tail
+from ribolex.core.statistics import ALPHA, log10_tail
 from ribolex.genome.landmarks import REACH, Landmark
 from ribolex.genome.reference import Annotation
 

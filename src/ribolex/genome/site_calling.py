@@ -13,7 +13,7 @@ from ribolex.core.arrays import Array, Bools, Floats, Ints
 from ribolex.core.cdna_counts import Counts
 from ribolex.core.intervals import Chains, Intervals, spaced
 from ribolex.core.loci import Region
-from ribolex.core.metrics import false_discovery_rates
+from ribolex.core.statistics import false_discovery_rates
 from ribolex.core.threads import checkpoint
 from ribolex.genome.regions import RegionMap
 

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.loci import Region
-from ribolex.core.metrics import ALPHA, grouped_z, log10_tail
+from ribolex.core.statistics import ALPHA, grouped_z, log10_tail
 from ribolex.core.study import Study
 from ribolex.genome.piles import Location
 from ribolex.inference.crossfit import Accuracy, CrossFit
-from ribolex.inference.crosslink_signal import AgainstCounts, against_counts
+from ribolex.inference.crosslink_signal import CrosslinkSignal, against_counts
 from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.sites import Sites
 from ribolex.inference.targets import Places, find_places
 from ribolex.io.source import PathLike
 from ribolex.motif_engine.other_proteins import WordAtlas
 from ribolex.motif_engine.structure import structure_of
-from ribolex.motif_engine.study_motifs import FoundMotifs, find_motifs
+from ribolex.motif_engine.study_motifs import StudyMotifs, find_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.study.controls.conditions import Overlap
 
@@ -44,7 +44,7 @@ class Fitted:
 @dataclass(frozen=True, eq=False)
 class Analysis:
     study: Study
-    found: FoundMotifs
+    found: StudyMotifs
     fitted: Fitted | None = None
     reverse: Analysis | None = None
     """With two conditions, the second against the first."""
@@ -52,7 +52,7 @@ class Analysis:
     """Whether the structure of its motifs was looked for."""
     places: Places | None = None
     """None only in `reverse`."""
-    crosslinks: AgainstCounts | None = None
+    crosslinks: CrosslinkSignal | None = None
 
     @property
     def location(self) -> Location | None:

@@ -15,9 +15,9 @@ from numpy.random import Generator
 from scipy.special import bdtrc, pdtrc
 
 from ribolex.core.arrays import Floats, Ints, offsets_of
-from ribolex.core.metrics import false_discovery_rates
 from ribolex.core.progress import track
 from ribolex.core.sequences import Sequences
+from ribolex.core.statistics import false_discovery_rates
 from ribolex.inference.panels import (
     AtlasPanel,
     Binder,

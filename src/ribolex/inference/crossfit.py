@@ -11,23 +11,23 @@ from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Codes, Floats, Ints
-from ribolex.core.metrics import (
+from ribolex.core.metrics import Ranking
+from ribolex.core.progress import task
+from ribolex.core.sequences import Sequences
+from ribolex.core.statistics import (
     ALPHA,
-    Ranking,
     grouped_z,
     log10_cross_fitted_p,
     log10_tail,
     mid_ranks,
     resample_groups,
 )
-from ribolex.core.progress import task
-from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.core.threads import thread_map
 from ribolex.inference.predictor import Recipe, TrainedModel
 from ribolex.inference.sites import Calibration, Rescaling, Sites, find_peaks
+from ribolex.models import model_class
 from ribolex.models.protocol import Fold, Model
-from ribolex.models.registry import model_class
 from ribolex.study.controls.twins import shuffle
 from ribolex.study.folds import Split, units_and_strata
 
@@ -117,7 +117,7 @@ _UNCALIBRATED = Calibration.of(np.zeros(0), 0)
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class FoldModel:
     """One fold's model, and the records that it never saw."""
 
     model: Model
@@ -131,7 +131,7 @@ class CrossFit:
     kind: str
     study: Study
     split: Split
-    members: list[Member]
+    members: list[FoldModel]
     unbound: Sequences
     """Sequence that no member saw, in which sites are counted to give their rates."""
     from_genes: bool
@@ -170,7 +170,7 @@ class CrossFit:
         """Each record's held-out score; NaN where it is too short for the model."""
         scores = np.full(len(self.study), np.nan)
 
-        def fill(member: Member) -> None:
+        def fill(member: FoldModel) -> None:
             heldout = self.study.sequences.take(member.heldout)
             scores[member.heldout] = self._alone(member).score(heldout)
 
@@ -201,7 +201,7 @@ class CrossFit:
         return Sites.concatenate([call(fold) for fold in range(len(self.members))])
 
     @property
-    def _kept(self) -> list[Member]:
+    def _kept(self) -> list[FoldModel]:
         return self.members if self.members[0].model.ensemble else self.members[:1]
 
     @cached_property
@@ -212,7 +212,7 @@ class CrossFit:
         background = self.study.sequences.take(controls[::step]).codes
         return TrainedModel(self.kind, models, _UNCALIBRATED, background, self.recipe())
 
-    def _alone(self, member: Member) -> TrainedModel:
+    def _alone(self, member: FoldModel) -> TrainedModel:
         return replace(self._merged, members=[member.model])
 
     @cached_property
@@ -254,11 +254,11 @@ def cross_fit(
     *rngs, shuffling = rng.spawn(split.count + 1)
     count = 1 if only_kept and not model_class(kind).ensemble else split.count
 
-    def fit(fold: int) -> Member:
+    def fit(fold: int) -> FoldModel:
         heldout = split.folds == fold
         model = fitter(study.take(~heldout), rngs[fold])
         advance()
-        return Member(model, np.flatnonzero(heldout))
+        return FoldModel(model, np.flatnonzero(heldout))
 
     with task(f"Fitting {kind}", count) as advance:
         members = thread_map(fit, range(count))

@@ -9,12 +9,12 @@ from numpy.random import Generator
 from ribolex.core.arrays import Floats, Ints
 from ribolex.core.cdna_counts import Counts
 from ribolex.core.intervals import Chains
-from ribolex.core.metrics import mid_ranks, resample_groups
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
+from ribolex.core.statistics import mid_ranks, resample_groups
 from ribolex.core.study import Study
 from ribolex.genome.clip_library import Crosslinking
-from ribolex.motif_engine.motif_statistics import FoundMotif
+from ribolex.motif_engine.motif_statistics import EnrichedMotif
 
 REACH = 30
 
@@ -23,7 +23,7 @@ _CLASSES = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Register:
+class CrosslinkOffsets:
     """Where one motif lies against the crosslinks. Each array has a value for each offset."""
 
     motif: Pwm
@@ -42,7 +42,7 @@ class Register:
 
 
 @dataclass(frozen=True, eq=False)
-class Agreement:
+class CountCorrelation:
     """How the scores of bound windows follow their cDNAs."""
 
     spearman: float
@@ -56,24 +56,24 @@ class Agreement:
 
 
 @dataclass(frozen=True, eq=False)
-class AgainstCounts:
-    registers: Sequence[Register] = ()
-    agreement: Agreement | None = None
+class CrosslinkSignal:
+    registers: Sequence[CrosslinkOffsets] = ()
+    agreement: CountCorrelation | None = None
 
 
 def against_counts(
-    study: Study, motifs: Sequence[FoundMotif], scores: Floats | None, *, rng: Generator
-) -> AgainstCounts | None:
+    study: Study, motifs: Sequence[EnrichedMotif], scores: Floats | None, *, rng: Generator
+) -> CrosslinkSignal | None:
     """None for a study without crosslinks. `scores` are held out, and NaN where none counts."""
     if (crosslinking := study.detail(Crosslinking)) is None:
         return None
     registers = [_register(found, study, crosslinking) for found in motifs]
-    return AgainstCounts(
+    return CrosslinkSignal(
         registers, None if scores is None else _agreement(study, scores, crosslinking, rng)
     )
 
 
-def _register(found: FoundMotif, study: Study, crosslinking: Crosslinking) -> Register:
+def _register(found: EnrichedMotif, study: Study, crosslinking: Crosslinking) -> CrosslinkOffsets:
     offsets = np.arange(-REACH, REACH + 1)
     bound, controls = study.positives, study.controls
     records, starts, _ = found.occurrences(bound)
@@ -82,7 +82,7 @@ def _register(found: FoundMotif, study: Study, crosslinking: Crosslinking) -> Re
     centres = controls.lengths // 2
     windows = crosslinking.axis.chains(bound.loci)
     around = (windows, bound, records, starts[:, None] + offsets)
-    return Register(
+    return CrosslinkOffsets(
         found.motif,
         offsets,
         _tally(starts - crosslinks[records]) / len(bound),
@@ -111,7 +111,7 @@ def _mean_shares(
 
 def _agreement(
     study: Study, scores: Floats, crosslinking: Crosslinking, rng: Generator
-) -> Agreement | None:
+) -> CountCorrelation | None:
     """None where the bound windows are few, or all alike."""
     chosen = study.bound & ~np.isnan(scores)
     cdnas = crosslinking.clip.near_sites.sums(
@@ -125,7 +125,7 @@ def _agreement(
     low, high = np.quantile([_correlation(ranks, draw) for draw in draws], [0.025, 0.975])
     order = np.lexsort((rng.random(len(cdnas)), cdnas))
     classes = np.array_split(order, min(_CLASSES, 2 * len(order) // _FEWEST_SITES))
-    return Agreement(
+    return CountCorrelation(
         _correlation(ranks, np.ones(len(scores), np.int64)),
         (float(low), float(high)),
         len(scores),

@@ -15,8 +15,8 @@ from ribolex.core.threads import thread_map
 from ribolex.inference.sites import DEFAULT_RATE, Calibration, Sites
 from ribolex.io.model_file import damaged, format_model, read_model
 from ribolex.io.source import PathLike
+from ribolex.models import model_class
 from ribolex.models.protocol import Model
-from ribolex.models.registry import model_class
 from ribolex.options.models import MODELS
 
 _BATCH_LETTERS = 1 << 16

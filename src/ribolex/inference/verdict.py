@@ -8,7 +8,7 @@ from ribolex.core.study import Doubt, Study
 from ribolex.inference.analysis import Analysis
 from ribolex.motif_engine.evidence import FEW_POSITIVES
 from ribolex.motif_engine.flags import Flag
-from ribolex.motif_engine.motif_statistics import FoundMotif
+from ribolex.motif_engine.motif_statistics import EnrichedMotif
 
 _UNBOUND_CONTROLS = ("genomic", "crosslinks", "neutral")
 """The methods that, for peaks, compare with real RNA that is unbound and like them otherwise."""
@@ -73,7 +73,7 @@ def _of_controls(study: Study) -> list[Reservation | Flag]:
     return [] if study.control.method in _UNBOUND_CONTROLS else [Reservation.UNMATCHED_CONTROLS]
 
 
-def _of_first(motifs: list[FoundMotif]) -> list[Reservation | Flag]:
+def _of_first(motifs: list[EnrichedMotif]) -> list[Reservation | Flag]:
     found = motifs[0]
     # Peaks that are rich in a repeat are moderately rich in any vague word of it.
     in_repeats = any(Flag.FAMILY in each.flags for each in motifs)
@@ -84,7 +84,7 @@ def _of_first(motifs: list[FoundMotif]) -> list[Reservation | Flag]:
     return [*found.flags, *(reservation for reservation, holds in raised.items() if holds)]
 
 
-def _study_supports(found: FoundMotif, study: Study) -> bool:
+def _study_supports(found: EnrichedMotif, study: Study) -> bool:
     """Where many peaks lie outside the annotated genes, the motif must hold within them too."""
     if any(doubt in _DISQUALIFYING for doubt in study.doubts):
         return False

@@ -22,7 +22,7 @@ _PRIOR = 5.0
 
 
 @dataclass(frozen=True, eq=False)
-class Words:
+class WordEnrichment:
     """All of a study's sequences are counted, so these figures describe it and test nothing."""
 
     table: pl.DataFrame
@@ -35,7 +35,7 @@ class Words:
 
 def count_words(
     sequences: Sequences, labels: Bools, groups: Ints, weights: Floats | None = None
-) -> Words:
+) -> WordEnrichment:
     """Compare the sequences that `labels` marks with the others. Only `groups` are independent."""
     words, sides = kmer_codes(sequences, K), labels.astype(np.int64)
     weights = np.ones(len(labels)) if weights is None else weights
@@ -62,7 +62,7 @@ def count_words(
         }
     )
     order = np.argsort(-table["z"].to_numpy(), kind="stable")
-    return Words(table[order], np.arange(-reach, reach + 1), by_offset[order])
+    return WordEnrichment(table[order], np.arange(-reach, reach + 1), by_offset[order])
 
 
 def _enrichment_by_offset(placed: Floats, mean_rates: Floats) -> Floats:

@@ -12,8 +12,8 @@ from ribolex.core.axis import Axis, lay
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import STRAND_SIGNS
-from ribolex.core.metrics import false_discovery_rates
 from ribolex.core.sequences import Ledger, Skip
+from ribolex.core.statistics import false_discovery_rates
 from ribolex.io.rows import LineLimit
 from ribolex.io.source import PathLike
 from ribolex.io.table import CHROM, STRAND, Roles, Table, announce, read_table

@@ -9,7 +9,7 @@ import polars as pl
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Bools, Floats
 from ribolex.core.sequences import Sequences
-from ribolex.motif_engine.motif_statistics import FoundMotif
+from ribolex.motif_engine.motif_statistics import EnrichedMotif
 from ribolex.options.models import ContextsSettings
 
 BASELINE, INHERITED, ROUND_ZERO, RELABELED = PAPER_STAGES = (
@@ -59,7 +59,7 @@ class ContextsExplanation:
     """Runs of positive contexts, as the columns of BED12, the best score and the count."""
     positives: int
     positives_with_region: int
-    motifs: Sequence[FoundMotif] | None
+    motifs: Sequence[EnrichedMotif] | None
     """Of the positive contexts against the negative ones; None where none were sought."""
     background: Floats
     """The composition of the negative contexts."""

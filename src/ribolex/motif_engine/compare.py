@@ -18,9 +18,9 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Codes, Floats, Ints, offsets_of, owners, spans
 from ribolex.core.errors import InputError
 from ribolex.core.jit import vector_kernel
-from ribolex.core.metrics import false_discovery_rates
 from ribolex.core.motif import Pwm
 from ribolex.core.progress import track
+from ribolex.core.statistics import false_discovery_rates
 from ribolex.core.threads import chunks, thread_map
 
 _BINS = 64
@@ -294,7 +294,7 @@ _RELABELINGS = np.array(list(permutations(range(RNA.size))))
 
 
 @dataclass(frozen=True)
-class Aggregate:
+class AggregateTest:
     known: pl.DataFrame
     """For each known motif: `target`, `target_alias`, its aggregate `score` in bits, the mean
     `expected` of the random sets, `p`, `q`, and the `query` that it fits best."""
@@ -307,7 +307,7 @@ class Aggregate:
 
 def aggregate_test(
     matrices: Sequence[Pwm], known: Sequence[Pwm], *, random_sets: int, rng: Generator
-) -> Aggregate:
+) -> AggregateTest:
     """Ask of each known motif whether `matrices` fit it better than random sets do.
 
     A motif's aggregate score is the sum over matrices of its best log-odds under each. A random
@@ -342,7 +342,7 @@ def aggregate_test(
         "query": queries.gather(pairs.argmax(axis=0)),
     }
     shares = float(novel[:, 0].mean()), float(novel[:, 1:].mean())
-    return Aggregate(pl.DataFrame(by_known)[order], len(matrices), *shares)
+    return AggregateTest(pl.DataFrame(by_known)[order], len(matrices), *shares)
 
 
 def _check(matrices: Sequence[Pwm], known: Sequence[Pwm], random_sets: int) -> None:

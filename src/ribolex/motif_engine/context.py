@@ -9,8 +9,8 @@ import numpy as np
 from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Codes, Floats
 from ribolex.core.kmers import letters_around, number_words
-from ribolex.core.metrics import ALPHA, grouped_z, log10_tail
 from ribolex.core.sequences import Sequences
+from ribolex.core.statistics import ALPHA, grouped_z, log10_tail
 from ribolex.motif_engine.evidence import Evidence
 from ribolex.motif_engine.sample import NO_SITE
 

@@ -1,7 +1,7 @@
 """Motifs that tell positives from controls, with held-out evidence for each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -11,10 +11,11 @@ from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
-from ribolex.core.metrics import log10_cross_fitted_p
+from ribolex.core.kmers import kmer_letters
 from ribolex.core.motif import Pwm, information
+from ribolex.core.statistics import log10_cross_fitted_p
 from ribolex.core.study import Study
-from ribolex.core.threads import thread_map
+from ribolex.core.threads import checkpoint, thread_map
 from ribolex.motif_engine.context import LEAST_RATIO, Context, context_of
 from ribolex.motif_engine.evidence import (
     FEW_POSITIVES,
@@ -23,36 +24,45 @@ from ribolex.motif_engine.evidence import (
     needed_z,
 )
 from ribolex.motif_engine.flags import Flag, raise_flags
-from ribolex.motif_engine.motif_statistics import Commonness, FoundMotif, holders, spell
-from ribolex.motif_engine.other_proteins import OtherProteins
-from ribolex.motif_engine.refine import SPECIFIC_BITS, Profile
+from ribolex.motif_engine.motif_statistics import Commonness, EnrichedMotif, holders, spell
+from ribolex.motif_engine.other_proteins import WORD, OtherProteins
 from ribolex.motif_engine.sample import (
-    Scanner,
+    BestSiteScanner,
+    Sample,
+    enrichment_z,
     is_mere_composition,
     letter_counts,
     level_lengths,
     match_strata,
+    overlap_weights,
     propensities,
     quantile_strata,
     shares_of,
 )
 from ribolex.motif_engine.search import (
-    SECOND_LOOKS,
-    Pooled,
+    LEAST_SEED_Z,
+    SPECIFIC_BITS,
+    PooledMotif,
+    Round,
     Search,
+    SiteProfile,
     align_profiles,
     pool,
+    refine,
     run_trials,
     search_enriched,
-    search_particular,
 )
 from ribolex.options.results import MotifSettings
 from ribolex.study.folds import Split, units_and_strata
 
 _DUPLICATE = 0.85
 """The likeness, by `align`, at which a motif only repeats a better one."""
+_SECOND_LOOKS = 2
+"""Rounds of the search beneath what other proteins share."""
+_LEAST_SPECIFICITY, _AMPLE_Z = 1.5, 7.0
+"""A second look starts from the word with the greatest specificity × z, with z capped."""
 _PARTICULAR = 2.75
-"""The departure that a second look's motif needs. With less, it is a shade of the background."""
+"""The specificity that a second look's motif needs. With less, it is a shade of the background."""
 _MOST_COUNTED = 2_000
 """Records enough to tell a share by."""
 _PREFERENCES = frozenset({Flag.COMPOSITION, Flag.COMMON})
@@ -62,7 +72,7 @@ _PREFERENCES = frozenset({Flag.COMPOSITION, Flag.COMMON})
 class _Confirmed(NamedTuple):
     """A pooled motif that passed its test."""
 
-    pooled: Pooled
+    pooled: PooledMotif
     z: float
     stratified_z: float
     tries: int
@@ -86,7 +96,7 @@ def discover_motifs(
     *,
     rng: Generator,
     others: OtherProteins | None = None,
-) -> list[FoundMotif]:
+) -> list[EnrichedMotif]:
     """The motifs that are significant by `needed_z`, best first."""
     if study.labels.all() or not study.labels.any():
         return []
@@ -95,11 +105,11 @@ def discover_motifs(
     confirmed = tester.confirm(search, splits[0].count * settings.max_motifs, rng)
     if others and confirmed and not any(map(_ends_search, confirmed)):
         # Only a study with a signal gets here, so this search has an error rate of its own.
-        search = partial(search_particular, settings=settings, others=others)
+        search = partial(_search_particular, settings=settings, others=others)
         confirmed += [
             each._replace(second_look=True)
-            for each in tester.confirm(search, SECOND_LOOKS, rng)
-            if not each.flags and others.departure(each.pooled.profile) >= _PARTICULAR
+            for each in tester.confirm(search, _SECOND_LOOKS, rng)
+            if not each.flags and others.specificity(each.pooled.profile) >= _PARTICULAR
         ]
     confirmed.sort(key=lambda each: each.rank_key)
     kept = _distinct(confirmed, tester.background)[: settings.max_motifs]
@@ -137,7 +147,7 @@ class _Tester:
         pooled = pool(study, folds, trials, self.background, self._settings)
         return [each for each in thread_map(partial(self._test, tries=tries), pooled) if each]
 
-    def _test(self, pooled: Pooled, tries: int) -> _Confirmed | None:
+    def _test(self, pooled: PooledMotif, tries: int) -> _Confirmed | None:
         if (z := self._z(pooled.evidence)) < needed_z(tries):
             return None
         stratified_z = self._stratified_z(pooled)
@@ -153,7 +163,7 @@ class _Tester:
             return max(z, evidence.counted_z(self._counting_groups))
         return z
 
-    def _stratified_z(self, pooled: Pooled) -> float:
+    def _stratified_z(self, pooled: PooledMotif) -> float:
         # Strata by match keep more records comparable. They fail for the vague matrices that a
         # levelled search can fit to noise, which say little of the words that pass.
         matrix = pooled.profile.matrix
@@ -163,7 +173,7 @@ class _Tester:
             alike = alike * (strata.max() + 1) + strata
         return max(pooled.evidence.z(alike), pooled.evidence.z(alike, graded=True))
 
-    def describe(self, confirmed: _Confirmed, rank: int) -> FoundMotif:
+    def describe(self, confirmed: _Confirmed, rank: int) -> EnrichedMotif:
         sequences, (profile, evidence, _) = self._study.sequences, confirmed.pooled
         listed = evidence.take(self._study.listed[evidence.records])
         log10_pvalue, effect = log10_cross_fitted_p(confirmed.z), listed.effect
@@ -182,9 +192,9 @@ class _Tester:
             else 0.0
             for side in (controls, positives)
         )
-        best_scores = Scanner(sequences.take(positives.records)).scan(log_odds).scores
+        best_scores = BestSiteScanner(sequences.take(positives.records)).scan(log_odds).scores
         context = context_of(sequences, evidence, motif.width)
-        return FoundMotif(
+        return EnrichedMotif(
             motif=replace(motif, name=f"{rank}-{word}"),
             word=word,
             word_share=float(word_share),
@@ -218,11 +228,11 @@ def _threshold(best_scores: Floats, share: float) -> float:
     return float(scores[np.abs(reaching - share).argmin()]) - 1e-3 if scores.size else math.inf
 
 
-def _commonness(profile: Profile, context: Context, others: OtherProteins) -> Commonness:
+def _commonness(profile: SiteProfile, context: Context, others: OtherProteins) -> Commonness:
     sides = {
         side: others.rich_share(letters, LEAST_RATIO) for side, letters in context.rich.items()
     }
-    return Commonness(others.enriched_share(profile), sides, others.departure(profile))
+    return Commonness(others.enriched_share(profile), sides, others.specificity(profile))
 
 
 def _distinct(confirmed: list[_Confirmed], background: Floats) -> list[_Confirmed]:
@@ -233,3 +243,30 @@ def _distinct(confirmed: list[_Confirmed], background: Floats) -> list[_Confirme
         if (likeness[kept, index] < _DUPLICATE).all():
             kept.append(index)
     return [confirmed[index] for index in kept]
+
+
+def _search_particular(
+    sample: Sample, settings: MotifSettings, others: OtherProteins
+) -> Iterator[Round]:
+    """Grow the enriched words that other proteins' sites least predict.
+
+    The classes are weighted to one composition first, or each would grow into the background.
+    """
+    specificities, (controls, positives) = (
+        others.word_specificities(sample),
+        sample.count_words(WORD),
+    )
+    z = enrichment_z(controls, positives, sample.totals)
+    sample.weigh(overlap_weights(sample.counts, sample.labels))
+    before = sample.count_words(WORD)[1]
+    for _ in range(_SECOND_LOOKS):
+        checkpoint()
+        unerased = sample.count_words(WORD)[1] >= before / 2
+        usable = unerased & (z >= LEAST_SEED_Z) & (specificities >= _LEAST_SPECIFICITY)
+        if not usable.any():
+            return
+        word = int((usable * specificities * z.clip(None, _AMPLE_Z)).argmax())
+        best = refine(sample, kmer_letters(word, WORD), settings)
+        sample.scan(best.log_odds)
+        sample.erase(best.threshold, len(best.log_odds))
+        yield Round(best, levelled=True, erased=True)

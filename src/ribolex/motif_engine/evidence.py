@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ribolex.core.arrays import Bools, Floats, Ints
-from ribolex.core.metrics import ALPHA, grouped_z
+from ribolex.core.statistics import ALPHA, grouped_z
 from ribolex.core.study import Study
 from ribolex.motif_engine.sample import effective_weights, enrichment_z
 from ribolex.study.folds import units_and_strata

@@ -14,7 +14,7 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.motif_engine.evidence import Evidence
 from ribolex.motif_engine.other_proteins import OtherProteins
-from ribolex.motif_engine.refine import SPECIFIC_BITS, Profile
+from ribolex.motif_engine.search import SPECIFIC_BITS, SiteProfile
 
 
 class Flag(StrEnum):
@@ -33,8 +33,8 @@ class Flag(StrEnum):
 _SPLICE_SITES = (("MAGGURAGU", 3), ("YYYYYYYYNYAGR", 10))
 _POLYA_SIGNAL = "AAUAAA"
 _NEARLY_ALL = 0.8
-COMMON_SHARE, _SHARE_PER_DEPARTURE = 0.1, 0.08
-"""A motif is common where this share of experiments have it; or more, the further it departs."""
+COMMON_SHARE, _SHARE_PER_SPECIFICITY = 0.1, 0.08
+"""A motif is common where this share of experiments have it; or more, the more specific it is."""
 _FAMILY_REACH, _MOST_SITES = 50, 1_000
 _TANDEM_LENGTH, _TANDEM_WIDTH, _TANDEM_PERIODS, _MINORITY = 16, 12, (2, 3, 4), 0.25
 _SHORTEST_INSERTS, _INSERT_SPREAD = range(10, 31), 7
@@ -42,7 +42,7 @@ _SHORTEST_INSERTS, _INSERT_SPREAD = range(10, 31), 7
 
 
 def raise_flags(
-    study: Study, profile: Profile, evidence: Evidence, others: OtherProteins | None
+    study: Study, profile: SiteProfile, evidence: Evidence, others: OtherProteins | None
 ) -> dict[Flag, bool]:
     """The flags that are for RNA alone."""
     sequences, width = study.sequences, len(profile.matrix)
@@ -65,8 +65,8 @@ def raise_flags(
     }
 
 
-def _is_common(profile: Profile, others: OtherProteins) -> bool:
-    least = max(COMMON_SHARE, _SHARE_PER_DEPARTURE * others.departure(profile))
+def _is_common(profile: SiteProfile, others: OtherProteins) -> bool:
+    least = max(COMMON_SHARE, _SHARE_PER_SPECIFICITY * others.specificity(profile))
     return others.enriched_share(profile) >= least
 
 
@@ -130,7 +130,7 @@ def _recurring(flanks: Codes, groups: Ints, length: int) -> Bools:
     return np.asarray((varied & recurring[kinds]).any(axis=1))
 
 
-def _is_splice_site(profile: Profile) -> bool:
+def _is_splice_site(profile: SiteProfile) -> bool:
     """Whether core and flanks spell a donor or an acceptor with its GU or AG at the core."""
     frequencies = profile.frequencies
     for consensus, invariant in _SPLICE_SITES:
@@ -147,7 +147,7 @@ def _is_splice_site(profile: Profile) -> bool:
     return False
 
 
-def _is_polya_signal(profile: Profile) -> bool:
+def _is_polya_signal(profile: SiteProfile) -> bool:
     """Whether AAUAAA, in the columns of core and flanks, holds most of the core's sites."""
     frequencies, signal = profile.frequencies, RNA.encode(_POLYA_SIGNAL)
     starts = range(max(profile.core.start - 2, 0), profile.core.stop - 3)

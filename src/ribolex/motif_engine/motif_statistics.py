@@ -1,8 +1,9 @@
-"""A motif that a study found: its figures, where its sites lie, and the word that stands for it."""
+"""An enriched motif: its figures, its sites, the word that stands for it, and its partners."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,14 @@ from ribolex.core.arrays import Bools, Floats, Ints, owners
 from ribolex.core.loci import Region
 from ribolex.core.motif import Pwm, information
 from ribolex.core.sequences import Sequences
+from ribolex.core.statistics import ALPHA, log10_tail
 from ribolex.core.study import Study
 from ribolex.genome.peak_windows import PeakWindows
 from ribolex.motif_engine.compare import Match
 from ribolex.motif_engine.context import Context
 from ribolex.motif_engine.evidence import Effect, Evidence
 from ribolex.motif_engine.flags import COMMON_SHARE, Flag
-from ribolex.motif_engine.sample import Scanner
+from ribolex.motif_engine.sample import BestSiteScanner, divergence
 from ribolex.motif_engine.structure import Structure
 
 CENTRE = "centre"
@@ -26,7 +28,7 @@ NEAR = 15
 
 _LEAST_Z = 6.0
 _AMPLE_Z, _LEAST_SUPPORT = 8.5, 9.7
-"""A moderate effect needs this sum of z and departure, which z alone cannot supply."""
+"""A moderate effect needs this sum of z and specificity, which z alone cannot supply."""
 
 
 class Occurrences(NamedTuple):
@@ -43,12 +45,12 @@ class Commonness(NamedTuple):
     motif: float
     context: dict[str, float]
     """For each side of `Context.rich`."""
-    departure: float
+    specificity: float
     """How much more of the motif the positives have than other experiments predict."""
 
 
 @dataclass(frozen=True, eq=False)
-class FoundMotif:
+class EnrichedMotif:
     """A significant motif. Each figure is from records that had no part in finding it."""
 
     motif: Pwm
@@ -104,11 +106,11 @@ class FoundMotif:
         if self.effect.strong or not self.effect.moderate or self.commonness is None:
             return self.effect.strong
         established = self.z >= _LEAST_Z and self.commonness.motif < COMMON_SHARE
-        return established and min(self.z, _AMPLE_Z) + self.commonness.departure >= _LEAST_SUPPORT
+        return established and min(self.z, _AMPLE_Z) + self.commonness.specificity >= _LEAST_SUPPORT
 
     def occurrences(self, sequences: Sequences) -> Occurrences:
         """Every site, overlapping ones included."""
-        scanner = Scanner(sequences)
+        scanner = BestSiteScanner(sequences)
         scanner.scan(self.log_odds)
         flat = np.flatnonzero(scanner.scores >= self.threshold)
         records = np.searchsorted(sequences.offsets, flat, side="right") - 1
@@ -221,3 +223,98 @@ def _dice(first: Bools, second: Bools) -> float:
 
 def _bits(word: str) -> float:
     return sum(math.log2(RNA.size / len(IUPAC[symbol])) for symbol in word)
+
+
+MAX_GAP = 40
+
+_WIDEST_RANGE = 20
+_BLUR = 10
+"""Letters on each side over which chance gaps are averaged."""
+_LEAST_PAIRS = 10
+
+
+class Pair(NamedTuple):
+    """`second` follows `first` after `min_gap` to `max_gap` letters more often than by chance."""
+
+    first: EnrichedMotif
+    second: EnrichedMotif
+    min_gap: int
+    max_gap: int
+    observed: Floats
+    """Positives with each gap from 0 to `MAX_GAP`, counting one record a group."""
+    expected: Floats
+    mirrored: Floats
+    """Like `observed`, for the opposite order."""
+    log10_evalue: float
+
+    @property
+    def gaps(self) -> slice:
+        return slice(self.min_gap, self.max_gap + 1)
+
+
+def find_pairs(motifs: Sequence[EnrichedMotif]) -> list[Pair]:
+    """The significant pairs, best first, from the motifs' held-out sites in positives.
+
+    Pieces of one repeat always keep their distance, and are left out.
+    """
+    orders = list(permutations([m for m in motifs if Flag.FAMILY not in m.flags], 2))
+    pairs = [pair for first, second in orders if (pair := _best_range(first, second, len(orders)))]
+    significant = [pair for pair in pairs if pair.log10_evalue <= math.log10(ALPHA)]
+    return sorted(significant, key=lambda pair: pair.log10_evalue)
+
+
+def _best_range(first: EnrichedMotif, second: EnrichedMotif, orders: int) -> Pair | None:
+    """The range of gaps that most exceeds what each motif's own places would give.
+
+    It must also exceed the same range in the opposite order: mere nearness has no order.
+    """
+    firsts, seconds = _joint_starts(first, second)
+    if len(firsts) < _LEAST_PAIRS:
+        return None
+    observed = _gap_counts(seconds - firsts - first.motif.width)
+    mirrored = _gap_counts(firsts - seconds - second.motif.width)
+    expected = len(firsts) * _chance_gaps(firsts, seconds, first.motif.width, second.motif.width)
+    lows, highs = np.triu_indices(MAX_GAP + 1)
+    lows, highs = lows[highs - lows < _WIDEST_RANGE], highs[highs - lows < _WIDEST_RANGE]
+    sums = (np.append(0, np.cumsum(counts)) for counts in (observed, expected, mirrored))
+    seen, due, opposite = (each[highs + 1] - each[lows] for each in sums)
+    spacing = _binomial_z(seen, len(firsts), due / len(firsts))
+    best = int(spacing.argmax())
+    order = _binomial_z(seen, seen + opposite, 0.5)[best]
+    evalue = log10_tail(min(spacing[best], order)) + math.log10(len(lows) * orders)
+    return Pair(
+        first, second, int(lows[best]), int(highs[best]), observed, expected, mirrored, evalue
+    )
+
+
+def _joint_starts(first: EnrichedMotif, second: EnrichedMotif) -> tuple[Ints, Ints]:
+    """Each motif's start in the positives that hold both, one positive a group."""
+    one, other = (m.evidence.take(m.evidence.hits & m.evidence.labels) for m in (first, second))
+    _, ones, others = np.intersect1d(one.records, other.records, return_indices=True)
+    _, kept = np.unique(one.groups[ones], return_index=True)
+    return one.starts[ones[kept]], other.starts[others[kept]]
+
+
+def _gap_counts(gaps: Ints) -> Floats:
+    return np.bincount(gaps[(gaps >= 0) & (gaps <= MAX_GAP)], minlength=MAX_GAP + 1).astype(float)
+
+
+def _chance_gaps(firsts: Ints, seconds: Ints, first_width: int, second_width: int) -> Floats:
+    """The chance of each gap where the two sites come from different records and do not overlap.
+
+    That allows for where in the window each motif lies. The distances are blurred, or a pair that
+    always starts at one place would explain itself.
+    """
+    ranked = np.sort(seconds)
+    distances = np.arange(1 - second_width - _BLUR, first_width + MAX_GAP + 2 + _BLUR)
+    counts = np.diff([np.searchsorted(ranked, firsts + distance).sum() for distance in distances])
+    blurred = np.convolve(counts, np.full(2 * _BLUR + 1, 1 / (2 * _BLUR + 1)), "valid")
+    overlapping, apart = blurred[: -MAX_GAP - 1], blurred[-MAX_GAP - 1 :]
+    chances: Floats = apart / max(len(firsts) ** 2 - overlapping.sum(), 1)
+    return chances
+
+
+def _binomial_z(successes: Floats, trials: Floats | int, chance: Floats | float) -> Floats:
+    rate, due = successes / np.maximum(trials, 1), np.clip(chance, 1e-9, 1 - 1e-9)
+    z: Floats = np.sqrt(2 * trials * divergence(rate, due).clip(0)) * np.sign(rate - due)
+    return z

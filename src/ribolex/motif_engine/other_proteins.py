@@ -1,8 +1,8 @@
 """One study's words beside those of an atlas's experiments: what is common, and what is not.
 
 A word's *rate* is the logarithm of how often it starts at a nucleotide. A few axes, such as G-rich
-against A/U-rich, hold most of what experiments differ in. A word's *departure* is how far its rate
-lies from what a study's place on those axes predicts, in units of the experiments' own spread.
+against A/U-rich, hold most of what experiments differ in. A word's *specificity* is how far its
+rate lies from what a study's place on those axes predicts, in units of the experiments' own spread.
 """
 
 from collections.abc import Sequence
@@ -16,8 +16,8 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
 from ribolex.core.kmers import kmer_letters
 from ribolex.core.motif import Pwm
-from ribolex.motif_engine.refine import Profile
 from ribolex.motif_engine.sample import Sample
+from ribolex.motif_engine.search import SiteProfile
 
 WORD = 5
 ENRICHED = 1.5
@@ -49,7 +49,7 @@ class WordAtlas:
     """Those that are particular to an experiment, under its name, with its protein as alias."""
 
 
-class Similar(NamedTuple):
+class SimilarExperiment(NamedTuple):
     experiment: str
     correlation: float
 
@@ -88,7 +88,7 @@ class OtherProteins:
     def can_judge(self) -> bool:
         return self.unrelated >= LEAST_UNRELATED
 
-    def enriched_share(self, profile: Profile) -> float:
+    def enriched_share(self, profile: SiteProfile) -> float:
         """The share of unrelated experiments that are enriched in a motif's words.
 
         An experiment is set against the study's controls, which allows for the region that the
@@ -110,25 +110,25 @@ class OtherProteins:
         reference = max(float(share(each)) for each in self._references)
         return float(np.mean(share(self._rates) >= ratio * reference))
 
-    def departure(self, profile: Profile) -> float:
+    def specificity(self, profile: SiteProfile) -> float:
         """That of a motif's words in the study's positives."""
         weights = _word_weights(profile)
         return float(self._own @ weights / _spread(self._residuals @ weights))
 
-    def word_departures(self, sample: Sample) -> Floats:
+    def word_specificities(self, sample: Sample) -> Floats:
         """That of each word in a sample's positives, both as they are and over its controls."""
         (unbound, bound), holders = word_rates(sample)
         residual = self._residual(bound - (self._mean + unbound) / 2)
         return np.asarray(residual / np.sqrt(_spread(self._residuals) ** 2 + 1 / (holders[1] + 1)))
 
-    def _most_similar(self, atlas: WordAtlas, rates: Floats) -> list[Similar]:
+    def _most_similar(self, atlas: WordAtlas, rates: Floats) -> list[SimilarExperiment]:
         axes = self._leading_axes(atlas.rates, _SIMILAR_AXES)
         profiles = (np.vstack([rates, atlas.rates]) - self._mean) * self._scale
         profiles -= (1 - _AXIS_WEIGHT) * profiles @ axes.T @ axes
         profiles /= np.linalg.norm(profiles, axis=1, keepdims=True).clip(1e-12)
         correlations = profiles[1:] @ profiles[0]
         best = np.argsort(-correlations, kind="stable")[:_SIMILAR]
-        return [Similar(atlas.names[i], float(correlations[i])) for i in best]
+        return [SimilarExperiment(atlas.names[i], float(correlations[i])) for i in best]
 
     def _leading_axes(self, rates: Floats, count: int) -> Floats:
         """Axis × word. The experiments are far fewer than the words, so their products are used."""
@@ -141,7 +141,7 @@ class OtherProteins:
         return np.asarray((scaled - scaled @ self._axes.T @ self._axes) / self._scale)
 
 
-def _word_weights(profile: Profile) -> Floats:
+def _word_weights(profile: SiteProfile) -> Floats:
     """Each word's part in a motif. Squaring its probability favours the firmest columns."""
     start, stop = profile.core.start, profile.core.stop
     columns = profile.frequencies[max(start - 2, 0) : stop + 2]

@@ -27,7 +27,7 @@ class BestSites(NamedTuple):
     starts: Ints
 
 
-class Scanner:
+class BestSiteScanner:
     """Records laid out for many quick scans, whose letters can be erased."""
 
     def __init__(self, sequences: Sequences) -> None:
@@ -64,7 +64,7 @@ class Scanner:
         self._pack()
 
 
-class Sample(Scanner):
+class Sample(BestSiteScanner):
     """Positives and controls, with a weight each. `counts` is record × letter."""
 
     def __init__(

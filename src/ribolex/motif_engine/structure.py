@@ -17,9 +17,9 @@ lazy import RNA as vienna
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Codes, Floats, Ints
 from ribolex.core.kmers import letters_around
-from ribolex.core.metrics import ALPHA, grouped_z, log10_tail
 from ribolex.core.motif import Pwm, information
 from ribolex.core.sequences import Sequences
+from ribolex.core.statistics import ALPHA, grouped_z, log10_tail
 from ribolex.motif_engine.evidence import Evidence
 from ribolex.motif_engine.sample import NO_SITE
 

@@ -14,9 +14,8 @@ from ribolex.io.motifs import read_motifs
 from ribolex.motif_engine.compare import Match, closest_matches
 from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.motif_engine.evidence import least_share
-from ribolex.motif_engine.motif_statistics import FoundMotif
-from ribolex.motif_engine.other_proteins import OtherProteins, Similar, WordAtlas
-from ribolex.motif_engine.pairs import Pair, find_pairs
+from ribolex.motif_engine.motif_statistics import EnrichedMotif, Pair, find_pairs
+from ribolex.motif_engine.other_proteins import OtherProteins, SimilarExperiment, WordAtlas
 from ribolex.motif_engine.sample import Sample, letter_counts, shares_of
 from ribolex.options.results import MotifSettings
 from ribolex.study.folds import group, make_split
@@ -27,10 +26,10 @@ _SPLITS, _FEW_LETTERS = 3, 700_000
 
 
 @dataclass(frozen=True)
-class FoundMotifs:
+class StudyMotifs:
     """What the search of one study gave."""
 
-    motifs: list[FoundMotif]
+    motifs: list[EnrichedMotif]
     """Best first."""
     pairs: list[Pair]
     background: Floats
@@ -43,7 +42,7 @@ class FoundMotifs:
     """The least share of positives in which a word of `evidence.TYPICAL_WIDTH` would be found."""
     library: str | None
     """What the motifs were matched with: `known`, `atlas`, or nothing."""
-    similar: list[Similar]
+    similar: list[SimilarExperiment]
     """The experiments of the atlas whose words are most like the positives'."""
     unrelated: int
     """How many of its experiments the motifs were set beside; 0 if too few, or without one."""
@@ -51,7 +50,7 @@ class FoundMotifs:
 
 def find_motifs(
     study: Study, settings: MotifSettings, atlas: WordAtlas | None = None, *, rng: Generator
-) -> FoundMotifs:
+) -> StudyMotifs:
     """Discover motifs and their pairs, set them beside other proteins', and name them."""
     atlas = atlas if study.sequences.alphabet == RNA else None
     with task("Finding motifs"):
@@ -65,7 +64,7 @@ def find_motifs(
     library = read_motifs(settings.known) if settings.known else atlas.motifs if atlas else []
     matches = closest_matches([found.motif for found in motifs], library)
     motifs = [_as_shown(found, close, study) for found, close in zip(motifs, matches, strict=True)]
-    return FoundMotifs(
+    return StudyMotifs(
         motifs=motifs,
         pairs=find_pairs(motifs),
         background=shares_of(counts[~searched.labels].sum(axis=0)),
@@ -97,7 +96,7 @@ def _with_spares(study: Study) -> Study:
     )
 
 
-def _as_shown(found: FoundMotif, matches: list[Match], study: Study) -> FoundMotif:
+def _as_shown(found: EnrichedMotif, matches: list[Match], study: Study) -> EnrichedMotif:
     """With its matches, and with the evidence of the study's own records only."""
     alias = matches[0].target.alias or matches[0].name if matches else ""
     evidence = found.evidence.take(found.evidence.records < len(study))

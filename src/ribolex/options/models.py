@@ -153,7 +153,7 @@ MODELS = {
     "scaffolds": ModelKind(ScaffoldsSettings),
     "hmm": ModelKind(HmmSettings, ("rna", "protein")),
 }
-"""`models.registry` has the class of each."""
+"""`models` has the class of each."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,8 +12,7 @@ from ribolex.core.motif import Pwm
 from ribolex.core.study import Study
 from ribolex.motif_engine.compare import Match
 from ribolex.motif_engine.context import REACH, SIDES
-from ribolex.motif_engine.motif_statistics import CENTRE, FoundMotif
-from ribolex.motif_engine.pairs import MAX_GAP, Pair
+from ribolex.motif_engine.motif_statistics import CENTRE, MAX_GAP, EnrichedMotif, Pair
 from ribolex.plot.figure import (
     GRID,
     MUTED,
@@ -30,7 +29,7 @@ _SMOOTHING = 7
 _LEAST_LETTERS = 10
 
 
-def context_figure(name: str, found: FoundMotif) -> Figure:
+def context_figure(name: str, found: EnrichedMotif) -> Figure:
     """The logo between its flanks, where a line for each letter shows its gain at bound sites.
 
     The table's flank rows hold that gain in per cent, and its motif rows the matrix.
@@ -89,7 +88,7 @@ def _shares(counts: Floats) -> Floats:
     return shares
 
 
-def position_figure(name: str, found: FoundMotif, study: Study) -> Figure:
+def position_figure(name: str, found: EnrichedMotif, study: Study) -> Figure:
     """How many sequences have their best site at each distance from each anchor."""
     offsets = found.offsets(study)
     bound = {f"from the {anchor_label(a)}": offsets[a] for a in study.anchors if a in offsets}
@@ -123,7 +122,7 @@ def anchor_label(anchor: str) -> str:
     return anchor.replace("5prime", "5′ end")
 
 
-def region_figures(name: str, found: FoundMotif, study: Study) -> list[Figure]:
+def region_figures(name: str, found: EnrichedMotif, study: Study) -> list[Figure]:
     """One figure, or none where the sequences' regions are unknown."""
     rows = [
         (region.label, 100 * with_site, 100 * every)

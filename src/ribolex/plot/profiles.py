@@ -11,7 +11,7 @@ lazy from matplotlib.axes import Axes
 from ribolex.core.arrays import Floats, offsets_of
 from ribolex.genome.landmarks import METAGENE_PARTS, Landmark
 from ribolex.genome.piles import FURTHEST
-from ribolex.inference.profiles import BIN, METAGENE_BIN, Profile
+from ribolex.inference.targets import BIN, METAGENE_BIN, Profile
 from ribolex.io.splicing import INTO_EXON, INTO_INTRON
 from ribolex.plot.figure import GRID, INK, MUTED, PALETTE, Figure, Margins, legend_above
 

@@ -7,7 +7,7 @@ from ribolex.inference.analysis import Analysis
 from ribolex.inference.verdict import Judgement, Reservation, Verdict
 from ribolex.models.explanations import HmmExplanation
 from ribolex.motif_engine.flags import Flag
-from ribolex.motif_engine.motif_statistics import FoundMotif
+from ribolex.motif_engine.motif_statistics import EnrichedMotif
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
 from ribolex.report.account import describe_centre, describe_windows, subjects_of
@@ -155,7 +155,7 @@ def _count(study: Study) -> str:
     return f"{bound:,} {subjects_of(study)}{scarce}"
 
 
-def _stands_out(found: FoundMotif) -> bool:
+def _stands_out(found: EnrichedMotif) -> bool:
     """A protein may prefer a mix of nucleotides, so that flag alone does not hide a motif."""
     return found.convincing and set(found.flags) <= {Flag.COMPOSITION}
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from ribolex.core.arrays import Bools
 from ribolex.core.loci import Region
-from ribolex.inference.word_enrichment import K, Words
+from ribolex.inference.word_enrichment import K, WordEnrichment
 from ribolex.io.tsv import locus_table
 from ribolex.plot.experiments import SIDE_COLOURS, word_scatter
 from ribolex.plot.figure import Figure, bar_chart
@@ -18,7 +18,7 @@ _LABELLED, _LEAST_LEAD = 4, 4.0
 """The most words to name on each side, and by how much their z must lead the other side's."""
 
 
-def conditions_part(overlap: Overlap | None, words: Sequence[Words]) -> Part:
+def conditions_part(overlap: Overlap | None, words: Sequence[WordEnrichment]) -> Part:
     """`words` are those of each side against its own background."""
     if overlap is None:
         return Part()
@@ -86,7 +86,7 @@ def _region_chart(sides: Sequence[Side]) -> Figure:
     )
 
 
-def _word_figure(words: Sequence[Words], names: tuple[str, str]) -> Figure:
+def _word_figure(words: Sequence[WordEnrichment], names: tuple[str, str]) -> Figure:
     first, second = (each.table.sort("word") for each in words)
     table = first.select(
         "word", first=first["enrichment"].log(2), second=second["enrichment"].log(2)

@@ -7,7 +7,7 @@ import polars as pl
 from ribolex.core.study import Study
 from ribolex.genome.clip_library import SITES_NAME, Crosslinking, Digest, Picked
 from ribolex.genome.site_calling import LIBRARY_NOISE, NEIGHBOURHOOD, WIDTH
-from ribolex.inference.crosslink_signal import AgainstCounts, Agreement, Register
+from ribolex.inference.crosslink_signal import CountCorrelation, CrosslinkOffsets, CrosslinkSignal
 from ribolex.plot.figure import Figure, line_chart
 from ribolex.report.part import Item, Part, Section, Table
 from ribolex.study.controls.crosslinks import METHOD, CrosslinkControls
@@ -15,10 +15,10 @@ from ribolex.study.controls.crosslinks import METHOD, CrosslinkControls
 _WITH_PEAKS = "Each peak's strongest crosslink is taken as its summit."
 
 
-def crosslinks_part(study: Study, against: AgainstCounts | None = None) -> Part:
+def crosslinks_part(study: Study, against: CrosslinkSignal | None = None) -> Part:
     if (crosslinking := study.detail(Crosslinking)) is None:
         return Part()
-    picked, against = crosslinking.picked, against or AgainstCounts()
+    picked, against = crosslinking.picked, against or CrosslinkSignal()
     libraries = {"clip": crosslinking.clip, "input": crosslinking.input}
     summary: dict[str, Any] = {
         **{
@@ -105,7 +105,7 @@ def _library_table(clip: Digest, background: Digest | None) -> Table:
     )
 
 
-def _motif_section(rank: int, register: Register, study: Study) -> Section:
+def _motif_section(rank: int, register: CrosslinkOffsets, study: Study) -> Section:
     consensus, best = register.motif.consensus, register.commonest
     offset, controls = int(register.offsets[best]), "controls"
     if study.control.method == METHOD and (drawn := study.detail(CrosslinkControls)):
@@ -138,12 +138,12 @@ def _motif_section(rank: int, register: Register, study: Study) -> Section:
     return Section(f"Motif {rank} and the crosslink", [text, starts, cdnas])
 
 
-def _percentages(register: Register, lines: dict[str, Any]) -> pl.DataFrame:
+def _percentages(register: CrosslinkOffsets, lines: dict[str, Any]) -> pl.DataFrame:
     shown = {name: 100 * shares for name, shares in lines.items() if shares is not None}
     return pl.DataFrame({"offset": register.offsets, **shown})
 
 
-def _agreement_items(agreement: Agreement) -> list[str | Figure]:
+def _agreement_items(agreement: CountCorrelation) -> list[str | Figure]:
     low, high = agreement.interval
     trend = "higher" if low > 0 else "lower" if high < 0 else "neither clearly higher nor lower"
     text = (

@@ -4,9 +4,8 @@ import numpy as np
 import polars as pl
 
 from ribolex.core.arrays import Array, Bools
-from ribolex.inference.event_classes import EventClass
 from ribolex.inference.map_signals import SignalKind
-from ribolex.inference.rnamap import STEP, RnaMap
+from ribolex.inference.rnamap import STEP, EventClass, RnaMap
 
 _CLASSES = pl.Series("class", [kind.key for kind in EventClass])
 _ROW_FOR_UNCHANGED = ((0, 1), (0, 0))

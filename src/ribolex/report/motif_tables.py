@@ -9,9 +9,8 @@ import polars as pl
 from ribolex.core.study import Study
 from ribolex.io.motifs import format_meme
 from ribolex.io.tsv import format_log10, format_tsv
-from ribolex.motif_engine.motif_statistics import CENTRE, FoundMotif, near_share
-from ribolex.motif_engine.pairs import Pair
-from ribolex.motif_engine.study_motifs import FoundMotifs
+from ribolex.motif_engine.motif_statistics import CENTRE, EnrichedMotif, Pair, near_share
+from ribolex.motif_engine.study_motifs import StudyMotifs
 from ribolex.report.part import Part
 from ribolex.report.structure import describe_structure
 
@@ -39,13 +38,13 @@ _SUMMARIZED = (
 )  # fmt: skip
 
 
-def describe_motif(found: FoundMotif) -> str:
+def describe_motif(found: EnrichedMotif) -> str:
     """Such as "UGCAUG, in a G-rich context", or "GCNGG in a hairpin loop"."""
     word = " ".join(filter(None, [found.word, describe_structure(found)]))
     return ", ".join(filter(None, [word, describe_context(found)]))
 
 
-def describe_context(found: FoundMotif) -> str:
+def describe_context(found: EnrichedMotif) -> str:
     """Such as "in a G-rich context"; empty where no letter is clearly preferred."""
     rich = {side: "/".join(letters) for side, letters in found.context.rich.items()}
     if both := rich.get("both"):
@@ -54,7 +53,7 @@ def describe_context(found: FoundMotif) -> str:
     return "with " + " and ".join(sides) if sides else ""
 
 
-def motif_tables(found: FoundMotifs, study: Study, prefix: str) -> Part:
+def motif_tables(found: StudyMotifs, study: Study, prefix: str) -> Part:
     motifs = found.motifs
     rows = [_motif_row(rank, each, study) for rank, each in enumerate(motifs, 1)]
     tables = {
@@ -79,7 +78,7 @@ def _frame(columns: Mapping[str, type], rows: Sequence[Sequence[object]]) -> pl.
     return pl.DataFrame(rows, columns, orient="row")
 
 
-def _motif_row(rank: int, found: FoundMotif, study: Study) -> list[object]:
+def _motif_row(rank: int, found: EnrichedMotif, study: Study) -> list[object]:
     motif, offsets = found.motif, found.offsets(study).get(CENTRE)
     shares = found.region_shares(study).items()
     regions = [f"{region.key}:{share:.2f}" for region, (share, _) in shares if share >= 0.01]
@@ -99,7 +98,7 @@ def _motif_row(rank: int, found: FoundMotif, study: Study) -> list[object]:
     ]
 
 
-def _summary(found: FoundMotif, cells: Mapping[str, Any]) -> dict[str, Any]:
+def _summary(found: EnrichedMotif, cells: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "name": found.motif.name,
         "description": describe_motif(found),
@@ -111,7 +110,7 @@ def _summary(found: FoundMotif, cells: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _context_rows(motifs: Sequence[FoundMotif]) -> list[list[object]]:
+def _context_rows(motifs: Sequence[EnrichedMotif]) -> list[list[object]]:
     return [
         [
             *(found.motif.name, each.side, each.word, each.bound, each.unbound, each.ratio, each.z),

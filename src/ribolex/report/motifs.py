@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 
-from ribolex.core.metrics import ALPHA
+from ribolex.core.statistics import ALPHA
 from ribolex.core.study import Study
 from ribolex.io.tsv import format_log10
 from ribolex.motif_engine.context import REACH
 from ribolex.motif_engine.evidence import TYPICAL_WIDTH
 from ribolex.motif_engine.flags import Flag
-from ribolex.motif_engine.motif_statistics import NEAR, FoundMotif, near_share
+from ribolex.motif_engine.motif_statistics import NEAR, EnrichedMotif, Pair, near_share
 from ribolex.motif_engine.other_proteins import ENRICHED, WORD
-from ribolex.motif_engine.pairs import Pair
-from ribolex.motif_engine.study_motifs import FoundMotifs
+from ribolex.motif_engine.study_motifs import StudyMotifs
 from ribolex.plot import motifs as figures
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
@@ -52,7 +51,7 @@ _BEYOND_COMPOSITION = 0.75
 
 
 def motif_part(
-    found: FoundMotifs, study: Study, *, prefix: str = "", title: str = "motifs"
+    found: StudyMotifs, study: Study, *, prefix: str = "", title: str = "motifs"
 ) -> Part:
     """`prefix` goes before the names of its files, figures and summary keys."""
     sections = [Section(capitalized(title), _motif_items(found, study, prefix))]
@@ -75,7 +74,7 @@ def describe_pair(pair: Pair) -> str:
     return f"{pair.first.word}, {between} {pair.second.word}"
 
 
-def describe_power(found: FoundMotifs, study: Study) -> str:
+def describe_power(found: StudyMotifs, study: Study) -> str:
     """A sentence on the weakest motif that the search could have found."""
     subjects = subjects_of(study)
     if found.least_share is None:
@@ -87,7 +86,7 @@ def describe_power(found: FoundMotifs, study: Study) -> str:
     )
 
 
-def _motif_items(found: FoundMotifs, study: Study, prefix: str) -> list[Item]:
+def _motif_items(found: StudyMotifs, study: Study, prefix: str) -> list[Item]:
     subjects, controls = subjects_of(study), study.control.description
     if not found.tested:
         return ["No motif can be tested: there are too few independent sequences to hold any out."]
@@ -108,7 +107,7 @@ def _motif_items(found: FoundMotifs, study: Study, prefix: str) -> list[Item]:
     return [introduction, _overview(found, subjects, prefix), *details]
 
 
-def _overview(results: FoundMotifs, subjects: str, prefix: str) -> Table:
+def _overview(results: StudyMotifs, subjects: str, prefix: str) -> Table:
     columns = ["", "Motif", subjects.capitalize(), "Controls", "Enrichment", "E‑value", "Notes"]
     rows: list[list[str | int | float | Figure]] = []
     for rank, found in enumerate(results.motifs, 1):
@@ -132,7 +131,7 @@ def _overview(results: FoundMotifs, subjects: str, prefix: str) -> Table:
     return Table(columns, rows, caption)
 
 
-def _details(rank: int, results: FoundMotifs, study: Study, prefix: str) -> Section:
+def _details(rank: int, results: StudyMotifs, study: Study, prefix: str) -> Section:
     found, name = results.motifs[rank - 1], f"{prefix}motif_{rank}"
     doubts = ". It ".join(FLAG_MEANINGS[flag] for flag in found.flags)
     effect = [_effect_sentences(found, subjects_of(study)), doubts and f"Take care: it {doubts}."]
@@ -157,7 +156,7 @@ def _details(rank: int, results: FoundMotifs, study: Study, prefix: str) -> Sect
     return Section(f"{rank}. {describe_motif(found)}", [*filter(None, paragraphs), *drawn])
 
 
-def _effect_sentences(found: FoundMotif, subjects: str) -> str:
+def _effect_sentences(found: EnrichedMotif, subjects: str) -> str:
     low, high = found.effect.enrichment_interval
     explained = f"about {found.explained:.0%} of the {subjects}"
     if found.stratified_z < _BEYOND_COMPOSITION * found.z:
@@ -174,7 +173,7 @@ def _effect_sentences(found: FoundMotif, subjects: str) -> str:
     )
 
 
-def _commonness_sentence(found: FoundMotif) -> str:
+def _commonness_sentence(found: EnrichedMotif) -> str:
     if (common := found.commonness) is None:
         return ""
     contexts = {found.context.rich[side]: share for side, share in common.context.items()}
@@ -186,7 +185,7 @@ def _commonness_sentence(found: FoundMotif) -> str:
     return " ".join([motif, *shares])
 
 
-def _match_sentence(found: FoundMotif, library: str | None) -> str:
+def _match_sentence(found: EnrichedMotif, library: str | None) -> str:
     if library is None:
         return ""
     source = "the atlas" if library == "atlas" else "the library of known motifs"
@@ -197,7 +196,7 @@ def _match_sentence(found: FoundMotif, library: str | None) -> str:
     )
 
 
-def atlas_part(found: FoundMotifs, study: Study) -> Part:
+def atlas_part(found: StudyMotifs, study: Study) -> Part:
     if not found.similar:
         return Part()
     lead = (
@@ -224,7 +223,7 @@ def atlas_part(found: FoundMotifs, study: Study) -> Part:
     return Part([Section("Beside other proteins", items + [method, protocol] * bool(found.motifs))])
 
 
-def _position_sentence(found: FoundMotif, study: Study) -> str:
+def _position_sentence(found: EnrichedMotif, study: Study) -> str:
     offsets = found.offsets(study)
     shares = [
         (near_share(offsets[a]), figures.anchor_label(a)) for a in study.anchors if a in offsets
@@ -237,7 +236,7 @@ def _position_sentence(found: FoundMotif, study: Study) -> str:
     return f"{nearest}, against {rest}." if rest else f"{nearest}."
 
 
-def _context_sentence(found: FoundMotif) -> str:
+def _context_sentence(found: EnrichedMotif) -> str:
     preferences = found.context.preferences
     words = [each for each in preferences if each.significant and each.z > 0 and len(each.word) > 1]
     parts = []

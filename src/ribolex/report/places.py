@@ -6,8 +6,7 @@ from ribolex.core.study import Study
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.peak_windows import PeakWindows
 from ribolex.genome.piles import RADIUS, Location, Piles
-from ribolex.inference.profiles import Profile
-from ribolex.inference.targets import Profiles
+from ribolex.inference.targets import Profile, Profiles
 from ribolex.io.tsv import format_tsv
 from ribolex.plot.motifs import anchor_label
 from ribolex.plot.profiles import landmark_figure, metagene_figure

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from ribolex.core.metrics import ALPHA
-from ribolex.inference.event_classes import CHANGED, EventClass
+from ribolex.core.statistics import ALPHA
 from ribolex.inference.map_signals import Signal, SignalKind
-from ribolex.inference.rnamap import WINDOW, Mark, RnaMap, Zone
+from ribolex.inference.rnamap import CHANGED, WINDOW, EventClass, Mark, RnaMap, Zone
 from ribolex.io.splicing import INTO_EXON, INTO_INTRON, EventKind
 from ribolex.options.results import MapSettings
 from ribolex.plot.figure import Figure

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ribolex.motif_engine.motif_statistics import FoundMotif
+from ribolex.motif_engine.motif_statistics import EnrichedMotif
 from ribolex.motif_engine.structure import FLANK, Folded, Shape, Structure
 from ribolex.plot.figure import Figure
 from ribolex.plot.motifs import structure_figure
@@ -33,12 +33,12 @@ _SCHEMA = pl.Schema(
 )
 
 
-def describe_structure(found: FoundMotif) -> str:
+def describe_structure(found: EnrichedMotif) -> str:
     """Such as "in a hairpin loop"; empty where no structure is claimed."""
     return _phrase(found.structure) if found.structure else ""
 
 
-def structure_part(motifs: Sequence[FoundMotif]) -> Part:
+def structure_part(motifs: Sequence[EnrichedMotif]) -> Part:
     """The first motif gets a figure, and so does any other that has a structure."""
     structures = [found.structure for found in motifs if found.structure]
     items: list[Item] = [

@@ -11,7 +11,7 @@ from ribolex.inference.analysis import Analysis, Fitted
 from ribolex.inference.verdict import Verdict, judge
 from ribolex.io.fasta import format_fasta
 from ribolex.io.source import MODEL_NAME
-from ribolex.motif_engine.study_motifs import FoundMotifs
+from ribolex.motif_engine.study_motifs import StudyMotifs
 from ribolex.report.account import SUMMARY_FORMAT, Provenance, account_part, provenance_part
 from ribolex.report.answer import answer
 from ribolex.report.conditions import conditions_part
@@ -79,7 +79,7 @@ def siteless_page(title: str, study: Study, provenance: Provenance) -> Page:
     summary = {"format": SUMMARY_FORMAT, "answer": sentence, "verdict": Verdict.NONE, "doubts": []}
     summary |= {"caveats": caveats, "signal": False, "location": None}
     summary["heldout"] = {"auroc": None, "aupr": None}
-    nothing = FoundMotifs([], [], np.full(RNA.size, 1 / RNA.size), False, 0, None, None, [], 0)
+    nothing = StudyMotifs([], [], np.full(RNA.size, 1 / RNA.size), False, 0, None, None, [], 0)
     parts = [
         Part(summary=summary),
         motif_tables(nothing, study, ""),

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from ribolex.core.metrics import ALPHA, log10_tail
+from ribolex.core.statistics import ALPHA, log10_tail
 from ribolex.core.study import Study
-from ribolex.inference.word_enrichment import WORDS, K, Words
+from ribolex.inference.word_enrichment import WORDS, K, WordEnrichment
 from ribolex.plot.figure import heat_map
 from ribolex.report.account import describe_centre, describe_sides, listed
 from ribolex.report.part import Part, Section
@@ -15,7 +15,7 @@ _LEAST_RANGE = 2
 """The colours span at least this log2 enrichment, so that noise stays pale."""
 
 
-def words_part(words: Words | None, study: Study) -> Part:
+def words_part(words: WordEnrichment | None, study: Study) -> Part:
     if words is None:
         return Part()
     subjects, controls = describe_sides(study)[0], study.control.description

@@ -17,8 +17,13 @@ from ribolex.models.contexts.decomposition import (
     around_letters,
     decompose,
 )
-from ribolex.models.contexts.fitting import dropout_mask, layered_loss, loss_of
-from ribolex.models.contexts.networks import new_network, sum_rows
+from ribolex.models.contexts.networks import (
+    dropout_mask,
+    layered_loss,
+    loss_of,
+    new_network,
+    sum_rows,
+)
 from ribolex.models.contexts.scorer import Design, bag_logits
 from ribolex.options.models import ARCHITECTURES
 

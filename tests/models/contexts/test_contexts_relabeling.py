@@ -7,10 +7,15 @@ from planted import planted_study
 from sklearn.metrics import average_precision_score
 
 from ribolex.core.errors import InputError
-from ribolex.models.contexts import fitting, relabeling
+from ribolex.models.contexts import fitting
 from ribolex.models.contexts.decomposition import Syntax, decompose
-from ribolex.models.contexts.fitting import LabelledBags, TuningTrial, choose
-from ribolex.models.contexts.relabeling import Judge, Learner
+from ribolex.models.contexts.fitting import (
+    LabelledBags,
+    Relabeler,
+    StageEvaluator,
+    TuningTrial,
+    choose,
+)
 from ribolex.models.contexts.scorer import Design
 from ribolex.options.models import ContextsSettings
 
@@ -25,19 +30,19 @@ def sides(share=0.8):
 def learn(training, validation, **options):
     settings = ContextsSettings.of(**{"context_epochs": 2, **options})
     rng = np.random.default_rng(0)
-    return Learner(training, validation, settings, rng=rng, device=torch.device("cpu")).run()
+    return Relabeler(training, validation, settings, rng=rng, device=torch.device("cpu")).run()
 
 
 @pytest.fixture
 def fits(monkeypatch):
     """The starting weights and the labels of each fit to contexts."""
-    seen = []
+    seen, fit_contexts = [], fitting.fit_contexts
 
     def spy(network, training, labels, **options):
         seen.append((network.table.detach().clone(), labels.copy()))
-        fitting.fit_contexts(network, training, labels, **options)
+        fit_contexts(network, training, labels, **options)
 
-    monkeypatch.setattr(relabeling, "fit_contexts", spy)
+    monkeypatch.setattr(fitting, "fit_contexts", spy)
     return seen
 
 
@@ -99,7 +104,7 @@ def test_without_a_round_the_fit_to_inherited_labels_is_kept():
 def test_measures_follow_the_papers_definitions(rng):
     training, validation = sides()
     _, zero, first, *_ = learn(training, validation, relabel_rounds=1).stages
-    judge = Judge(validation, 0.5, rng=rng)
+    judge = StageEvaluator(validation, 0.5, rng=rng)
     judge.measure(zero.network, relabel=True)
     found = judge.measure(first.network)
     before, scores = (

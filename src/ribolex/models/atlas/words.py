@@ -14,7 +14,7 @@ from ribolex.core.sequences import Records, Sequences
 from ribolex.core.study import Control, Study
 from ribolex.models.atlas.sites import WINDOW, TrainingSites
 from ribolex.motif_engine.discovery import discover_motifs
-from ribolex.motif_engine.motif_statistics import FoundMotif
+from ribolex.motif_engine.motif_statistics import EnrichedMotif
 from ribolex.motif_engine.other_proteins import OtherProteins, WordAtlas, word_rates
 from ribolex.motif_engine.sample import Sample, letter_counts
 from ribolex.options.results import MotifSettings
@@ -38,7 +38,7 @@ def learn_words(sites: TrainingSites, *, rng: Generator) -> dict[str, Array]:
     others = slice(None, None, -(-len(loci) // _MOST_OTHERS))
     atlas = WordAtlas(sites.names[others], sites.proteins[others], rates[others], [])
     usable = sites.controls(pool)
-    found: list[tuple[int, FoundMotif]] = []
+    found: list[tuple[int, EnrichedMotif]] = []
     for experiment in track(range(len(loci)), "Finding each experiment's motifs"):
         rows = rng.permutation(loci[experiment])[:_MOST_SITES]
         study = _study(sites, rows, pool[usable[:, experiment]][:_MOST_SITES])
@@ -110,7 +110,7 @@ def _rates(study: Study) -> Floats:
     return np.asarray(word_rates(_sample(study))[0][1])
 
 
-def _motifs(study: Study, atlas: WordAtlas, rng: Generator) -> list[FoundMotif]:
+def _motifs(study: Study, atlas: WordAtlas, rng: Generator) -> list[EnrichedMotif]:
     if study.labels.all():
         return []
     others = OtherProteins(atlas, _sample(study))

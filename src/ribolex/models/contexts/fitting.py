@@ -1,25 +1,33 @@
-"""Fitting one network: its examples, its loss, and the random search for its sizes."""
+"""Algorithms 2 and 3: fitting the baseline, inherited labels, and rounds of relabeling."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ribolex.core.arrays import Array, Bools, Codes, Floats, Ints
-from ribolex.core.jit import vector_kernel
+from ribolex.core.arrays import Bools, Floats, Ints, sum_pieces
+from ribolex.core.errors import InputError
+from ribolex.core.metrics import Ranking
 from ribolex.core.progress import track
 from ribolex.core.threads import chunks
 from ribolex.models.contexts.decomposition import Bags
-from ribolex.models.contexts.networks import Network, as_tensor, word_count_sums
-from ribolex.models.contexts.scorer import Design, is_positive
-from ribolex.models.training import Schedule, draw_by_class, train
+from ribolex.models.contexts.networks import (
+    Network,
+    as_tensor,
+    dropout_mask,
+    loss_of,
+    new_network,
+    word_count_sums,
+)
+from ribolex.models.contexts.scorer import Design, Scorer, bag_logits, is_positive
+from ribolex.models.training import Schedule, class_members, draw_by_class, train
+from ribolex.options.models import BAG_SCORES, ContextsSettings
 
 BASELINE_SCHEDULE = Schedule(rate=0.003, decay=1.0)
 CONTEXT_SCHEDULE = Schedule(rate=0.015, decay=0.1)
@@ -116,79 +124,6 @@ def _descend(
     train(network, batches, loss, schedule)
 
 
-def dropout_mask(count: int, units: int, rng: Generator) -> Codes:
-    """Which units each example keeps: one random bit a unit, for dropout of a half."""
-    bits = rng.bit_generator.random_raw(count * units // 64 + 1).view(np.uint8)
-    return np.unpackbits(bits, count=count * units).reshape(count, units)
-
-
-def loss_of(network: Network, sums: Tensor, labels: Bools, kept: Codes) -> Tensor:
-    """The batch's mean loss."""
-    if not sums.is_cpu:
-        return layered_loss(network, sums, labels, kept)
-    weights = network.bias, network.output.weight, network.output.bias
-    loss: Tensor = _FusedLoss.apply(sums, *weights, labels, kept)
-    return loss
-
-
-def layered_loss(network: Network, sums: Tensor, labels: Bools, kept: Codes) -> Tensor:
-    """The loss from PyTorch's own layers, for a GPU."""
-    hidden = (sums + network.bias).relu() * 2 * torch.from_numpy(kept).to(sums)
-    logits = network.output(hidden)[:, 0]
-    return binary_cross_entropy_with_logits(logits, torch.from_numpy(labels).to(sums))
-
-
-class _FusedLoss(torch.autograd.Function):
-    """The small layers in one pass. With `sum_rows`, it saves over a third of a fit on a CPU."""
-
-    @staticmethod
-    def forward(context: Any, *inputs: Any) -> Tensor:
-        *tensors, labels, kept = inputs
-        sums, bias, weights, offset = (each.detach().numpy() for each in tensors)
-        slopes = [np.zeros_like(each) for each in (sums, bias, weights, offset)]
-        context.slopes = slopes
-        loss = _loss_and_slopes(sums, bias, weights[0], offset[0], labels, kept, tuple(slopes))
-        return torch.scalar_tensor(loss)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        factor = gradient.item()
-        return *(torch.from_numpy(each * factor) for each in context.slopes), None, None
-
-
-@vector_kernel
-def _loss_and_slopes(
-    sums: Floats,
-    bias: Floats,
-    weights: Floats,
-    offset: float,
-    labels: Bools,
-    kept: Codes,
-    slopes: tuple[Array, ...],
-) -> float:
-    """The mean loss. `slopes` get its gradient by the sums, bias, weights and offset."""
-    by_sums, by_bias, by_weights, by_offset = slopes
-    count, zero, loss = len(sums), np.float32(0), 0.0
-    for row in range(count):
-        total = zero
-        for unit in range(len(bias)):
-            hidden = max(sums[row, unit] + bias[unit], zero) * np.float32(kept[row, unit])
-            by_sums[row, unit] = hidden
-            total += hidden * weights[unit]
-        logit = 2.0 * total + offset
-        loss += max(logit, 0.0) - logit * labels[row] + math.log1p(math.exp(-abs(logit)))
-        error = (1 / (1 + math.exp(-logit)) - labels[row]) / count
-        by_offset[0] += error
-        doubled = np.float32(2 * error)
-        for unit in range(len(bias)):
-            hidden = by_sums[row, unit]
-            slope = doubled * weights[unit] * np.float32(hidden > zero)
-            by_weights[0, unit] += doubled * hidden
-            by_bias[unit] += slope
-            by_sums[row, unit] = slope
-    return loss / count
-
-
 EMBEDDINGS = (8, 16, 32, 64, 128)
 UNITS = (16, 32, 64, 128, 256, 512, 1024, 2048)
 BATCHES = (32, 64, 128, 256, 512, 1024, 2048)
@@ -222,3 +157,223 @@ def random_search(
 def choose(trials: Sequence[TuningTrial]) -> TuningTrial:
     """The best on validation of those under the least multiple of `GAP_STEP` that admits any."""
     return min(trials, key=lambda trial: (math.floor(trial.gap / GAP_STEP), -trial.validation))
+
+
+_MOST_INSTANCES = 100_000
+_MOST_OF_A_CLASS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class StageMetrics:
+    """One network on one set of bags. A figure that the bags cannot give is NaN."""
+
+    instance_aupr: float
+    """Agreement with the labels of the stage before: no context has a known label."""
+    bag_aupr: dict[str, float]
+    """Under each of `BAG_SCORES`."""
+    global_witness_rate: float
+    local_witness_rates: Floats
+    """The share of positive contexts in each bound bag."""
+
+    @property
+    def local_witness_rate(self) -> float:
+        rates = self.local_witness_rates
+        return float(rates.mean()) if len(rates) else math.nan
+
+    def instance_gap(self, other: StageMetrics) -> float:
+        return abs(self.instance_aupr - other.instance_aupr)
+
+    def bag_gap(self, other: StageMetrics, bag_score: str) -> float:
+        return abs(self.bag_aupr[bag_score] - other.bag_aupr[bag_score])
+
+
+class StageEvaluator:
+    """Measures stage after stage on the same bags, and keeps their labels of the last round."""
+
+    def __init__(
+        self, labelled: LabelledBags, threshold: float, *, rng: Generator, balanced: bool = False
+    ) -> None:
+        """With `balanced`, the classes weigh the same in AUPR, so that two sets can be compared."""
+        self.labelled, self.threshold = labelled, threshold
+        bound, count = labelled.bound, labelled.bags.context_count
+        sizes = np.where(bound, bound.sum(), (~bound).sum())
+        self._weights = 1 / sizes if balanced else np.ones(len(bound))
+        self._instances = rng.choice(count, min(count, _MOST_INSTANCES), replace=False)
+        self._instance_weights = self._weights[labelled.bags.locate(self._instances)[0]]
+        self._labels = labelled.inherited()
+
+    @classmethod
+    def sampling(
+        cls, labelled: LabelledBags, threshold: float, *, rng: Generator
+    ) -> StageEvaluator:
+        """A balanced judge of enough of the bags to choose by."""
+        classes = class_members(labelled.bound)
+        chosen = np.concatenate([rng.permutation(each)[:_MOST_OF_A_CLASS] for each in classes])
+        return cls(labelled.take(chosen), threshold, rng=rng, balanced=True)
+
+    def measure(self, network: Scorer, *, relabel: bool = False) -> StageMetrics:
+        """With `relabel`, the next stage is compared with this network's labels."""
+        bags, bound = self.labelled.bags, self.labelled.bound
+        logits = network.context_logits(bags)
+        positive = is_positive(logits, self.threshold)
+        measures = StageMetrics(
+            _aupr(self._labels[self._instances], logits[self._instances], self._instance_weights),
+            {
+                kind: _aupr(bound, bag_logits(logits, bags.offsets, kind), self._weights)
+                for kind in BAG_SCORES
+            },
+            float(positive.mean()) if len(bags) else math.nan,
+            (sum_pieces(positive, bags.offsets) / bags.counts)[bound],
+        )
+        if relabel:
+            self._labels = self.labelled.relabeled(logits, self.threshold)
+        return measures
+
+    def baseline_aupr(self, baseline: Scorer) -> float:
+        """The baseline's AUPR on whole sequences."""
+        logits = baseline.sequence_logits(self.labelled.bags)
+        return _aupr(self.labelled.bound, logits, self._weights)
+
+
+def _aupr(labels: Bools, scores: Floats, weights: Floats) -> float:
+    if labels.all() or not labels.any():
+        return math.nan
+    return Ranking(labels, scores).areas(weights)[1]
+
+
+BASELINE = Design("nn-bow", embedding=0, units=64, batch=128, epochs=8)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """A network that scores contexts, and how it did while the model was fitted."""
+
+    round: int | None
+    """None for the fit to inherited labels, and 0 for the baseline."""
+    network: Scorer
+    training: StageMetrics
+    validation: StageMetrics
+    changed: float
+    """The share of the bound training bags' labels that this stage changed."""
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """A run of Algorithm 3: the inherited stage, round 0, and the later rounds."""
+
+    settings: ContextsSettings
+    stages: list[Stage]
+    kept: Stage
+    ending: str
+    """Why relabeling stopped."""
+    trials: dict[str, list[TuningTrial]]
+    """The random search for "baseline" and for "contexts", where there was one."""
+
+    @property
+    def baseline(self) -> Scorer:
+        """The bag-of-words network, which is round 0's."""
+        return self.stages[1].network
+
+
+class Relabeler:
+    """Runs Algorithm 3 on the training bags, and makes its choices on the validation bags."""
+
+    def __init__(
+        self,
+        training: LabelledBags,
+        validation: LabelledBags,
+        settings: ContextsSettings,
+        *,
+        rng: Generator,
+        device: torch.device,
+    ) -> None:
+        if settings.tune and not validation.has_both:
+            raise InputError(
+                "--tune needs validation groups of both classes, and this study has too few "
+                "independent sequences to spare any. Leave --tune out."
+            )
+        self._training, self._settings, self._rng, self._device = training, settings, rng, device
+        self._judges = [
+            StageEvaluator.sampling(each, settings.relabel_threshold, rng=rng)
+            for each in (training, validation)
+        ]
+        self._labels = training.inherited()
+        self._trials: dict[str, list[TuningTrial]] = {}
+
+    def run(self) -> History:
+        settings = self._settings
+        baseline = self._fit_baseline(self._tuned("baseline", BASELINE, self._try_baseline))
+        design = self._tuned("contexts", Design.of(settings), self._try_contexts)
+        network = self._fit_contexts(self._new(design))
+        stages = [self._stage(None, network), self._stage(0, baseline)]
+        while not (ending := self._ending(stages[-1])):
+            start = copy.deepcopy(network) if settings.relabel == "re-fit" else self._new(design)
+            network = self._fit_contexts(start)
+            stages.append(self._stage(len(stages) - 1, network))
+        return History(settings, stages, self._keep(stages, ending), ending, self._trials)
+
+    def _new(self, design: Design) -> Network:
+        return new_network(design, self._training.bags.syntax, rng=self._rng, device=self._device)
+
+    def _fit_baseline(self, design: Design) -> Network:
+        network = self._new(design)
+        fit_baseline(network, self._training, rng=self._rng)
+        return network
+
+    def _fit_contexts(self, network: Network) -> Network:
+        draws = self._settings.epoch_contexts
+        fit_contexts(network, self._training, self._labels, epoch_contexts=draws, rng=self._rng)
+        return network
+
+    def _tuned(
+        self, name: str, default: Design, attempt: Callable[[Design], TuningTrial]
+    ) -> Design:
+        if not self._settings.tune:
+            return default
+        trials = random_search(default.architecture, self._settings.tune, attempt, rng=self._rng)
+        self._trials[name] = trials
+        return choose(trials).design
+
+    def _try_baseline(self, design: Design) -> TuningTrial:
+        network = self._fit_baseline(design).scorer()
+        return TuningTrial(design, *(judge.baseline_aupr(network) for judge in self._judges))
+
+    def _try_contexts(self, design: Design) -> TuningTrial:
+        network, kind = self._fit_contexts(self._new(design)).scorer(), self._settings.bag_score
+        return TuningTrial(
+            design, *(judge.measure(network).bag_aupr[kind] for judge in self._judges)
+        )
+
+    def _stage(self, number: int | None, trained: Network) -> Stage:
+        """Measure a network and, if it is a round's, take its labels."""
+        network, relabels = trained.scorer(), number is not None
+        training, validation = (judge.measure(network, relabel=relabels) for judge in self._judges)
+        changed = math.nan
+        if relabels:
+            logits = network.context_logits(self._training.bags.take(self._training.bound))
+            labels = self._training.relabeled(logits, self._settings.relabel_threshold)
+            changed = int(np.count_nonzero(labels != self._labels)) / len(logits)
+            self._labels = labels
+        return Stage(number, network, training, validation, changed)
+
+    def _ending(self, last: Stage) -> str:
+        """Why no round follows `last`, or "" where one does."""
+        settings = self._settings
+        rule = settings.relabel_stop if last.round else "rounds"
+        gap = last.training.bag_gap(last.validation, settings.bag_score)
+        if rule == "overfitting" and gap > settings.overfitting_gap:
+            return "overfitting"
+        if rule == "convergence" and last.changed < settings.converged_share:
+            return "convergence"
+        if last.round == settings.relabel_rounds:
+            return "rounds"
+        return "" if self._labels.any() else "no positive context"
+
+    def _keep(self, stages: list[Stage], ending: str) -> Stage:
+        """A round that overfits is kept only if it is the first; with no round, the first fit."""
+        rounds = stages[2:] or stages[:1]
+        if ending == "overfitting":
+            rounds = rounds[:-1] or rounds
+        if self._settings.keep_round == "last" or not self._judges[1].labelled.has_both:
+            return rounds[-1]
+        return max(rounds, key=lambda stage: stage.validation.bag_aupr[self._settings.bag_score])

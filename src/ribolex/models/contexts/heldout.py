@@ -19,8 +19,7 @@ from ribolex.core.study import Control, Study
 from ribolex.core.threads import chunks
 from ribolex.io.tsv import bed_table
 from ribolex.models.contexts.decomposition import Bags, Syntax, decompose
-from ribolex.models.contexts.fitting import LabelledBags, choose
-from ribolex.models.contexts.relabeling import History, Judge, Stage
+from ribolex.models.contexts.fitting import History, LabelledBags, Stage, StageEvaluator, choose
 from ribolex.models.explanations import (
     BASELINE,
     INHERITED,
@@ -86,8 +85,8 @@ def measure_stages(history: History, heldout: Study, *, rng: Generator) -> Stage
     """
     settings = history.settings
     labelled = LabelledBags(decompose(heldout.sequences, Syntax.of(settings)), heldout.labels)
-    whole = Judge(labelled, settings.relabel_threshold, rng=rng)
-    sample = Judge.sampling(labelled, settings.relabel_threshold, rng=rng)
+    whole = StageEvaluator(labelled, settings.relabel_threshold, rng=rng)
+    sample = StageEvaluator.sampling(labelled, settings.relabel_threshold, rng=rng)
     rows: dict[str, dict[str, float | None]] = {
         BASELINE: {"collective_aupr": whole.baseline_aupr(history.baseline)}
     }

@@ -25,9 +25,8 @@ from ribolex.models.contexts.scorer import Design, Scorer, bag_logits, checked
 from ribolex.models.protocol import Fold, Model, require_pytorch
 from ribolex.options.models import ARCHITECTURES, BAG_SCORES, ContextsSettings
 from ribolex.study.folds import holdout
-lazy from ribolex.models.contexts.fitting import LabelledBags
+lazy from ribolex.models.contexts.fitting import History, LabelledBags, Relabeler
 lazy from ribolex.models.contexts.heldout import explain_folds
-lazy from ribolex.models.contexts.relabeling import History, Learner
 lazy from ribolex.models.training import on_device
 
 VALIDATION_SHARE = 0.1
@@ -88,7 +87,7 @@ class Contexts(Model):
         if not (training.has_both and validation.has_both):
             training, validation = labelled.take(usable), labelled.take(np.zeros_like(usable))
         with on_device(device) as place:
-            history = Learner(training, validation, settings, rng=rng, device=place).run()
+            history = Relabeler(training, validation, settings, rng=rng, device=place).run()
         network = history.kept.network
         effects = word_effects(network, training.bags, rng=rng)
         return cls(syntax, network, effects, settings.bag_score, history)

@@ -174,7 +174,7 @@ _STEPS_AN_OCTAVE = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Contrast:
+class HmmPair:
     """The two HMMs have one topology, so that what the controls have too cancels out."""
 
     background: Background

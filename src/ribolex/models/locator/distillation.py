@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ribolex.core.arrays import Bools, Codes, Floats, Ints, offsets_of
 from ribolex.core.sequences import Sequences
-from ribolex.models.locator.frames import WORD, Plan, Sample, word_codes
+from ribolex.models.locator.frames import WORD, FrameSample, TrainingPlan, word_codes
 from ribolex.models.locator.scanner import (
     CONTEXT_UNIT,
     FLANK,
@@ -35,7 +35,7 @@ def subwords(length: int, place: int | None = None) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class ScoredFrames:
     records: Sequences
     words: Ints
     """Frame × place, as `word_codes` gives them."""
@@ -48,7 +48,7 @@ class Lesson:
     """How often the controls hold each word."""
 
     @classmethod
-    def of(cls, frames: Codes, logits: Floats, sample: Sample, label_pull: float) -> Self:
+    def of(cls, frames: Codes, logits: Floats, sample: FrameSample, label_pull: float) -> Self:
         words, labels = word_codes(frames, WORD), sample.labels
         return cls(
             records=Sequences.pack(frames.ravel(), offsets_of([frames.shape[1]] * len(frames))),
@@ -113,7 +113,7 @@ class _Term(NamedTuple):
     """The larger, the less the penalty holds it back."""
 
 
-def refine(scanner: Scanner, lesson: Lesson, share: float) -> Scanner:
+def refine(scanner: Scanner, scored: ScoredFrames, share: float) -> Scanner:
     """Keeps a `share` of the corrections."""
     terms = (
         _Term(4, {(0, 0): 1 / 9, (-1, 1): 1 / 9, (-2, 2): 1 / 9, (-FLANK, FLANK): 1 / 27}, 3),
@@ -124,12 +124,12 @@ def refine(scanner: Scanner, lesson: Lesson, share: float) -> Scanner:
     ends = np.cumsum([4**term.length for term in terms])
     refined, slopes = scanner, np.zeros(ends[-1])
     for _ in range(_STEPS if share else 0):
-        scores, features = _linearize(refined, lesson, terms)
-        slopes = share * lesson.regress(
-            features, lesson.targets - scores + features @ slopes, _REFINING_PENALTY
+        scores, features = _linearize(refined, scored, terms)
+        slopes = share * scored.regress(
+            features, scored.targets - scores + features @ slopes, _REFINING_PENALTY
         )
         site, upstream, downstream, context = (
-            term.scale * lesson.effects(term.length, own)
+            term.scale * scored.effects(term.length, own)
             for term, own in zip(terms, np.split(slopes, ends[:-1]), strict=True)
         )
         site, context = site[subwords(terms[0].length)], context[subwords(terms[-1].length)]
@@ -142,12 +142,14 @@ def refine(scanner: Scanner, lesson: Lesson, share: float) -> Scanner:
     return refined
 
 
-def _linearize(scanner: Scanner, lesson: Lesson, terms: tuple[_Term, ...]) -> tuple[Floats, Floats]:
+def _linearize(
+    scanner: Scanner, scored: ScoredFrames, terms: tuple[_Term, ...]
+) -> tuple[Floats, Floats]:
     """Each frame's score, up to a constant, and its slope for each subword of each term."""
-    scores = scanner.score_positions(lesson.records).reshape(-1, lesson.width)
+    scores = scanner.score_positions(scored.records).reshape(-1, scored.width)
     best = scores.max(axis=1)
     sums = np.pad(np.exp(SHARPNESS * (scores - best[:, None])).cumsum(axis=1), ((0, 0), (1, 0)))
-    middles, totals = np.arange(lesson.words.shape[1]) + WORD // 2, sums[:, -1]
+    middles, totals = np.arange(scored.words.shape[1]) + WORD // 2, sums[:, -1]
 
     def before(offset: int) -> Floats:
         """Frame × word: the odds of the positions that end this far past the word's middle."""
@@ -157,7 +159,7 @@ def _linearize(scanner: Scanner, lesson: Lesson, terms: tuple[_Term, ...]) -> tu
         odds = sum(
             w * (before(1 - first) - before(-last)) for (first, last), w in term.spans.items()
         )
-        return lesson.surplus(term.length, odds * (term.scale / totals[:, None]))
+        return scored.surplus(term.length, odds * (term.scale / totals[:, None]))
 
     return best + np.log(totals) / SHARPNESS, np.hstack([slopes(term) for term in terms])
 
@@ -174,17 +176,19 @@ _SPARED = 30
 _CEILING_QUANTILE = 0.995
 
 
-def distil(frames: Codes, credits: Floats, logits: Floats, sample: Sample, plan: Plan) -> Scanner:
+def distil(
+    frames: Codes, credits: Floats, logits: Floats, sample: FrameSample, plan: TrainingPlan
+) -> Scanner:
     """`credits` are each letter's share of the network's score; `logits` are what to match."""
     scanner = fit_sites(frames, credits, sample)
-    lesson = Lesson.of(frames, logits, sample, plan.label_pull)
-    if not lesson.control_words.any():
+    scored = ScoredFrames.of(frames, logits, sample, plan.label_pull)
+    if not scored.control_words.any():
         return scanner
-    scanner = fit_contexts(scanner, lesson, plan.context_share)
-    return lesson.levelled(refine(scanner, lesson, plan.context_share))
+    scanner = fit_contexts(scanner, scored, plan.context_share)
+    return scored.levelled(refine(scanner, scored, plan.context_share))
 
 
-def fit_sites(frames: Codes, credits: Floats, sample: Sample) -> Scanner:
+def fit_sites(frames: Codes, credits: Floats, sample: FrameSample) -> Scanner:
     """Regress the summed `credits` of a word's letters, and its frame's label, on the word.
 
     The controls' mean word gets no effect, as an unknown word has none: so the short flanks at a
@@ -215,28 +219,28 @@ def _word_means(words: Ints, targets: Floats, weights: Floats) -> Floats:
     return means
 
 
-def fit_contexts(sites: Scanner, lesson: Lesson, share: float) -> Scanner:
+def fit_contexts(sites: Scanner, scored: ScoredFrames, share: float) -> Scanner:
     """Add to `sites` a `share` of what else explains the frames: their words and composition."""
-    width, radius = lesson.width, min(lesson.width // 2, MOST_RADIUS)
+    width, radius = scored.width, min(scored.width // 2, MOST_RADIUS)
     span, site_effects = 2 * radius + 1, sites.site_effects * SITE_UNIT
     # Sums over a frame's words are scaled to a context's span, and are zero for the mean control.
-    summed = np.append(site_effects, 0)[lesson.words].sum(axis=1) * span / width
-    surplus = lesson.surplus(_CONTEXT_WORD) * span / width
-    letters, upper = lesson.counts(1), np.triu_indices(4)
+    summed = np.append(site_effects, 0)[scored.words].sum(axis=1) * span / width
+    surplus = scored.surplus(_CONTEXT_WORD) * span / width
+    letters, upper = scored.counts(1), np.triu_indices(4)
     skews = np.minimum((letters - letters.mean(axis=1, keepdims=True)) / width, MOST_SKEW)
     products = skews[:, upper[0]] * skews[:, upper[1]] * _SPARED**2
     features = np.column_stack([summed, products, surplus])
 
-    best, targets = sites.score(lesson.records), lesson.targets
+    best, targets = sites.score(scored.records), scored.targets
     # Sites keep at least their own weight, so that a context never hides where they are.
-    jointly = lesson.regress(np.column_stack([_SPARED * best, features]), targets, _PENALTY)
+    jointly = scored.regress(np.column_stack([_SPARED * best, features]), targets, _PENALTY)
     site_weight = max(_SPARED * jointly[0], 1)
-    slopes = share * lesson.regress(features, targets - site_weight * best, _PENALTY)
+    slopes = share * scored.regress(features, targets - site_weight * best, _PENALTY)
 
     (spread,), curved, own = np.split(slopes, [1, 1 + products.shape[1]])
-    level, curvature = (products @ curved)[~lesson.labels].mean(), np.zeros((4, 4))
+    level, curvature = (products @ curved)[~scored.labels].mean(), np.zeros((4, 4))
     curvature[upper] = curved * _SPARED**2
-    of_words = lesson.effects(_CONTEXT_WORD, own)[subwords(_CONTEXT_WORD)]
+    of_words = scored.effects(_CONTEXT_WORD, own)[subwords(_CONTEXT_WORD)]
     return replace(
         sites,
         site_effects=as_steps(site_weight * sites.site_effects.astype(float)),

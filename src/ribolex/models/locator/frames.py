@@ -35,7 +35,7 @@ _FEW_RECORDS = 200
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """Few records call for a plainer model."""
 
     width: int
@@ -171,7 +171,7 @@ def pair_codes(frames: Codes) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class FrameSample:
     """Some of a study's records, cut so that their lengths say nothing of their class."""
 
     codes: Codes

@@ -21,7 +21,7 @@ from ribolex.models.locator.frames import (
     UNKNOWN,
     WORD,
     Pieces,
-    Plan,
+    TrainingPlan,
     cell_count,
     pair_codes,
     weight_shapes,
@@ -51,7 +51,7 @@ class Network(nn.Module):
         self.eval()
 
     @classmethod
-    def random(cls, plan: Plan, *, rng: Generator, device: torch.device) -> Self:
+    def random(cls, plan: TrainingPlan, *, rng: Generator, device: torch.device) -> Self:
         arrays: dict[str, Array] = {}
         for name, shape in weight_shapes(plan.width, plan.channels).items():
             if name.startswith(("filters", "block", "heads")):
@@ -159,7 +159,9 @@ _ROTATED_SHARE = 0.15
 """These records train the score that knows nothing of position."""
 
 
-def fit_network(study: Study, plan: Plan, *, rng: Generator, device: torch.device) -> Network:
+def fit_network(
+    study: Study, plan: TrainingPlan, *, rng: Generator, device: torch.device
+) -> Network:
     """Train on each record's middle frame. A step hides some letters and rotates some records."""
     network = Network.random(plan, rng=rng, device=device)
     middles = Pieces.middles(study.sequences, plan.width)
@@ -183,7 +185,7 @@ def fit_network(study: Study, plan: Plan, *, rng: Generator, device: torch.devic
     return network
 
 
-def _draw_batches(study: Study, plan: Plan, rng: Generator) -> Ints:
+def _draw_batches(study: Study, plan: TrainingPlan, rng: Generator) -> Ints:
     """Records as (steps, batch): positives, then as many controls, each half by rising length."""
     drawn = draw_by_class(study.labels, plan.steps * plan.pairs, rng, study.weights)
     halves = drawn.reshape(2, plan.steps, plan.pairs)
