@@ -36,9 +36,16 @@ class Control:
     """Whether any real sequence would differ from them, bound or not."""
 
 
+class Detail:
+    """What one step in the making of a study leaves for later ones. A study has one of a kind.
+
+    Each kind is a dataclass beside the step that makes it, and is read with `Study.detail`.
+    """
+
+
 @dataclass(frozen=True, eq=False)
-class Spares:
-    """A detail of a study: further controls, made as its own were, for the motif search alone."""
+class Spares(Detail):
+    """Further controls, made as its own were, for the motif search alone."""
 
     sequences: Sequences
 
@@ -62,7 +69,7 @@ class Study:
     control_ledger: Ledger
     anchors: dict[str, Floats] = field(default_factory=dict)
     """For peaks: where each kind of anchor lies in each record; NaN where it has none."""
-    details: tuple[object, ...] = ()
+    details: tuple[Detail, ...] = ()
     """How the positives and controls were made, as a dataclass from each step that had a part."""
     doubts: tuple[Doubt, ...] = ()
     strata: Ints | None = None
@@ -118,10 +125,10 @@ class Study:
         """`weights`, or 1 for each record."""
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    def detail[Detail](self, kind: type[Detail]) -> Detail | None:
+    def detail[Kind: Detail](self, kind: type[Kind]) -> Kind | None:
         return next((each for each in self.details if isinstance(each, kind)), None)
 
-    def with_details(self, *details: object) -> Self:
+    def with_details(self, *details: Detail) -> Self:
         return replace(self, details=(*self.details, *details))
 
     def take(self, indices: Ints | Bools) -> Self:

@@ -13,6 +13,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Loci
 from ribolex.core.progress import log, task
+from ribolex.core.study import Detail
 from ribolex.genome.reference import Annotation, some_names
 from ribolex.genome.site_calling import CalledSites, above_input, above_surroundings
 from ribolex.io.crosslinks import Library, read_crosslinks
@@ -55,7 +56,7 @@ class Digest:
 
 
 @dataclass(frozen=True, eq=False)
-class Crosslinking:
+class Crosslinking(Detail):
     """What a study keeps of its experiment."""
 
     clip: Digest

@@ -13,7 +13,7 @@ from ribolex.core.intervals import Chains
 from ribolex.core.loci import Region
 from ribolex.core.progress import log
 from ribolex.core.sequences import Records, Sequences
-from ribolex.core.study import Doubt, Study
+from ribolex.core.study import Detail, Doubt, Study
 from ribolex.genome.clip_library import Experiment
 from ribolex.genome.peak_selection import Selection, anchor_positions
 from ribolex.genome.reference import Reference, some_names
@@ -31,7 +31,7 @@ _SWAPPED, _UNSTRANDED, _NOTABLE = 0.7, 0.25, 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class PeakWindows:
+class PeakWindows(Detail):
     """The records cut around peaks, and the peaks behind them."""
 
     records: Records

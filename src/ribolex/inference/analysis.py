@@ -17,6 +17,7 @@ from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.sites import Sites
 from ribolex.inference.targets import Places, find_places
 from ribolex.io.source import PathLike
+from ribolex.models.protocol import Explanation
 from ribolex.motif_engine.other_proteins import WordAtlas
 from ribolex.motif_engine.structure import structure_of
 from ribolex.motif_engine.study_motifs import StudyMotifs, find_motifs
@@ -34,7 +35,7 @@ class Fitted:
     model: TrainedModel
     accuracy: Accuracy | None
     sites: Sites
-    explanation: object
+    explanation: Explanation | None
 
     @property
     def signal(self) -> bool:

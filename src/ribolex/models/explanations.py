@@ -9,6 +9,7 @@ import polars as pl
 from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Bools, Floats
 from ribolex.core.sequences import Sequences
+from ribolex.models.protocol import Explanation
 from ribolex.motif_engine.motif_statistics import EnrichedMotif
 from ribolex.options.models import ContextsSettings
 
@@ -42,7 +43,7 @@ class Stages:
 
 
 @dataclass(frozen=True, eq=False)
-class ContextsExplanation:
+class ContextsExplanation(Explanation):
     """Each sequence's contexts, as labelled by the fold that never saw it."""
 
     settings: ContextsSettings
@@ -96,7 +97,7 @@ class HmmBranch(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class HmmExplanation:
+class HmmExplanation(Explanation):
     """An HMM with its states numbered as users see them: the background is last, or unused."""
 
     alphabet: Alphabet

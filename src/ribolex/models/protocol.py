@@ -19,6 +19,10 @@ SITE_WIDTH = 9
 """Letters in a site, for a model that cannot say where a site ends."""
 
 
+class Explanation:
+    """What a fitted model has to show. Each kind of model has a dataclass of its own."""
+
+
 def require_pytorch() -> None:
     """Only training needs it, so a user may not learn until then that it does not work."""
     try:
@@ -102,7 +106,9 @@ class Model(ABC):
         """Undo `to_arrays`. Raises KeyError or ValueError where the arrays are not a model's."""
 
     @classmethod
-    def explain(cls, folds: Sequence[Fold[Self]], *, signal: bool, rng: Generator) -> object:
+    def explain(
+        cls, folds: Sequence[Fold[Self]], *, signal: bool, rng: Generator
+    ) -> Explanation | None:
         """What freshly fitted folds show of the model, as data for `report.models`; or None.
 
         `signal` says whether their held-out scores beat chance. Where `ensemble` is false, users

@@ -56,7 +56,7 @@ def _overlap_sentence(first: Side, second: Side) -> str:
     )
 
 
-def _overlap_table(sides: Sequence[Side]) -> Table:
+def _overlap_table(sides: Overlap) -> Table:
     rows = [
         (
             *(side.name, len(side.shared), int((~side.shared).sum()), int(side.shared.sum())),
@@ -71,7 +71,7 @@ def _overlap_table(sides: Sequence[Side]) -> Table:
     return Table(("Peaks", "Loci", "Its own", "Shared", "Shared by chance"), rows, caption)
 
 
-def _region_chart(sides: Sequence[Side]) -> Figure:
+def _region_chart(sides: Overlap) -> Figure:
     shares = {
         side.name: 100 * np.bincount(side.windows.regions, minlength=len(Region)) / len(side.shared)
         for side in sides

@@ -22,7 +22,7 @@ from ribolex.models.contexts.decomposition import (
     decompose,
 )
 from ribolex.models.contexts.scorer import Design, Scorer, bag_logits, checked
-from ribolex.models.protocol import Fold, Model, require_pytorch
+from ribolex.models.protocol import Explanation, Fold, Model, require_pytorch
 from ribolex.options.models import ARCHITECTURES, BAG_SCORES, ContextsSettings
 from ribolex.study.folds import holdout
 lazy from ribolex.models.contexts.fitting import History, LabelledBags, Relabeler
@@ -127,7 +127,7 @@ class Contexts(Model):
         return cls(syntax, network, effects, settings.bag_score)
 
     @classmethod
-    def explain(cls, folds: Sequence[Fold[Self]], *, signal: bool, rng: Generator) -> object:
+    def explain(cls, folds: Sequence[Fold[Self]], *, signal: bool, rng: Generator) -> Explanation:
         histories = [(fold.model.history, fold) for fold in folds if fold.model.history]
         return explain_folds(histories, signal=signal, rng=rng)
 

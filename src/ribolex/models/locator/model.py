@@ -28,7 +28,7 @@ from ribolex.models.locator.frames import (
     score_records,
 )
 from ribolex.models.locator.scanner import Scanner
-from ribolex.models.protocol import Fold, Model, require_pytorch
+from ribolex.models.protocol import Explanation, Fold, Model, require_pytorch
 from ribolex.options.models import LocatorSettings
 lazy from ribolex.models.locator.network import Network, fit_network
 lazy from ribolex.models.training import choose_device, on_device
@@ -167,7 +167,7 @@ class Example:
 
 
 @dataclass(frozen=True, eq=False)
-class LocatorExplanation:
+class LocatorExplanation(Explanation):
     """What the locator sees in held-out records."""
 
     examples: list[Example]

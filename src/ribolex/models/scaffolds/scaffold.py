@@ -13,6 +13,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Codes, Floats, offsets_of
 from ribolex.core.metrics import Ranking
 from ribolex.core.motif import Pwm, information
+from ribolex.models.protocol import Explanation
 
 MAX_WIDTH = 8
 """A matrix is looked up in a table of all words of its width. A wider motif takes two."""
@@ -221,7 +222,7 @@ class WeightedScaffolds:
 
 
 @dataclass(frozen=True, eq=False)
-class ScaffoldsExplanation:
+class ScaffoldsExplanation(Explanation):
     """The scaffolds that users get, and how all folds did on held-out sequences."""
 
     weighted: WeightedScaffolds

@@ -4,8 +4,8 @@ They are neutralized (Down, Leong & Hubbard 2006), or have synonymous codons swa
 dinucleotides are kept (Katz & Burge 2003).
 """
 
+from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -15,7 +15,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.genetic_code import CODON_LETTERS, CODONS, UNKNOWN, Codons, amino_acids
 from ribolex.core.jit import kernel
 from ribolex.core.sequences import Records, Sequences
-from ribolex.core.study import Control, Study
+from ribolex.core.study import Control, Detail, Study
 from ribolex.core.threads import chunks, thread_map
 from ribolex.options.study import ControlSettings
 from ribolex.study.controls.twins import (
@@ -42,7 +42,8 @@ _PRIOR_CODONS = 10
 _FITTING_ROUNDS = 4
 
 
-class Neutralized(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Neutralized(Detail):
     sequences: Sequences
     identities: Floats
     """The share of letters that are as in the source, at the start and after each sweep."""

@@ -1,8 +1,7 @@
 """Two conditions: what they share, and the peaks of one as the controls of the other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -12,7 +11,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
 from ribolex.core.loci import Loci, Region
 from ribolex.core.sequences import Sequences
-from ribolex.core.study import Control, Study
+from ribolex.core.study import Control, Detail, Study
 from ribolex.genome.peak_selection import Selection
 from ribolex.genome.peak_windows import finish, region_doubts, skip_unreadable
 from ribolex.genome.reference import Reference
@@ -44,9 +43,13 @@ class Side:
     """Unbound windows like the loci."""
 
 
-class Overlap(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Overlap(Detail):
     first: Side
     second: Side
+
+    def __iter__(self) -> Iterator[Side]:
+        return iter((self.first, self.second))
 
 
 def draw_background(side: Selection, *, rng: Generator) -> Windows:
@@ -89,7 +92,7 @@ def name_first_side(study: Study, name: str) -> Study:
     overlap = study.detail(Overlap)
     if overlap is None or name == overlap.second.name:
         return study
-    named = overlap._replace(first=replace(overlap.first, name=name))
+    named = replace(overlap, first=replace(overlap.first, name=name))
     details = (named if each is overlap else each for each in study.details)
     return replace(study, details=tuple(details))
 

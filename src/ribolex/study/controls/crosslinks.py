@@ -18,7 +18,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals, spaced
 from ribolex.core.loci import Region
 from ribolex.core.sequences import Ledger, Records, Sequences, Skip
-from ribolex.core.study import Control, Spares, Study
+from ribolex.core.study import Control, Detail, Spares, Study
 from ribolex.genome.clip_library import Experiment
 from ribolex.genome.peak_selection import Selection
 from ribolex.genome.peak_windows import (
@@ -49,7 +49,7 @@ _NEARBY = 10_000
 
 
 @dataclass(frozen=True)
-class CrosslinkControls:
+class CrosslinkControls(Detail):
     """How many controls share each trait with their site."""
 
     from_input: bool

@@ -11,7 +11,7 @@ from ribolex.core.arrays import Bools, Codes, Ints
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains
 from ribolex.core.sequences import Ledger, Records, Skip
-from ribolex.core.study import Control, Doubt, Spares, Study
+from ribolex.core.study import Control, Detail, Doubt, Spares, Study
 from ribolex.genome.clip_library import Experiment
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.peak_selection import Selection
@@ -45,7 +45,7 @@ _AMPLE_PEAKS, _MOST_CONTROLS = 10_000, 8
 
 
 @dataclass(frozen=True)
-class ControlOrigins:
+class ControlOrigins(Detail):
     """How many controls came from each of `slots.ORIGINS`."""
 
     counts: dict[str, int]

@@ -11,7 +11,7 @@ from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, owners, spans
 from ribolex.core.jit import kernel
 from ribolex.core.kmers import kmer_codes
 from ribolex.core.sequences import Records, Sequences
-from ribolex.core.study import Control, Study
+from ribolex.core.study import Control, Detail, Study
 from ribolex.study.controls.twins import counters, random_below
 
 GIVEN = Control("given", "the given controls", made_up=False)
@@ -26,7 +26,7 @@ _MOST_SKIPPED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class GivenControls:
+class GivenControls(Detail):
     """What was found in the user's controls. Each pair is of the positives, and the controls."""
 
     shared: int
@@ -58,7 +58,7 @@ def _count_shared(positives: Sequences, controls: Sequences) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class GcPool:
+class GcPool(Detail):
     """The sequences that GC-matched controls were cut from."""
 
     contents: Floats

@@ -17,7 +17,7 @@ from ribolex.core.jit import kernel
 from ribolex.core.kmers import kmer_codes
 from ribolex.core.loci import Loci
 from ribolex.core.sequences import Ledger, Records, Sequences
-from ribolex.core.study import Control, Study
+from ribolex.core.study import Control, Detail, Study
 from ribolex.core.threads import chunks, thread_map
 from ribolex.options.study import ControlSettings
 
@@ -43,7 +43,7 @@ def random_below(counter: int, bound: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Twins:
+class Twins(Detail):
     """How close the twins are to their sources."""
 
     identity: float
