@@ -10,10 +10,10 @@ from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.errors import UsageError
 from ribolex.core.kmers import letters_around
 from ribolex.core.sequences import Sequences
+from ribolex.core.statistics import enrichment_z
 from ribolex.motif_engine.sample import (
     NO_SITE,
     Sample,
-    enrichment_z,
     letter_counts,
     level_lengths,
     overlap_weights,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -10,6 +11,8 @@ from ribolex.core.arrays import Bools, Floats, Ints
 
 ALPHA = 0.01
 """The level of every claim of significance."""
+Z95 = 1.96
+"""The standard errors on each side of a 95% interval."""
 
 _RESAMPLES = 200
 _FAR_TAIL = 30
@@ -42,6 +45,38 @@ def false_discovery_rates(p: Floats, false: Floats | None = None) -> Floats:
     return q
 
 
+def effective_weights(labels: Bools, weights: Floats, groups: Ints | None = None) -> Floats:
+    """Weigh a group of n records as √n, and each class as its effective number of groups.
+
+    Weighted counts can then be tested as if they were plain ones.
+    """
+    kinds = labels.astype(np.int64)
+    members = np.arange(len(labels)) if groups is None else 2 * groups + kinds
+    weights = weights / np.sqrt(np.bincount(members)[members])
+    squares = np.bincount(kinds, weights * np.bincount(members, weights)[members])
+    return np.asarray(weights * (np.bincount(kinds, weights)[kinds] / squares[kinds]))
+
+
+def enrichment_z(controls: Floats, positives: Floats, totals: Floats) -> Floats:
+    """The signed root of the G statistic, for counts of records out of each class's total."""
+    pooled = np.clip((controls + positives) / totals.sum(), 1e-12, 1 - 1e-12)
+    deviance = _divergence(controls / totals[0], pooled) * totals[0]
+    deviance += _divergence(positives / totals[1], pooled) * totals[1]
+    return np.asarray(np.sqrt(2 * deviance.clip(0)) * np.sign(positives / totals[1] - pooled))
+
+
+def binomial_z(successes: Floats, trials: Floats | int, chance: Floats | float) -> Floats:
+    """The same for one count, against a known chance of success."""
+    rate, due = successes / np.maximum(trials, 1), np.clip(chance, 1e-9, 1 - 1e-9)
+    return np.asarray(np.sqrt(2 * trials * _divergence(rate, due).clip(0)) * np.sign(rate - due))
+
+
+def _divergence(observed: Floats, expected: Floats) -> Floats:
+    """The Kullback-Leibler divergence of one chance of success from another, in nats."""
+    hit = np.clip(observed, 1e-12, 1 - 1e-12)
+    return np.asarray(hit * np.log(hit / expected) + (1 - hit) * np.log((1 - hit) / (1 - expected)))
+
+
 def grouped_z(values: Floats, labels: Bools, groups: Ints, strata: Ints | None = None) -> float:
     """A z-score for "positives have higher values", where only groups are independent.
 
@@ -72,9 +107,80 @@ def log10_tail(z: float) -> float:
     return -z * z / 2 / math.log(10) + math.log10(ratio / math.sqrt(math.tau))
 
 
+def is_significant(z: float, tests: float = 1) -> bool:
+    """Whether a one-sided z-score passes at `ALPHA`, with Bonferroni's correction for `tests`."""
+    return log10_tail(z) <= math.log10(ALPHA / tests)
+
+
 def log10_cross_fitted_p(z: float) -> float:
     """log10 of the one-sided p-value of a z-score that pools the folds of a split.
 
     Each fold is among the others' training records, which can double the variance of `z`.
     """
     return log10_tail(z / math.sqrt(2))
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return np.tanh(logits * 0.5) * 0.5 + 0.5
+
+
+def weighted_gram(features: Floats, weights: Floats) -> Floats:
+    """XᵀWX for record × feature values, worked out in their own precision."""
+    scaled = features * np.sqrt(weights).astype(features.dtype)[:, None]
+    return np.asarray(scaled.T @ scaled, np.float64)
+
+
+def fit_ridge(features: Floats, targets: Floats, weights: Floats, penalty: float) -> Floats:
+    """The slopes of a weighted ridge regression with a free intercept."""
+    centred = features - np.average(features, axis=0, weights=weights)
+    gram = weighted_gram(centred, weights) + penalty * np.eye(features.shape[1])
+    return np.linalg.solve(gram, centred.T @ (targets * weights))
+
+
+class LogisticFit(NamedTuple):
+    slopes: Floats
+    logits: Floats
+    """Of each record."""
+    log_posterior: float
+    """The log-likelihood, less the penalty."""
+
+
+def fit_logistic(
+    features: Floats,
+    targets: Floats | Bools,
+    weights: Floats,
+    penalties: Floats | float,
+    *,
+    start: Floats | None = None,
+    steps: int = 20,
+    tolerance: float = 1e-12,
+) -> LogisticFit:
+    """A weighted logistic regression with a ridge, by at most `steps` of Newton's method.
+
+    `features` is record × feature, with a column of ones if an intercept is wanted. A target may
+    be a share of successes, out of as many trials as its weight. A slope costs half its square
+    times its penalty. The fit ends with a step that promises under half `tolerance`, in nats.
+    """
+    penalties = np.broadcast_to(penalties, features.shape[1])
+
+    def at(slopes: Floats) -> LogisticFit:
+        logits = np.asarray(features @ slopes.astype(features.dtype), np.float64)
+        likelihood = weights @ (targets * logits - np.logaddexp(0, logits))
+        return LogisticFit(slopes, logits, float(likelihood - slopes**2 @ penalties / 2))
+
+    fit = at(np.zeros(features.shape[1]) if start is None else start)
+    for _ in range(steps):
+        chances = sigmoid(fit.logits)
+        errors = (weights * (targets - chances)).astype(features.dtype)
+        gradient = errors @ features - penalties * fit.slopes
+        hessian = weighted_gram(features, chances * (1 - chances) * weights) + np.diag(penalties)
+        step = np.linalg.solve(hessian, gradient)
+        moved = at(fit.slopes + step)
+        # Far from the peak a whole step can overshoot. Near it, only rounding could say so.
+        while step @ gradient > 1e-3 and moved.log_posterior < fit.log_posterior:
+            step /= 2
+            moved = at(fit.slopes + step)
+        fit = moved
+        if step @ gradient < tolerance:
+            break
+    return fit

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ribolex.core.arrays import Bools, Floats, Ints
-from ribolex.core.statistics import ALPHA, log10_tail
+from ribolex.core.statistics import is_significant
 from ribolex.genome.landmarks import REACH, Landmark
 from ribolex.genome.reference import Annotation
 
@@ -28,7 +28,7 @@ _LEAST_RATIOS = {
     Landmark.STOP_CODON: 1.5,
     Landmark.POLYA: 1.5,
 }
-_LOG10_LEVEL = math.log10(ALPHA / (len(_LEAST_RATIOS) * (2 * FURTHEST + 1)))
+_WINDOWS_TRIED = len(_LEAST_RATIOS) * (2 * FURTHEST + 1)
 _CUTS = {Landmark.TSS: range(1), Landmark.SPLICE_SITE3: range(-3, 2)}
 """The offsets at which peaks begin because the caller, or the aligner, cut them at an exon."""
 
@@ -137,4 +137,4 @@ def _exceeds(count: int, mean: float) -> bool:
     if count <= mean:
         return False
     deviance = 2 * (count * math.log(count / mean) - count + mean)
-    return log10_tail(math.sqrt(deviance)) <= _LOG10_LEVEL
+    return is_significant(math.sqrt(deviance), _WINDOWS_TRIED)

@@ -1,6 +1,5 @@
 """All that is learned from one study, as data."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.loci import Region
-from ribolex.core.statistics import ALPHA, grouped_z, log10_tail
+from ribolex.core.statistics import grouped_z, is_significant
 from ribolex.core.study import Study
 from ribolex.genome.piles import Location
 from ribolex.inference.crossfit import Accuracy, CrossFit
@@ -72,8 +71,7 @@ class Analysis:
         ours, theirs = int(np.argmax(gains)), int(np.argmin(gains))
         z = grouped_z(within[ours] * 1.0 - within[theirs], study.labels, study.groups)
         # The pair was chosen among all, and this test must add little to the study's α.
-        level = ALPHA / 10 / len(Region) ** 2
-        return (Region(ours), Region(theirs)) if log10_tail(z) <= math.log10(level) else None
+        return (Region(ours), Region(theirs)) if is_significant(z, 10 * len(Region) ** 2) else None
 
     @property
     def signal(self) -> bool:

@@ -76,8 +76,8 @@ def against_counts(
 def _register(found: EnrichedMotif, study: Study, crosslinking: Crosslinking) -> CrosslinkOffsets:
     offsets = np.arange(-REACH, REACH + 1)
     bound, controls = study.positives, study.controls
-    records, starts, _ = found.occurrences(bound)
-    control_records, control_starts, _ = found.occurrences(controls)
+    records, starts, *_ = found.occurrences(bound)
+    control_records, control_starts, *_ = found.occurrences(controls)
     crosslinks = study.anchors["summit"][study.bound].astype(np.int64)
     centres = controls.lengths // 2
     windows = crosslinking.axis.chains(bound.loci)

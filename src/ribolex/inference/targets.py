@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +12,7 @@ from ribolex.core.arrays import Array, Bools, Floats, Ints, label_codes
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Region
 from ribolex.core.sequences import Sequences
+from ribolex.core.statistics import Z95
 from ribolex.core.study import Study
 from ribolex.genome.clip_library import Crosslinking
 from ribolex.genome.landmarks import Landmark
@@ -27,7 +27,7 @@ from ribolex.inference.sites import Sites
 from ribolex.inference.word_enrichment import WordEnrichment, count_words
 from ribolex.io.source import PathLike, Source
 from ribolex.io.tsv import bed_table, locus_table
-from ribolex.motif_engine.motif_statistics import EnrichedMotif
+from ribolex.motif_engine.motif_statistics import EnrichedMotif, Occurrences
 from ribolex.study.controls.conditions import Overlap, Side
 
 BIN, METAGENE_BIN = 10, 2
@@ -35,7 +35,6 @@ BIN, METAGENE_BIN = 10, 2
 
 _LEAST_ROOM = 0.1
 """An offset is left out where fewer than this share of the landmarks reach it."""
-_Z95 = 1.96
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +101,7 @@ class _Tally:
         reach = np.add.reduceat(reach, firsts) / width
         scale = 1 / (np.maximum(self.totals.sum(), 1e-9) * width * reach.clip(_LEAST_ROOM))
         # The square root of a count has an even spread, and keeps the interval above zero.
-        margin = _Z95 * np.sqrt(self._dispersions(bins, counts)) / 2
+        margin = Z95 * np.sqrt(self._dispersions(bins, counts)) / 2
         columns = {
             "landmark": self.landmark.value,
             "offset": firsts + self.span.start,
@@ -130,26 +129,17 @@ class _Tally:
 _SCATTERINGS = 10
 
 
-class Spans(NamedTuple):
-    """Scored stretches of a study's records, counted from each record's 5′ end."""
-
-    records: Ints
-    starts: Ints
-    ends: Ints
-    scores: Floats
-
-
 _NONE = np.zeros(0, np.int64)
-_NO_SPANS = Spans(_NONE, _NONE, _NONE, np.zeros(0))
+_NO_SPANS = Occurrences(_NONE, _NONE, _NONE, np.zeros(0))
 
 
-def motif_spans(found: EnrichedMotif, study: Study) -> Spans:
+def motif_spans(found: EnrichedMotif, study: Study) -> Occurrences:
     """Every occurrence of the motif in the positives."""
-    records, starts, scores = found.occurrences(study.positives)
-    return Spans(np.flatnonzero(study.bound)[records], starts, starts + found.motif.width, scores)
+    spans = found.occurrences(study.positives)
+    return spans._replace(records=np.flatnonzero(study.bound)[spans.records])
 
 
-def motif_site_table(sequences: Sequences, motifs: dict[str, Spans]) -> pl.DataFrame:
+def motif_site_table(sequences: Sequences, motifs: dict[str, Occurrences]) -> pl.DataFrame:
     """BED6, or BED12 where a window is spliced, and then `score` and `sequence`.
 
     A site that two windows share is one row. BED's own score is 1000 for a motif's best site.
@@ -176,7 +166,7 @@ def motif_site_table(sequences: Sequences, motifs: dict[str, Spans]) -> pl.DataF
 def peak_table(
     study: Study,
     peaks: PeakWindows,
-    motifs: dict[str, Spans],
+    motifs: dict[str, Occurrences],
     *,
     scores: Floats | None,
     sites: Sites | None,
@@ -224,7 +214,9 @@ def _gene_columns(annotation: Annotation | None, genes: Ints) -> dict[str, pl.Se
     return {column: _text(np.append(each, "")[genes]) for column, each in labels.items()}
 
 
-def _best_sites(sequences: Sequences, peaks: PeakWindows, spans: Spans | Sites) -> pl.DataFrame:
+def _best_sites(
+    sequences: Sequences, peaks: PeakWindows, spans: Occurrences | Sites
+) -> pl.DataFrame:
     order = np.argsort(-spans.scores, kind="stable")
     records, firsts = np.unique(spans.records[order], return_index=True)
     best = order[firsts]
@@ -295,7 +287,7 @@ def _text(values: Sequence[str] | Array) -> pl.Series:
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """The tables of `inference.targets`. Genes need an annotation, and repeats their file."""
+    """The tables of peaks, genes and repeats. Genes need an annotation, and repeats their file."""
 
     peaks: pl.DataFrame
     genes: pl.DataFrame | None
@@ -393,7 +385,7 @@ def _cdna_profiles(annotation: Annotation, crosslinking: Crosslinking | None) ->
     }
 
 
-def _middles(spans: Spans, sequences: Sequences, selection: Selection) -> Ints:
+def _middles(spans: Occurrences, sequences: Sequences, selection: Selection) -> Ints:
     """The place of the middle of each site; once, though two windows hold it."""
     middles = (spans.starts + spans.ends) // 2
     loci = sequences.loci.cut(spans.records, middles, middles + 1)

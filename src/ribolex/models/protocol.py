@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.alphabet import Alphabet
+from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Array, Bools, Floats, Ints
 from ribolex.core.errors import RibolexError
 from ribolex.core.sequences import Sequences
@@ -35,6 +35,13 @@ def require_pytorch() -> None:
         ) from error
 
 
+def require_shapes(arrays: Mapping[str, Array], shapes: Mapping[str, tuple[int, ...]]) -> None:
+    """Kernels check no bounds, so the arrays of a damaged file must not reach them."""
+    for name, shape in shapes.items():
+        if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
+            raise ValueError(f"{name} should hold finite values in the shape {shape}")
+
+
 class Model(ABC):
     """One fitted model.
 
@@ -51,8 +58,8 @@ class Model(ABC):
     """How much unbound sequence sets the thresholds of sites: about what it scans in a second."""
 
     @property
-    @abstractmethod
-    def alphabet(self) -> Alphabet: ...
+    def alphabet(self) -> Alphabet:
+        return RNA
 
     @property
     @abstractmethod

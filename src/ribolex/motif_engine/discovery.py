@@ -13,7 +13,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
 from ribolex.core.kmers import kmer_letters
 from ribolex.core.motif import Pwm, information
-from ribolex.core.statistics import log10_cross_fitted_p
+from ribolex.core.statistics import enrichment_z, log10_cross_fitted_p
 from ribolex.core.study import Study
 from ribolex.core.threads import checkpoint, thread_map
 from ribolex.motif_engine.context import LEAST_RATIO, Context, context_of
@@ -29,7 +29,6 @@ from ribolex.motif_engine.other_proteins import WORD, OtherProteins
 from ribolex.motif_engine.sample import (
     BestSiteScanner,
     Sample,
-    enrichment_z,
     is_mere_composition,
     letter_counts,
     level_lengths,

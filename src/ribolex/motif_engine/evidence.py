@@ -8,9 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ribolex.core.arrays import Bools, Floats, Ints
-from ribolex.core.statistics import ALPHA, grouped_z
+from ribolex.core.statistics import ALPHA, Z95, effective_weights, enrichment_z, grouped_z
 from ribolex.core.study import Study
-from ribolex.motif_engine.sample import effective_weights, enrichment_z
 from ribolex.study.folds import units_and_strata
 
 FEW_POSITIVES = 100
@@ -19,7 +18,6 @@ TYPICAL_WIDTH = 6
 
 _STRONG_ODDS, _MODERATE_ODDS = 2.35, 1.6
 """Bounds that the interval of a motif's odds ratio may clear."""
-_INTERVAL_Z = 1.96
 _SECOND_TEST = 1.0
 """What the z of the test by counts pays for being a second one."""
 _POWER_Z = 1.0
@@ -56,7 +54,7 @@ class Effect(NamedTuple):
     @property
     def least_explained(self) -> float:
         """The lower end of an interval for `explained`."""
-        return self._replace(share=self.share - _INTERVAL_Z * self.share_error).explained
+        return self._replace(share=self.share - Z95 * self.share_error).explained
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +94,8 @@ class Evidence:
 
         It serves where the positives are few, since `z` cannot exceed the root of their number.
         """
-        weights = effective_weights(self.labels, groups[self.records], self.weights)
-        holders, totals = (_by_class(self.labels, weights * x) for x in (self.hits, 1))
+        weights = effective_weights(self.labels, self.weights, groups[self.records])
+        holders, totals = (np.bincount(self.labels, weights * x, 2) for x in (self.hits, 1))
         return float(enrichment_z(holders[:1], holders[1:], totals)[0]) - _SECOND_TEST
 
     def share(self, label: bool) -> float:
@@ -132,7 +130,7 @@ class Evidence:
         by_group = np.bincount(self.groups, pulls * (self.hits - shares[kinds]))
         # A class without any site shows no variance, though it has some.
         independent = pulls**2 @ (shares * (1 - shares))[kinds]
-        reach = math.exp(_INTERVAL_Z * math.sqrt(max(by_group @ by_group, independent)))
+        reach = math.exp(Z95 * math.sqrt(max(by_group @ by_group, independent)))
         return float(ratio / reach), float(ratio * reach)
 
 
@@ -156,7 +154,8 @@ def least_share(study: Study, counted: Bools, tries: int) -> float | None:
         return None
     few = study.labels.sum() < FEW_POSITIVES
     units = counting_groups(study) if few else units_and_strata(study)[0]
-    totals = _by_class(labels, effective_weights(labels, units[counted], study.importance[counted]))
+    weights = effective_weights(labels, study.importance[counted], units[counted])
+    totals = np.bincount(labels, weights)
     starts = max(float(np.median(sequences.known_lengths)) - TYPICAL_WIDTH + 1, 1)
     by_chance = -math.expm1(-starts / sequences.alphabet.size**TYPICAL_WIDTH)
     shares = np.arange(1, 1000) / 1000
@@ -173,7 +172,3 @@ def least_share(study: Study, counted: Bools, tries: int) -> float | None:
         z = (holding - unbound) / np.sqrt(spreads[0] + spreads[1])
     found = shares[z >= needed_z(tries) + _POWER_Z]
     return float(found[0]) if found.size else None
-
-
-def _by_class(labels: Bools, weights: Floats) -> Floats:
-    return np.asarray(np.bincount(labels, weights, 2))

@@ -13,14 +13,14 @@ from ribolex.core.arrays import Bools, Floats, Ints, owners
 from ribolex.core.loci import Region
 from ribolex.core.motif import Pwm, information
 from ribolex.core.sequences import Sequences
-from ribolex.core.statistics import ALPHA, log10_tail
+from ribolex.core.statistics import ALPHA, binomial_z, log10_tail
 from ribolex.core.study import Study
 from ribolex.genome.peak_windows import PeakWindows
 from ribolex.motif_engine.compare import Match
 from ribolex.motif_engine.context import Context
 from ribolex.motif_engine.evidence import Effect, Evidence
 from ribolex.motif_engine.flags import COMMON_SHARE, Flag
-from ribolex.motif_engine.sample import BestSiteScanner, divergence
+from ribolex.motif_engine.sample import BestSiteScanner
 from ribolex.motif_engine.structure import Structure
 
 CENTRE = "centre"
@@ -36,6 +36,7 @@ class Occurrences(NamedTuple):
 
     records: Ints
     starts: Ints
+    ends: Ints
     scores: Floats
 
 
@@ -114,7 +115,8 @@ class EnrichedMotif:
         scanner.scan(self.log_odds)
         flat = np.flatnonzero(scanner.scores >= self.threshold)
         records = np.searchsorted(sequences.offsets, flat, side="right") - 1
-        return Occurrences(records, flat - sequences.offsets[records], scanner.scores[flat])
+        starts = flat - sequences.offsets[records]
+        return Occurrences(records, starts, starts + self.motif.width, scanner.scores[flat])
 
     def offsets(self, study: Study, *, label: bool = True) -> dict[str, Floats]:
         """From the record's centre, and from each anchor of a peak, to the middle of each site."""
@@ -151,7 +153,6 @@ def near_share(offsets: Floats) -> float:
     return float(np.mean(np.abs(offsets) <= NEAR))
 
 
-_SYMBOLS = {letters: symbol for symbol, letters in IUPAC.items()}
 _CUTOFFS = (0.5, 1.0, 0.3)
 """A column allows the letters that are over this share as probable as its best, and that one."""
 _SHORTEST = 4
@@ -174,7 +175,7 @@ def spell(motif: Pwm, sequences: Sequences, evidence: Evidence) -> str:
     for cutoff in _CUTOFFS:
         allowed = motif.matrix > cutoff * motif.matrix.max(axis=1, keepdims=True)
         allowed[np.arange(motif.width), motif.matrix.argmax(axis=1)] = True
-        symbols = "".join(_SYMBOLS[RNA.decode(np.flatnonzero(r).astype(np.uint8))] for r in allowed)
+        symbols = Pwm("", allowed * 1.0).consensus
         matches, owner = _matching_columns(sequences, allowed), owners(sequences.offsets)
         for start in range(motif.width):
             for end in range(start + min(_SHORTEST, motif.width), motif.width + 1):
@@ -278,9 +279,9 @@ def _best_range(first: EnrichedMotif, second: EnrichedMotif, orders: int) -> Pai
     lows, highs = lows[highs - lows < _WIDEST_RANGE], highs[highs - lows < _WIDEST_RANGE]
     sums = (np.append(0, np.cumsum(counts)) for counts in (observed, expected, mirrored))
     seen, due, opposite = (each[highs + 1] - each[lows] for each in sums)
-    spacing = _binomial_z(seen, len(firsts), due / len(firsts))
+    spacing = binomial_z(seen, len(firsts), due / len(firsts))
     best = int(spacing.argmax())
-    order = _binomial_z(seen, seen + opposite, 0.5)[best]
+    order = binomial_z(seen, seen + opposite, 0.5)[best]
     evalue = log10_tail(min(spacing[best], order)) + math.log10(len(lows) * orders)
     return Pair(
         first, second, int(lows[best]), int(highs[best]), observed, expected, mirrored, evalue
@@ -312,9 +313,3 @@ def _chance_gaps(firsts: Ints, seconds: Ints, first_width: int, second_width: in
     overlapping, apart = blurred[: -MAX_GAP - 1], blurred[-MAX_GAP - 1 :]
     chances: Floats = apart / max(len(firsts) ** 2 - overlapping.sum(), 1)
     return chances
-
-
-def _binomial_z(successes: Floats, trials: Floats | int, chance: Floats | float) -> Floats:
-    rate, due = successes / np.maximum(trials, 1), np.clip(chance, 1e-9, 1 - 1e-9)
-    z: Floats = np.sqrt(2 * trials * divergence(rate, due).clip(0)) * np.sign(rate - due)
-    return z

@@ -9,6 +9,7 @@ from ribolex.core.arrays import Bools, Codes, Floats, Ints, offsets_of, owners, 
 from ribolex.core.jit import kernel
 from ribolex.core.kmers import number_words
 from ribolex.core.sequences import Sequences
+from ribolex.core.statistics import effective_weights, fit_logistic, sigmoid
 from ribolex.core.study import Study
 from ribolex.core.threads import chunks
 from ribolex.study.controls.given import matched_lengths
@@ -85,7 +86,7 @@ class Sample(BestSiteScanner):
     def weigh(self, factors: Floats) -> None:
         """Count each record as its own importance times its factor."""
         importance = self.importance * factors
-        self.weights = effective_weights(self.labels, self.groups, importance)
+        self.weights = effective_weights(self.labels, importance, self.groups)
         self.totals: Floats = np.bincount(self.labels, self.weights).astype(float)
         """The weight of the controls, and of the positives."""
         self.background = shares_of((importance * ~self.labels) @ self.counts)
@@ -160,18 +161,6 @@ def _count_words(
                 last[index] = record
 
 
-def effective_weights(labels: Bools, groups: Ints, importance: Floats) -> Floats:
-    """Weigh a group of n records as √n, and each class as its effective number of groups.
-
-    Weighted counts can then be tested as if they were plain ones.
-    """
-    kinds = labels.astype(np.int64)
-    members = 2 * groups + kinds
-    weights = importance / np.sqrt(np.bincount(members)[members])
-    squares = np.bincount(kinds, weights * np.bincount(members, weights)[members])
-    return np.asarray(weights * (np.bincount(kinds, weights) / squares)[kinds])
-
-
 def level_lengths(sequences: Sequences, labels: Bools) -> Sequences:
     """Hide the ends of records until both classes have one distribution of known lengths.
 
@@ -189,22 +178,6 @@ def level_lengths(sequences: Sequences, labels: Bools) -> Sequences:
     for first, count in ((bounds[:-1], head), (bounds[1:] - surplus + head, surplus - head)):
         codes[known[spans(first, count)]] = sequences.alphabet.size
     return replace(sequences, codes=codes)
-
-
-def enrichment_z(controls: Floats, positives: Floats, totals: Floats) -> Floats:
-    """The signed root of the G statistic, for counts of records out of each class's total."""
-    pooled = np.clip((controls + positives) / totals.sum(), 1e-12, 1 - 1e-12)
-    deviance = divergence(controls / totals[0], pooled) * totals[0]
-    deviance += divergence(positives / totals[1], pooled) * totals[1]
-    z: Floats = np.sqrt(2 * deviance.clip(0)) * np.sign(positives / totals[1] - pooled)
-    return z
-
-
-def divergence(observed: Floats, expected: Floats) -> Floats:
-    """The Kullback-Leibler divergence of one chance of success from another, in nats."""
-    hit = np.clip(observed, 1e-12, 1 - 1e-12)
-    nats: Floats = hit * np.log(hit / expected) + (1 - hit) * np.log((1 - hit) / (1 - expected))
-    return nats
 
 
 _STRATA = 20
@@ -262,10 +235,4 @@ def propensities(counts: Floats, labels: Bools) -> Floats:
     shares = shares_of(counts)
     features = np.column_stack([10 * (shares - shares.mean(axis=0)), np.ones(len(labels))])
     balance = 0.5 / np.where(labels, labels.mean(), 1 - labels.mean())
-    slopes, chances = np.zeros(features.shape[1]), np.full(len(labels), 0.5)
-    for _ in range(_NEWTON_STEPS):
-        curvature = features.T * (balance * chances * (1 - chances)) @ features
-        gradient = features.T @ (balance * (labels - chances)) - slopes
-        slopes += np.linalg.solve(curvature + np.eye(len(slopes)), gradient)
-        chances = (1 + np.tanh(features @ slopes / 2)) / 2
-    return chances
+    return sigmoid(fit_logistic(features, labels, balance, 1, steps=_NEWTON_STEPS).logits)

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from ribolex.core.arrays import Codes, Floats, Ints
 from ribolex.core.jit import kernel
-from ribolex.core.statistics import grouped_z
+from ribolex.core.statistics import enrichment_z, grouped_z
 from ribolex.core.study import Study
 from ribolex.core.threads import checkpoint, thread_map
 from ribolex.motif_engine.compare import Alignments, align
@@ -19,7 +19,6 @@ from ribolex.motif_engine.sample import (
     NO_SITE,
     BestSites,
     Sample,
-    enrichment_z,
     is_mere_composition,
     match_strata,
     overlap_weights,
@@ -209,11 +208,6 @@ _WORD_BITS = 15
 """Seeds have up to 7 nucleotides or 3 residues, so that their counts stay in the cache."""
 
 
-class Seed(NamedTuple):
-    word: Codes
-    z: float
-
-
 class Round(NamedTuple):
     """A search's motif, whether composition was levelled for it, and whether it was erased."""
 
@@ -274,10 +268,9 @@ def search_enriched(sample: Sample, settings: MotifSettings) -> Iterator[Round]:
     levelled = False
     for _ in range(settings.max_motifs):
         checkpoint()
-        seeds = best_seeds(sample, settings)
-        if not seeds or seeds[0].z < LEAST_SEED_Z:
+        if (seed := _best_seed(sample, settings)) is None:
             return
-        best = refine(sample, seeds[0].word, settings)
+        best = refine(sample, seed, settings)
         hits = (sample.scan(best.log_odds).scores >= best.threshold).astype(float)
         outcome = Round(best, levelled, erased=True)
         if not levelled:
@@ -299,19 +292,19 @@ def _thinned(study: Study, shuffled: Ints) -> Ints:
     return np.sort(shuffled[earlier < _MOST_LETTERS])
 
 
-def best_seeds(sample: Sample, settings: MotifSettings) -> list[Seed]:
-    """The most enriched word of each length, best first."""
+def _best_seed(sample: Sample, settings: MotifSettings) -> Codes | None:
+    """The most enriched word of any length, if it is enriched enough."""
     bits = sample.letter_bits
     longest = min(_WORD_BITS // bits, settings.max_width)
-    seeds = []
+    best, best_z = None, LEAST_SEED_Z
     for length in range(max(min(settings.min_width, longest), NARROWEST), longest + 1):
         counts = sample.count_words(length)
         seen = np.flatnonzero(counts[1])
-        if seen.size:
-            z = enrichment_z(counts[0, seen], counts[1, seen], sample.totals)
+        z = enrichment_z(counts[0, seen], counts[1, seen], sample.totals)
+        if z.max(initial=0) > best_z:
             word = seen[z.argmax()] >> bits * np.arange(length)[::-1] & (1 << bits) - 1
-            seeds.append(Seed(word.astype(np.uint8), float(z.max())))
-    return sorted(seeds, key=lambda seed: -seed.z)
+            best, best_z = word.astype(np.uint8), float(z.max())
+    return best
 
 
 _LEAST_LIKENESS = 0.7

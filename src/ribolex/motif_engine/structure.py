@@ -4,7 +4,6 @@ Bound sites are folded beside unbound sites of the same core, and beside themsel
 flanks. A structure is claimed only where the bound sites exceed every one of these comparisons.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -19,7 +18,7 @@ from ribolex.core.arrays import Codes, Floats, Ints
 from ribolex.core.kmers import letters_around
 from ribolex.core.motif import Pwm, information
 from ribolex.core.sequences import Sequences
-from ribolex.core.statistics import ALPHA, grouped_z, log10_tail
+from ribolex.core.statistics import grouped_z, is_significant
 from ribolex.motif_engine.evidence import Evidence
 from ribolex.motif_engine.sample import NO_SITE
 
@@ -242,4 +241,4 @@ def _is_large(sites: Folded, others: Sequence[Folded], shape: Shape, slack: floa
 
 def _stands_out(sites: Folded, others: Sequence[Folded], shape: Shape) -> bool:
     z = min(sites.z(other, shape) for other in others)
-    return _is_large(sites, others, shape) and log10_tail(z) <= math.log10(ALPHA / len(Shape))
+    return _is_large(sites, others, shape) and is_significant(z, len(Shape))

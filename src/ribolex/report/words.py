@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ribolex.core.statistics import ALPHA, log10_tail
+from ribolex.core.statistics import is_significant
 from ribolex.core.study import Study
 from ribolex.inference.word_enrichment import WORDS, K, WordEnrichment
 from ribolex.plot.figure import heat_map
@@ -40,7 +40,7 @@ def _sentence(leading: pl.DataFrame, subjects: str, controls: str) -> str:
     clear = [
         f"{word} ({enrichment:.1f}×)"
         for word, enrichment, z in leading["word", "enrichment", "z"].head(_NAMED).iter_rows()
-        if log10_tail(z) <= np.log10(ALPHA / WORDS)
+        if is_significant(z, WORDS)
     ]
     rest = f"words.tsv lists all {WORDS:,}."
     if not clear:

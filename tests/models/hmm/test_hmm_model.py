@@ -171,7 +171,7 @@ def test_a_saved_model_scores_alike_and_a_damaged_one_is_refused(rng, model):
     assert np.array_equal(loaded.score_positions(sequences), model.score_positions(sequences))
     for name, array in arrays.items():
         for damaged in (array[..., :-1], array * np.nan):
-            with pytest.raises(ValueError, match="HMM"):
+            with pytest.raises(ValueError, match="should hold finite values"):
                 Hmm.from_arrays(arrays | {name: damaged}, RNA)
 
 

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Self
 
@@ -66,18 +67,6 @@ class LabelledBags:
     @property
     def has_both(self) -> bool:
         return bool(self.bound.any() and not self.bound.all())
-
-
-def fit_baseline(network: Network, training: LabelledBags, *, rng: Generator) -> None:
-    """Train NN-BoW on the word counts of whole sequences."""
-    _descend(
-        network,
-        _draw_bags(training, network.design.epochs, rng),
-        training.bound,
-        lambda chosen: word_count_sums(network, training.bags, chosen),
-        BASELINE_SCHEDULE,
-        rng,
-    )
 
 
 def fit_contexts(
@@ -316,8 +305,11 @@ class Relabeler:
         return new_network(design, self._training.bags.syntax, rng=self._rng, device=self._device)
 
     def _fit_baseline(self, design: Design) -> Network:
-        network = self._new(design)
-        fit_baseline(network, self._training, rng=self._rng)
+        """Train NN-BoW on the word counts of whole sequences."""
+        network, training, rng = self._new(design), self._training, self._rng
+        order = _draw_bags(training, design.epochs, rng)
+        sums_of = partial(word_count_sums, network, training.bags)
+        _descend(network, order, training.bound, sums_of, BASELINE_SCHEDULE, rng)
         return network
 
     def _fit_contexts(self, network: Network) -> Network:

@@ -8,13 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 from numpy.random import Generator
-from scipy.special import expit
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Floats, Ints, owners, texts
 from ribolex.core.loci import STRAND_SIGNS
 from ribolex.core.progress import track
 from ribolex.core.sequences import Records, Sequences
+from ribolex.core.statistics import sigmoid
 from ribolex.core.study import Control, Study
 from ribolex.core.threads import chunks
 from ribolex.io.tsv import bed_table
@@ -258,7 +258,7 @@ class HeldoutContexts:
         )
 
     def _probabilities(self, contexts: Ints) -> Floats:
-        return np.asarray(expit(self.logits[contexts].astype(np.float64)))
+        return sigmoid(self.logits[contexts].astype(np.float64))
 
 
 def _lower_gap(targets: pl.Series, syntax: Syntax) -> pl.Series:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.alphabet import RNA, Alphabet
+from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Array, Floats, Ints
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.sequences import Sequences
@@ -21,8 +21,8 @@ from ribolex.models.contexts.decomposition import (
     around_rings,
     decompose,
 )
-from ribolex.models.contexts.scorer import Design, Scorer, bag_logits, checked
-from ribolex.models.protocol import Explanation, Fold, Model, require_pytorch
+from ribolex.models.contexts.scorer import Design, Scorer, bag_logits
+from ribolex.models.protocol import Explanation, Fold, Model, require_pytorch, require_shapes
 from ribolex.options.models import ARCHITECTURES, BAG_SCORES, ContextsSettings
 from ribolex.study.folds import holdout
 lazy from ribolex.models.contexts.fitting import History, LabelledBags, Relabeler
@@ -53,10 +53,6 @@ class Contexts(Model):
     bag_score: str
     history: _Stages = None
     """Every stage of the fit. A model file does not keep it."""
-
-    @property
-    def alphabet(self) -> Alphabet:
-        return RNA
 
     @property
     def reach(self) -> int:
@@ -119,12 +115,14 @@ class Contexts(Model):
         settings = _read_settings(arrays)
         syntax = Syntax.of(settings)
         weights = {
-            name.removeprefix("network."): arrays[name] for name in arrays if "network." in name
+            name.removeprefix("network."): arrays[name].astype(np.float32)
+            for name in arrays
+            if "network." in name
         }
         network = Scorer(Design.of(settings), weights)
         network.check(syntax)
-        effects = checked(arrays["effects"], (syntax.vocabulary,))
-        return cls(syntax, network, effects, settings.bag_score)
+        require_shapes(arrays, {"effects": (syntax.vocabulary,)})
+        return cls(syntax, network, arrays["effects"].astype(np.float32), settings.bag_score)
 
     @classmethod
     def explain(cls, folds: Sequence[Fold[Self]], *, signal: bool, rng: Generator) -> Explanation:

@@ -8,11 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from ribolex.core.arrays import Array, Bools, Floats, Ints, sum_pieces
+from ribolex.core.arrays import Bools, Floats, Ints, sum_pieces
 from ribolex.core.jit import vector_kernel
+from ribolex.core.statistics import sigmoid
 from ribolex.core.threads import checkpoint, chunks
 from ribolex.models.contexts.decomposition import Bags, Syntax
 from ribolex.models.layers import dot_products
+from ribolex.models.protocol import require_shapes
 from ribolex.options.models import ContextsSettings
 
 FILTERS, FILTER_WIDTH, POOL, RECURRENT_UNITS = 32, 4, 2, 64
@@ -76,7 +78,7 @@ class Scorer:
         return np.concatenate([self._output(each) for each in sums])
 
     def check(self, syntax: Syntax) -> None:
-        """Raise KeyError or ValueError unless the weights fit: kernels check no bounds."""
+        """Raise KeyError or ValueError unless the weights fit."""
         design, slots = self.design, syntax.slot_count
         kind, features = design.architecture, slots * design.embedding
         shapes = {
@@ -97,8 +99,7 @@ class Scorer:
                 shapes[f"body.1.layer.bias_{source}_l0{way}"] = (gates,)
         if kind != "nn-bow":
             shapes[f"body.{1 if kind == 'nn-embed' else 2}.weight"] = (design.units, features)
-        for name, shape in shapes.items():
-            checked(self.weights[name], shape)
+        require_shapes(self.weights, shapes)
 
     @cached_property
     def _folded(self) -> Floats | None:
@@ -135,13 +136,13 @@ class Scorer:
             recalled = self._linear("body.1.layer.{}_hh_l0" + way, state)
             if self.design.architecture == "cnn-gru":
                 gates = 2 * RECURRENT_UNITS
-                reset, update = np.hsplit(_sigmoid(given[:, :gates] + recalled[:, :gates]), 2)
+                reset, update = np.hsplit(sigmoid(given[:, :gates] + recalled[:, :gates]), 2)
                 new = np.tanh(given[:, gates:] + reset * recalled[:, gates:])
                 state = new + update * (state - new)
             else:
                 admit, keep, new, emit = np.hsplit(given + recalled, 4)
-                memory = _sigmoid(keep) * memory + _sigmoid(admit) * np.tanh(new)
-                state = _sigmoid(emit) * np.tanh(memory)
+                memory = sigmoid(keep) * memory + sigmoid(admit) * np.tanh(new)
+                state = sigmoid(emit) * np.tanh(memory)
         return state
 
     def _linear(self, layer: str, rows: Floats) -> Floats:
@@ -152,16 +153,6 @@ class Scorer:
         bias, weights = self.weights["bias"], self.weights["output.weight"][0]
         logits: Floats = _rectified_sums(sums, bias, weights) + self.weights["output.bias"]
         return logits
-
-
-def checked(values: Array, shape: tuple[int, ...]) -> Floats:
-    if values.shape != shape or values.dtype != np.float32 or not np.isfinite(values).all():
-        raise ValueError(f"expected finite float32 values in the shape {shape}")
-    return values
-
-
-def _sigmoid(values: Floats) -> Floats:
-    return np.tanh(values * 0.5) * 0.5 + 0.5
 
 
 def _sum_rows(table: Floats, tokens: Ints, offsets: Ints) -> Floats:

@@ -142,9 +142,9 @@ def _extend(old: Floats, new: Floats, stride: float) -> Floats:
 _TRIED = 3
 _STEPS = 12
 _SAME_REPEAT = 0.7
-"""The least cosine between two cycles' departures from the background's letters."""
+"""The least cosine between two cycles' leanings away from the background's letters."""
 _CLEAR = 0.3
-"""A departure this large is a clear preference; two that have a smaller cosine are at odds."""
+"""A leaning this large is a clear preference; two that have a smaller cosine are at odds."""
 
 
 def simplify(estimator: Estimator, topology: Topology) -> Topology:
@@ -181,12 +181,12 @@ def _one_repeat_one_cycle(estimator: Estimator, fit: Fit) -> Fit | None:
     topology, text = fit.topology, estimator.text
     motif = motif_states(topology, normalised(fit.occupancy), estimator.usual_length)
     paths = StatePaths(topology.decoder(estimator.background).viterbi(text), text.offsets, motif)
-    departures = topology.emissions - topology.emissions[0]
+    leanings = topology.emissions - topology.emissions[0]
     for kept, other in permutations((list(each.states) for each in paths.cycles()), 2):
         for shift in range(len(kept) if len(other) % len(kept) == 0 else 0):
             heirs = np.resize(np.roll(kept, shift), len(other))
             moved = ~np.isin(other, kept)
-            if moved.any() and _agree(departures[other], departures[heirs]):
+            if moved.any() and _agree(leanings[other], leanings[heirs]):
                 return estimator.refit(_merge(fit, np.array(other)[moved], heirs[moved]))
     return None
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -24,7 +24,7 @@ from ribolex.models.hmm.topology import (
     normalised,
     read_symbols,
 )
-from ribolex.models.protocol import Fold, Model
+from ribolex.models.protocol import Fold, Model, require_shapes
 from ribolex.options.models import MOST_STATES, HmmSettings
 from ribolex.study.folds import holdout
 
@@ -250,8 +250,9 @@ _PARTS = ("initial", "transitions", "emissions", "flanks")
 class Hmm(Model):
     """An HMM of the positives whose topology was learned, against one of the controls."""
 
-    folds: ClassVar[int] = 4
-    ensemble: ClassVar[bool] = False
+    folds = 4
+    ensemble = False
+    min_length = 1
 
     learned: FittedHmm
     letters: Alphabet
@@ -263,10 +264,6 @@ class Hmm(Model):
     @property
     def reach(self) -> int:
         return self._finder.radius + chain_order(self.alphabet.size)
-
-    @property
-    def min_length(self) -> int:
-        return 1
 
     @classmethod
     def fit(cls, study: Study, settings: HmmSettings, *, rng: Generator, device: str) -> Self:
@@ -314,7 +311,6 @@ class Hmm(Model):
 
 
 def _check(arrays: Mapping[str, Array], alphabet: Alphabet) -> None:
-    """The kernels trust their indices, so a damaged file must not reach them."""
     states, size = arrays["occupancy"].size, alphabet.size
     contexts = (size + 1) ** chain_order(size)
     shapes = {
@@ -326,10 +322,9 @@ def _check(arrays: Mapping[str, Array], alphabet: Alphabet) -> None:
         "occupancy": (states,),
         "usual_length": (1,),
     }
-    for name, shape in shapes.items():
-        array = arrays[name]
-        least = 0 if name in ("initial", "transitions", "occupancy") else 1e-30
-        if array.shape != shape or not (np.isfinite(array) & (array >= least)).all():
+    require_shapes(arrays, shapes)
+    for name in shapes:
+        if (arrays[name] < (0 if name in ("initial", "transitions", "occupancy") else 1e-30)).any():
             raise ValueError(f"{name} is not that of an HMM")
     if not 0 < states <= MOST_STATES + 1:
         raise ValueError(f"{states} states")

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ribolex.core.arrays import Bools, Codes, Floats, Ints, offsets_of
 from ribolex.core.sequences import Sequences
+from ribolex.core.statistics import fit_ridge
 from ribolex.models.locator.frames import WORD, FrameSample, TrainingPlan, word_codes
 from ribolex.models.locator.scanner import (
     CONTEXT_UNIT,
@@ -36,6 +37,8 @@ def subwords(length: int, place: int | None = None) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class ScoredFrames:
+    """A sample's frames, with the scores that the scanner is to match."""
+
     records: Sequences
     words: Ints
     """Frame × place, as `word_codes` gives them."""
@@ -86,13 +89,6 @@ class ScoredFrames:
             np.bincount(subwords(length), self.control_words) / self.control_words.sum()
         )
 
-    def regress(self, features: Floats, targets: Floats, penalty: float) -> Floats:
-        """The slopes of a weighted ridge regression with a free intercept."""
-        roots = np.sqrt(self.weights)
-        centred = (features - np.average(features, axis=0, weights=self.weights)) * roots[:, None]
-        gram = centred.T @ centred + penalty * np.eye(features.shape[1])
-        return np.linalg.solve(gram, centred.T @ (targets * roots))
-
     def levelled(self, scanner: Scanner) -> Scanner:
         """With the intercept that gives the frames the mean of their logits."""
         shortfall = np.average(self.logits - scanner.score(self.records), weights=self.weights)
@@ -125,9 +121,8 @@ def refine(scanner: Scanner, scored: ScoredFrames, share: float) -> Scanner:
     refined, slopes = scanner, np.zeros(ends[-1])
     for _ in range(_STEPS if share else 0):
         scores, features = _linearize(refined, scored, terms)
-        slopes = share * scored.regress(
-            features, scored.targets - scores + features @ slopes, _REFINING_PENALTY
-        )
+        targets = scored.targets - scores + features @ slopes
+        slopes = share * fit_ridge(features, targets, scored.weights, _REFINING_PENALTY)
         site, upstream, downstream, context = (
             term.scale * scored.effects(term.length, own)
             for term, own in zip(terms, np.split(slopes, ends[:-1]), strict=True)
@@ -231,11 +226,11 @@ def fit_contexts(sites: Scanner, scored: ScoredFrames, share: float) -> Scanner:
     products = skews[:, upper[0]] * skews[:, upper[1]] * _SPARED**2
     features = np.column_stack([summed, products, surplus])
 
-    best, targets = sites.score(scored.records), scored.targets
+    best, targets, weights = sites.score(scored.records), scored.targets, scored.weights
     # Sites keep at least their own weight, so that a context never hides where they are.
-    jointly = scored.regress(np.column_stack([_SPARED * best, features]), targets, _PENALTY)
+    jointly = fit_ridge(np.column_stack([_SPARED * best, features]), targets, weights, _PENALTY)
     site_weight = max(_SPARED * jointly[0], 1)
-    slopes = share * scored.regress(features, targets - site_weight * best, _PENALTY)
+    slopes = share * fit_ridge(features, targets - site_weight * best, weights, _PENALTY)
 
     (spread,), curved, own = np.split(slopes, [1, 1 + products.shape[1]])
     level, curvature = (products @ curved)[~scored.labels].mean(), np.zeros((4, 4))

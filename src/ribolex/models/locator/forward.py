@@ -25,6 +25,7 @@ from ribolex.models.locator.frames import (
     weight_shapes,
     word_codes,
 )
+from ribolex.models.protocol import require_shapes
 
 _BATCH_LETTERS = 1 << 13
 _EPSILON = 1e-5
@@ -51,14 +52,9 @@ class TrainedNetwork:
         (width,), (channels,) = arrays["width"].astype(int).tolist(), arrays["thresholds"].shape
         shapes = weight_shapes(width, channels)
         phases = tuple(arrays["phases"].astype(int).tolist())
-        sound = (
-            LEAST_WIDTH <= width <= MOST_WIDTH
-            and channels > 0
-            and phases
-            and set(phases) <= set(range(POOL))
-            and all(arrays[name].shape == shape for name, shape in shapes.items())
-        )
-        if not sound:
+        require_shapes(arrays, shapes)
+        known_phases = phases and set(phases) <= set(range(POOL))
+        if not (LEAST_WIDTH <= width <= MOST_WIDTH and channels and known_phases):
             raise ValueError("These arrays are not a locator's network.")
         return cls({name: arrays[name].astype(np.float32) for name in shapes}, width, phases)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Self
 from zlib import crc32
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.random import Generator
 from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Array, Codes, Floats, Ints, owners
 from ribolex.core.sequences import Sequences
+from ribolex.core.statistics import fit_logistic, sigmoid, weighted_gram
 from ribolex.core.study import Study
 from ribolex.models.atlas.members import SEEN_WORDS, Members, prefixed, under
 from ribolex.models.atlas.sites import WINDOW
@@ -127,16 +128,17 @@ def _regress(outputs: Floats, sample: FrameSample) -> tuple[Floats, Floats]:
     middle = np.average(outputs, axis=0, weights=sample.weights)
     spread = np.sqrt(np.square(outputs - middle).sum(axis=1).mean()) + 1e-6
     features = np.column_stack([(outputs - middle) / spread, np.ones(len(outputs))])
-    slopes = np.zeros(features.shape[1])
-    for _ in range(_NEWTON_STEPS):
-        chances = (1 + np.tanh(features @ slopes / 2)) / 2
-        errors = sample.weights * (sample.labels - chances)
-        variances = sample.weights * chances * (1 - chances)
-        scaled = features * np.sqrt(variances)[:, None]
-        inverse = np.linalg.inv(scaled.T @ scaled + _PENALTY * np.eye(len(slopes)))
-        slopes += inverse @ (features.T @ errors - _PENALTY * slopes)
+    labels, weights = sample.labels, sample.weights
+    near = fit_logistic(features, labels, weights, _PENALTY, steps=_NEWTON_STEPS - 1)
+    slopes, logits, _ = fit_logistic(
+        features, labels, weights, _PENALTY, start=near.slopes, steps=1
+    )
+    # To leave a frame out is, nearly, to take the last step without it.
+    chances = sigmoid(near.logits)
+    errors, variances = weights * (labels - chances), weights * chances * (1 - chances)
+    inverse = np.linalg.inv(weighted_gram(features, variances) + _PENALTY * np.eye(len(slopes)))
     pull = (features @ inverse * features).sum(axis=1)
-    left_out = features @ slopes - pull * errors / (1 - pull * variances)
+    left_out = logits - pull * errors / (1 - pull * variances)
     own = slopes[:-1] / spread
     return np.append(own, slopes[-1] - own @ middle), left_out
 
@@ -183,9 +185,10 @@ class LocatorExplanation(Explanation):
 class Locator(Model):
     """PyTorch is imported only to fit one."""
 
-    folds: ClassVar[int] = 5
-    ensemble: ClassVar[bool] = True
-    calibration_letters: ClassVar[int] = 4_000_000
+    folds = 5
+    ensemble = True
+    min_length = WORD
+    calibration_letters = 4_000_000
 
     networks: Sequence[TrainedNetwork]
     scanner: Scanner
@@ -194,16 +197,8 @@ class Locator(Model):
     """Without and with position × the weights of the networks, the scanner and the transfer."""
 
     @property
-    def alphabet(self) -> Alphabet:
-        return RNA
-
-    @property
     def reach(self) -> int:
         return self.scanner.reach
-
-    @property
-    def min_length(self) -> int:
-        return WORD
 
     @classmethod
     def fit(

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.alphabet import RNA, Alphabet
+from ribolex.core.alphabet import Alphabet
 from ribolex.core.arrays import Array, Floats, Ints
 from ribolex.core.kmers import letters_around
 from ribolex.core.metrics import Ranking
@@ -46,22 +46,15 @@ class Scaffolds(Model):
 
     folds = 5
     ensemble = False
+    min_length = MAX_WIDTH
 
     weighted: WeightedScaffolds
     typical_length: float
     """Of the training records. φ is a mean, so one site adds its term over this to the log-odds."""
 
     @property
-    def alphabet(self) -> Alphabet:
-        return RNA
-
-    @property
     def reach(self) -> int:
         return max([SITE_WIDTH, *(scaffold.span for scaffold in self.weighted.scaffolds)]) // 2
-
-    @property
-    def min_length(self) -> int:
-        return MAX_WIDTH
 
     @classmethod
     def fit(cls, study: Study, settings: ScaffoldsSettings, *, rng: Generator, device: str) -> Self:

@@ -8,9 +8,9 @@ each given all the others (Tipping & Faul 2003). Row 0 of every array is the bia
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from ribolex.core.arrays import Bools, Floats, Ints
+from ribolex.core.statistics import fit_logistic, sigmoid, weighted_gram
 
 _BIAS_VARIANCE = 100.0
 _LABEL_NOISE = 0.002
@@ -26,7 +26,7 @@ _MOST_LIKENESS = 0.9
 with large opposite weights, and neither can be read."""
 _EXCHANGE_TOLL = 1.0
 """Nats by which a candidate must beat the function that it replaces."""
-_MOST_STEPS, _NEWTON_STEPS = 400, 20
+_MOST_STEPS = 400
 
 
 class RelevanceMachine:
@@ -40,51 +40,33 @@ class RelevanceMachine:
         self._counts = counts
         self.values: Floats = np.ones((1, len(labels)), np.float32)
         self.variances: Floats = np.array([_BIAS_VARIANCE])
-        self.weights: Floats = np.zeros(1)
-        self._settle()
+        self._settle(np.zeros(1))
 
-    def _settle(self) -> None:
-        """Move the weights to the mode by Newton's method, and bound the likelihood there."""
-        for _ in range(_NEWTON_STEPS):
-            chances = expit(self._logits(self.weights))
-            errors = ((self.targets - chances) * self._counts).astype(np.float32)
-            gradient = self.values @ errors - self.weights / self.variances
-            hessian = _gram(self.values, chances * (1 - chances) * self._counts)
-            step = np.linalg.solve(hessian + np.diag(1 / self.variances), gradient)
-            before = self._log_posterior(self.weights)
-            while step @ gradient > 1e-3 and self._log_posterior(self.weights + step) < before:
-                step /= 2
-            self.weights = self.weights + step
-            if step @ gradient < 0.5:
-                break
-        self.logits = self._logits(self.weights)
-        self.residuals = (self.targets - expit(self.logits)) * self._counts
+    def _settle(self, start: Floats) -> None:
+        """Move the weights to the mode, and bound the likelihood there."""
+        penalties = 1 / self.variances
+        self.weights, self.logits, self._log_posterior = fit_logistic(
+            self.values.T, self.targets, self._counts, penalties, start=start, tolerance=0.5
+        )
+        self.residuals = (self.targets - sigmoid(self.logits)) * self._counts
         # Jaakkola and Jordan's curvature. Laplace's vanishes where records are classified with
         # certainty, and would make the very function that classifies them look dispensable.
         sizes = np.abs(self.logits) + 1e-6
         self.curvature = np.tanh(sizes / 2) / (2 * sizes) * self._counts
         self._weighted = self.values * self.curvature.astype(np.float32)
-        self._gram = _gram(self.values, self.curvature)
-        self._covariance = np.linalg.inv(self._gram + np.diag(1 / self.variances))
+        self._gram = weighted_gram(self.values.T, self.curvature)
+        self._covariance = np.linalg.inv(self._gram + np.diag(penalties))
 
     @property
     def evidence(self) -> float:
         """The log marginal likelihood, in nats."""
         volume = np.linalg.slogdet(self._covariance)[1] - np.log(self.variances).sum()
-        return self._log_posterior(self.weights) + float(volume) / 2
-
-    def _logits(self, weights: Floats) -> Floats:
-        return np.asarray(weights.astype(np.float32) @ self.values, np.float64)
-
-    def _log_posterior(self, weights: Floats) -> float:
-        logits = self._logits(weights)
-        likelihood = self._counts @ (self.targets * logits - np.logaddexp(0, logits))
-        return float(likelihood - weights**2 @ (0.5 / self.variances))
+        return self._log_posterior + float(volume) / 2
 
     def factors(self, values: Floats) -> tuple[Floats, Floats]:
         """Tipping and Faul's sparsity (as a matrix) and quality of functions not in use."""
         cross = np.asarray(values @ self._weighted.T, np.float64)
-        sparsity = _gram(values, self.curvature) - cross @ self._covariance @ cross.T
+        sparsity = weighted_gram(values.T, self.curvature) - cross @ self._covariance @ cross.T
         return sparsity, values @ self.residuals.astype(np.float32)
 
     def select(self, candidates: Floats, costs: Floats, *, most: int, favour: float = 0) -> Ints:
@@ -95,7 +77,9 @@ class RelevanceMachine:
         the functions in use, less the bias, and then the candidates.
         """
         cross = np.asarray(candidates @ self._weighted.T, np.float64)
-        gram = np.block([[self._gram, cross.T], [cross, _gram(candidates, self.curvature)]])
+        gram = np.block(
+            [[self._gram, cross.T], [cross, weighted_gram(candidates.T, self.curvature)]]
+        )
         used = gram[:, : len(self.values)]
         pull = (self.curvature * self.logits + self.residuals).astype(np.float32)
         fit = np.concatenate([self.values @ pull, candidates @ pull]).astype(np.float64)
@@ -115,8 +99,7 @@ class RelevanceMachine:
         old, new = np.split(chosen, [np.searchsorted(chosen, len(self.values))])
         self.values = np.concatenate([self.values[old], candidates[new - len(self.values)]])
         self.variances = evidence.variances[chosen]
-        self.weights = self.variances * evidence.quality[chosen]
-        self._settle()
+        self._settle(self.variances * evidence.quality[chosen])
         return chosen[1:] - 1
 
 
@@ -216,8 +199,3 @@ def _likeness(gram: Floats) -> Floats:
     covariance = gram - np.outer(gram[0], gram[0]) / gram[0, 0]
     scales = np.sqrt(np.abs(covariance.diagonal())) + 1e-4
     return np.asarray(np.abs(covariance) / scales / scales[:, None], np.float32)
-
-
-def _gram(values: Floats, curvature: Floats) -> Floats:
-    scaled = values * np.sqrt(curvature).astype(np.float32)
-    return np.asarray(scaled @ scaled.T, np.float64)

@@ -13,6 +13,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Codes, Floats, Ints
 from ribolex.core.jit import vector_kernel
 from ribolex.core.motif import information
+from ribolex.core.statistics import effective_weights
 from ribolex.core.study import Study
 from ribolex.core.threads import checkpoint
 from ribolex.models.scaffolds import proposals
@@ -346,13 +347,9 @@ def _counts(study: Study) -> Floats:
 
     The commoner class is lightened, since the machine's bound is loose far from even odds.
     """
-    sides = study.labels.astype(int)
-    weights = np.ones(len(study)) if study.weights is None else study.weights
-    totals, squares = (np.bincount(sides, each, 2) for each in (weights, weights**2))
-    scales = totals / np.maximum(squares, 1e-12)
-    sizes = np.maximum(scales * totals, 1)
-    lightened = scales * np.minimum(_MOST_IMBALANCE * sizes.min() / sizes, 1)
-    return np.asarray(weights * lightened[sides])
+    counts, sides = effective_weights(study.labels, study.importance), study.labels.astype(int)
+    sizes = np.bincount(sides, counts, 2).clip(1)
+    return np.asarray(counts * np.minimum(_MOST_IMBALANCE * sizes.min() / sizes, 1)[sides])
 
 
 def _dispersion(values: Floats, study: Study) -> float:
