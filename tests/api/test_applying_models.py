@@ -7,9 +7,7 @@ from planted import plant, random_strings, write_fasta
 from word_model import opposite, random_dna, write_reference
 
 import ribolex
-from ribolex.api.inspect import inspect
 from ribolex.core.sequences import Sequences
-from ribolex.inference.scanning import ModelScan
 
 WORD = "TGCATGAC"
 QUICK = {
@@ -35,13 +33,13 @@ def dna(rng):
     return "".join(random_dna(rng, 192) + WORD for _ in range(10)) + random_dna(rng, 200)
 
 
-def test_pieces_and_shifts_change_no_site(model, dna):
+def test_pieces_and_shifts_change_no_site(model, dna, monkeypatch):
     predictor, sequences = ribolex.load_model(model), Sequences.from_strings([dna])
     whole = predictor.sites(sequences, 50).bed(sequences)
     assert len(whole) >= 10
     for core in (61, 500):
-        tables = ModelScan(predictor, 50, core=core).tables(sequences, blocks=False)
-        assert pl.concat(tables).drop("peak").equals(whole)
+        monkeypatch.setattr("ribolex.inference.scanning.CORE", core)
+        assert ribolex.scan(model, [dna], control_rate=50).equals(whole)
     shifted = ribolex.scan(model, ["ACG" + dna], control_rate=50)
     shifted = shifted.with_columns(pl.col("start", "end") - 3)
     inner = pl.col("start") > 2 * predictor.reach + 7
@@ -69,7 +67,7 @@ def test_sites_and_variants_mirror_on_the_minus_strand(model, dna, tmp_path):
 
 
 def test_mutagenesis_points_at_the_word(model, dna):
-    assert 20 <= inspect(model, dna[172:220]).deltas.sum(axis=1).argmin() < 28
+    assert 20 <= ribolex.inspect(model, dna[172:220]).deltas.sum(axis=1).argmin() < 28
 
 
 def test_only_scaffolds_have_matrices_to_compare(model):

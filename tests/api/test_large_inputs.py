@@ -56,14 +56,14 @@ def test_annotate_takes_its_limit_exactly(rng, change):
 def test_predict_takes_more_sequences_for_fewer_experiments(tmp_path, change):
     change("api.predict", "MOST_SCORES", 2230)
     assert len(ribolex.predict("atlas:QKI", ["ACGU" * 25] * 11)) == 11
-    change("api.predict", "score_windows", forbidden)
+    change("models.atlas.atlas", "Atlas.score", forbidden)
     with pytest.raises(InputError, match=r"limit of 10 sequences\. Score a part at a time"):
         ribolex.predict("atlas", with_late_fault(tmp_path / "rnas.fa", RECORD * 100_000))
 
 
 def test_variants_name_a_number_of_random_changes_that_fits(change):
     pair = [("ACGU" * 25, "ACGA" * 25)]
-    change("inference.panel_changes", "MOST_NULL_SCORES", 1000)
+    change("inference.changes", "MOST_NULL_SCORES", 1000)
     with pytest.raises(UsageError, match=r"limit of 1,000 scores\. Pass --null-variants 500 or"):
         ribolex.variants(pair, "atlas:QKI", null_variants=501)
     assert len(ribolex.variants(pair, "atlas:QKI", null_variants=500)) == 2

@@ -89,6 +89,34 @@ def test_the_default_finds_just_the_exact_sites_of_a_six_letter_motif(tmp_path, 
     assert "empty, unknown" in caplog.text and "too common to pass (ACGU)" in caplog.text
 
 
+def test_a_motifs_sites_and_columns_do_not_depend_on_another_file(cli, tmp_path):
+    (tmp_path / "rna.fa").write_text(f">rna\n{'GCA' * 7}{'U' * 12}{'GCA' * 4}UGCAUGCAGC\n")
+    (tmp_path / "first.txt").write_text("UUUUUU polyU\n")
+    (tmp_path / "second.txt").write_text("UGCAUG fox\n")
+    alone = cli("scan", "first.txt", "rna.fa")[1].splitlines()
+    assert [int(line.split("\t")[1]) for line in alone] == list(range(21, 28))
+    assert {len(line.split("\t")) for line in alone} == {10}
+    for other in ("second.txt", "atlas:RBFOX2"):
+        both = cli("scan", "first.txt", other, "rna.fa")[1].splitlines()
+        assert both[:7] == alone and len(both) > 7
+        assert all(len(line.split()) == 10 for line in both)
+
+
+def test_a_record_too_short_for_a_model_gets_only_the_motifs_sites():
+    named = {"model": word_predictor(), "motif": ["ACUAAC"]}
+    table = ribolex.scan(named, {"short": WORD[:7], "long": WORD}, control_rate=100)
+    assert set(table.filter(record="short")["name"]) == {"ACUAAC"}
+    assert table.filter(name="model")["record", "p"].rows() == [("long", None)]
+
+
+def test_models_keep_their_space_beside_others_or_else_ask_for_one(reference):
+    spliced, genomic = word_predictor(space="spliced"), word_predictor()
+    assert len(ribolex.scan([spliced, spliced], **reference)) == 12
+    assert len(ribolex.scan([spliced, genomic], space="genomic", **reference)) == 8
+    with pytest.raises(ribolex.UsageError, match="Pass --space"):
+        ribolex.scan([spliced, genomic], **reference)
+
+
 def test_background_sets_the_rate():
     table = ribolex.scan(["UUUUUUUUA"], ["GUUUUUUUUAG"], background=(3, 2, 1, 4))
     assert table["p"].to_list() == [pytest.approx(0.4**8 * 0.3)]
@@ -119,7 +147,7 @@ def test_an_empty_motif_file_gives_empty_results(tmp_path):
     ("model", "sequences", "options", "cause"),
     [
         ([WORD], None, {}, "either sequences"),
-        ([WORD], [WORD], {"track": "t.bw"}, "needs a model"),
+        ([WORD, "ACGUAC"], [WORD], {"track": "t.bw"}, "takes one model or motif"),
         ([WORD], [WORD], {"background": (1, 2)}, "a number for each"),
         ([WORD], ["ACG"], {}, "nothing to scan"),
         (word_predictor(), [WORD], {"background": (1, 1, 1, 1)}, "is for motifs"),

@@ -7,7 +7,6 @@ import pytest
 from word_model import opposite, random_dna, word_predictor, write_reference
 
 import ribolex
-from ribolex.api.inspect import inspect
 from ribolex.core.alphabet import PROTEIN
 from ribolex.core.sequences import Sequences
 
@@ -115,13 +114,14 @@ def test_refusals(reference):
         ribolex.variants([("A", "G")], MODEL)
     with pytest.raises(ribolex.InputError, match="protein model"):
         ribolex.variants(
-            [(WORD, WORD)], replace(MODEL, members=[SimpleNamespace(alphabet=PROTEIN)])
+            [(WORD, WORD)],
+            replace(MODEL, members=[SimpleNamespace(alphabet=PROTEIN, reach=4, min_length=9)]),
         )
 
 
 def test_mutagenesis_agrees_with_variants_and_shows_in_a_notebook(dna):
     letters = dna[370:430] + "N"
-    seen = inspect(MODEL, letters)
+    seen = ribolex.inspect(MODEL, letters)
     pairs = [(letters, letters[:i] + base + letters[i + 1 :]) for i in range(60) for base in "ACGT"]
     deltas = ribolex.variants(pairs, MODEL, null_variants=0)["delta"].to_numpy()
     np.testing.assert_equal(seen.deltas, [*deltas.reshape(60, 4), [np.nan] * 4])
@@ -130,3 +130,24 @@ def test_mutagenesis_agrees_with_variants_and_shows_in_a_notebook(dna):
     page = ElementTree.fromstring(f"<p>{seen._repr_html_()}</p>")
     assert len(page.findall("figure/{*}svg")) == 3
     assert seen.table()["paired"][:60].is_between(0, 1).all()
+
+
+def test_a_panels_rows_are_the_same_beside_others_of_the_same_names(reference):
+    calls, options = (
+        [("1", 404, "T", "G"), ("1", 804, "T", "G")],
+        {"null_variants": 50, **reference},
+    )
+    named = {"word": MODEL, "one": [WORD], "again": [WORD, "GGGGGGGGG"]}
+    together = ribolex.variants(calls, named, **options)["pos", "model", "delta", "p"].rows()
+    alone = [ribolex.variants(calls, dict([each]), **options) for each in named.items()]
+    rows = [row for table in alone for row in table["pos", "model", "delta", "p"].rows()]
+    assert sorted(together) == sorted(rows) and len(rows) == 6
+
+
+def test_inspect_takes_motifs_and_shows_the_best(dna):
+    letters = dna[380:430]
+    seen = ribolex.inspect(["GGGGGGGGG", WORD], letters)
+    assert seen.sites.sort("score")["start", "end"].row(-1) == (20, 29)
+    assert seen.scores.argmax() == 24
+    pair = [(letters, letters[:23] + "G" + letters[24:])]
+    assert seen.deltas[23, 2] == pytest.approx(ribolex.variants(pair, [WORD])["delta"][0])

@@ -13,7 +13,7 @@ from ribolex.models.atlas.members import Sketch
 from ribolex.models.atlas.network import SPAN, Network
 from ribolex.models.atlas.scanner import windows_at
 from ribolex.models.atlas.sites import NEAR, WINDOW, TrainingSites
-from ribolex.models.atlas.training import Relabeler
+from ribolex.models.atlas.training import Learner
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def site_table(rng, count, chroms):
 
 
 def test_numpy_runs_the_network_that_pytorch_trains(rng):
-    learner = Relabeler(5, rng)
+    learner = Learner(5, rng)
     with torch.no_grad():
         for weights in learner.parameters():
             weights += torch.from_numpy(rng.normal(0, 0.05, weights.shape))

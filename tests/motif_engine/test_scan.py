@@ -1,7 +1,6 @@
 from itertools import product
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,9 +53,3 @@ def test_sites_equal_those_of_scoring_every_window(
         and matrix[np.arange(len(word)), word].sum() >= scanner.thresholds[index]
     ]
     assert list(zip(*scanner.scan(sequences)[:3], strict=True)) == expected
-
-
-@pytest.mark.parametrize(("word", "findable"), [("UGCA", False), ("UGCAU", True)])
-def test_a_word_can_be_too_common_to_pass(word, findable):
-    motif = Pwm(word, np.eye(4)[RNA.encode(word)])
-    assert MotifScanner([motif], np.full(4, 0.25), 1e-3).findable.tolist() == [findable]

@@ -50,7 +50,7 @@ def annotate(request: Annotate) -> Annotation:
         start_checksums(request.inputs)
         named = named_models("atlas" if request.models is None else request.models)
         panels = open_panels(named, atlas=request.atlas)
-        records = _rnas(request, max(panel.min_length for panel in panels))
+        records = _rnas(request, min(panel.min_length for panel in panels))
         found = annotate_sequences(
             records.sequences, panels, request.control_rate, seed=request.run.seed
         )

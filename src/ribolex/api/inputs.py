@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeGuard, cast
 
 import numpy as np
@@ -10,22 +10,27 @@ import numpy as np
 from ribolex.api.commands import ModelInput, Models, MotifInput
 from ribolex.core.alphabet import IUPAC, RNA
 from ribolex.core.errors import InputError, UsageError
-from ribolex.core.motif import Pwm
 from ribolex.core.progress import log
-from ribolex.inference.atlas_experiments import choose, experiment_model
-from ribolex.inference.panels import AtlasPanel, ModelPanel, MotifPanel, Panel
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.model_file import is_model_file, read_model
-from ribolex.io.motifs import (
+from ribolex.io.source import PathLike, Source
+from ribolex.options.running import names_atlas
+lazy from ribolex.core.motif import Pwm
+lazy from ribolex.inference.panels import (
+    AtlasPanel,
+    ModelPanel,
+    MotifPanel,
+    Panel,
+    experiment_model,
+)
+lazy from ribolex.io.motifs import (
     is_scaffold_file,
     parse_motifs,
     read_motifs,
     read_scaffold_motifs,
     scaffold_motifs,
 )
-from ribolex.io.source import PathLike, Source
-from ribolex.models.atlas.atlas import Atlas, open_atlas
-from ribolex.options.running import names_atlas
+lazy from ribolex.models.atlas.atlas import Atlas, open_atlas
 lazy from ribolex.models.scaffolds.model import Scaffolds
 
 
@@ -52,7 +57,7 @@ def open_model(given: ModelInput, *, atlas: PathLike | None = None) -> TrainedMo
         if (whole := open_atlas(atlas)) is None:
             raise UsageError(f"The model {source} needs an atlas. Leave out --atlas none.")
         _, colon, wanted = str(source).partition(":")
-        return choose(whole, wanted) if colon else whole
+        return whole.choose(wanted) if colon else whole
     source = next(map(Source, source.files()[1:]), source)
     arrays, description = read_model(source)
     if description.get("model") == "atlas":
@@ -97,30 +102,38 @@ def named_models(given: Models) -> dict[str, MotifInput]:
     return dict(given)
 
 
-def open_panels(named: Mapping[str, MotifInput], *, atlas: PathLike | None) -> list[Panel]:
-    """A panel for each. They must all be of RNA."""
-    panels: list[Panel] = []
-    for name, given in named.items():
-        if not is_model(given):
-            if not (motifs := load_motifs(given)) or any(each.alphabet != RNA for each in motifs):
-                raise InputError(f"{name}: expected motifs of RNA, or a model.")
-            panels.append(MotifPanel(motifs))
-        elif isinstance(model := open_model(given, atlas=atlas), Atlas):
-            panels.append(AtlasPanel(model))
-        elif model.alphabet != RNA:
-            raise InputError(f"{name}: this is a protein model, where a model of RNA is needed.")
-        else:
-            warn_without_signal(model, name)
-            panels.append(ModelPanel(name, model))
-    return panels
-
-
-def warn_without_signal(model: TrainedModel, name: str = "The model") -> None:
-    if model.recipe.signal is False:
+def open_panel(
+    name: str, given: MotifInput, *, atlas: PathLike | None, background: Sequence[float] = ()
+) -> Panel | None:
+    """None for a file of no motifs. `background` weighs the letters of motifs' control sequence."""
+    if not is_model(given):
+        if not (motifs := load_motifs(given)):
+            log.warning("%s: there is no motif.", name)
+            return None
+        if background and len(background) != len(letters := motifs[0].alphabet.letters):
+            raise UsageError(f"--background needs a number for each of {' '.join(letters)}.")
+        return MotifPanel(motifs, background)
+    model = open_model(given, atlas=atlas)
+    tested = [model.recipe] if isinstance(model, TrainedModel) else model.experiments
+    if all(each.signal is False for each in tested):
         log.warning(
             f"{name} showed no signal when it was trained: it ranked held-out sequences no better "
             "than chance can explain. Its sites and scores may be noise."
         )
+    return ModelPanel(name, model) if isinstance(model, TrainedModel) else AtlasPanel(model)
+
+
+def open_panels(named: Mapping[str, MotifInput], *, atlas: PathLike | None) -> list[Panel]:
+    """A panel for each. They must all be of RNA."""
+    panels = []
+    for name, given in named.items():
+        if panel := open_panel(name, given, atlas=atlas):
+            if panel.alphabet != RNA:
+                raise InputError(f"{name}: this is a protein model, where one of RNA is needed.")
+            panels.append(panel)
+    if not panels:
+        raise InputError(f"{', '.join(named)}: expected motifs of RNA, or a model.")
+    return panels
 
 
 def _is_motif(given: object) -> bool:

@@ -6,23 +6,23 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from ribolex.api.commands import ModelInput
-from ribolex.api.inputs import open_model
+from ribolex.api.commands import MotifInput
+from ribolex.api.inputs import named_models, open_panel
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.sequences import Sequences
-from ribolex.inference.changes import mutagenesis
-from ribolex.inference.panels import AtlasPanel
-from ribolex.inference.predictor import TrainedModel
+from ribolex.inference.panels import Panel
+from ribolex.inference.sites import DEFAULT_RATE
 from ribolex.io.sequences import load_sequences
 from ribolex.io.source import PathLike
-from ribolex.models.atlas.atlas import Atlas
 from ribolex.motif_engine.structure import local_pairing
 from ribolex.options.running import check_device
 from ribolex.plot.figure import Figure, line_chart
 from ribolex.plot.logos import letter_table
 from ribolex.plot.nucleotides import mutation_map
+lazy from ribolex.inference.changes import mutagenesis
+lazy from ribolex.inference.scanning import strongest
 
 __all__ = ["Inspection", "inspect"]
 
@@ -37,30 +37,29 @@ class Inspection:
     It shows its figures in a notebook.
     """
 
-    predictor: TrainedModel
+    panel: Panel
     sequence: Sequences
 
     def __repr__(self) -> str:
         unit = "nt" if self.sequence.alphabet.name == "rna" else "residues"
-        model = f"{self.predictor.kind} {self.predictor.recipe.name}".strip()
-        return f"<Inspection: {len(self.sequence.codes):,} {unit}, {model}>"
+        return f"<Inspection: {len(self.sequence.codes):,} {unit}, {self.panel.binders[0].name}>"
 
     @cached_property
     def scores(self) -> Floats:
         """One score a nucleotide, peaking in the middle of a site: what `scan --track` writes."""
-        return self.predictor.score_positions(self.sequence)
+        return self.panel.scores(self.sequence)[:, 0]
 
     @cached_property
     def sites(self) -> pl.DataFrame:
         """`start`, `end`, `score` and `control_rate` of the sites that `scan` reports."""
-        sites = self.predictor.sites(self.sequence, scores=self.scores)
+        sites = self.panel.sites(self.sequence, DEFAULT_RATE, self.scores[:, None])
         columns = (sites.starts, sites.ends, sites.scores, sites.control_rates)
         return pl.DataFrame(columns, ["start", "end", "score", "control_rate"], orient="col")
 
     @cached_property
     def deltas(self) -> Floats:
         """Position × nucleotide: what each substitution does to the score, as in `variants`."""
-        return mutagenesis(self.predictor, self.sequence)
+        return mutagenesis(self.panel, self.sequence)
 
     @cached_property
     def paired(self) -> Floats:
@@ -123,13 +122,13 @@ class Inspection:
 
 
 def inspect(
-    model: ModelInput, sequence: str, *, device: str = "auto", atlas: PathLike | None = None
+    model: MotifInput, sequence: str, *, device: str = "auto", atlas: PathLike | None = None
 ) -> Inspection:
     """See how a model scores one sequence, and which nucleotides the score rests on.
 
     Args:
-        model: A `Predictor`, a model file, the folder that `discover` wrote, or `atlas` or
-            `atlas:NAME`. Of several experiments, the one with the strongest site here is shown.
+        model: A `Predictor`, a model file, the folder that `discover` wrote, `atlas`, `atlas:NAME`
+            or motifs. Of several experiments or motifs, the one that scores highest here is shown.
         sequence: The sequence itself, 5′ to 3′.
         device: Has no effect, since every model scores on the CPU.
         atlas: Another atlas than the packaged one.
@@ -137,10 +136,10 @@ def inspect(
     if not isinstance(sequence, str):
         raise UsageError(f"Expected one sequence as a string, not {type(sequence).__name__}.")
     check_device(device)
-    predictor = open_model(model, atlas=atlas)
-    record = load_sequences([sequence], RNA if isinstance(predictor, Atlas) else predictor.alphabet)
-    if record.known_lengths[0] < (least := max(predictor.min_length, 1)):
+    (name, given), *others = named_models(model).items()
+    if others or not (panel := open_panel(name, given, atlas=atlas)):
+        raise UsageError("inspect takes one model, one atlas or one library of motifs.")
+    record = load_sequences([sequence], panel.alphabet)
+    if record.known_lengths[0] < (least := panel.min_length):
         raise InputError(f"The model needs a sequence with at least {least} known positions.")
-    if isinstance(predictor, Atlas):
-        predictor = AtlasPanel(predictor).strongest(record)
-    return Inspection(predictor, record)
+    return Inspection(strongest(panel, record), record)

@@ -11,17 +11,16 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log, task
 from ribolex.core.sequences import Sequences
-from ribolex.inference.atlas_experiments import score_windows
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.output import optional_output
 from ribolex.io.sequences import join_within, load_sequences, sequence_batches
 from ribolex.io.tsv import write_tsv
-from ribolex.models.atlas.atlas import Atlas
-from ribolex.models.atlas.sites import WINDOW
 from ribolex.options.base import MAX_LETTERS
 lazy from ribolex.api.studies import has_peaks, make_study
 lazy from ribolex.inference.crossfit import measure
 lazy from ribolex.inference.crosslink_signal import against_counts
+lazy from ribolex.models.atlas.atlas import Atlas
+lazy from ribolex.models.atlas.sites import WINDOW
 lazy from ribolex.report.account import account_part
 lazy from ribolex.report.crosslinks import crosslinks_part
 lazy from ribolex.report.files import format_json
@@ -48,7 +47,10 @@ def predict(request: Predict) -> pl.DataFrame:
     """
     with running(request), optional_output(request.output, request.inputs) as stream:
         model = open_model(request.model, atlas=request.atlas)
-        table = _by_atlas(model, request) if isinstance(model, Atlas) else _by_model(model, request)
+        if isinstance(model, TrainedModel):
+            table = _by_model(model, request)
+        else:
+            table = _by_atlas(model, request)
         if unscored := table[:, 1].null_count():
             log.warning(
                 f"{unscored:,} of {len(table):,} sequences have under {model.min_length} known "
@@ -82,7 +84,8 @@ def _by_atlas(atlas: Atlas, request: Predict) -> pl.DataFrame:
             f"{longer:,} of {len(records):,} sequences are longer than {WINDOW} nt, and only their "
             "middle is scored. `ribolex annotate` searches whole RNAs."
         )
-    return _names(records).hstack(score_windows(atlas, records))
+    scores = dict(zip(atlas.names, atlas.score(records), strict=True))
+    return _names(records).hstack(pl.DataFrame(scores, nan_to_null=True))
 
 
 def _names(records: Sequences) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from ribolex.api.inputs import is_model, load_motifs, trained_model
 from ribolex.api.results import Output, deliver, open_folder, table
 from ribolex.api.running import command, running
 from ribolex.api.studies import provenance_of, start_checksums
-from ribolex.core.alphabet import RNA, Alphabet
+from ribolex.core.alphabet import RNA
 from ribolex.core.axis import Axis
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log, task
@@ -17,6 +17,7 @@ from ribolex.genome.reference import Reference, open_reference
 from ribolex.genome.splice_sites import read_around, require_nearby, with_neighbours
 from ribolex.inference import map_signals
 from ribolex.inference.map_signals import Signal, SignalKind
+from ribolex.inference.panels import ModelPanel, MotifPanel, Panel
 from ribolex.inference.rnamap import EventClass, classify, make_map, thin
 from ribolex.io.crosslinks import read_crosslinks
 from ribolex.io.source import as_source
@@ -117,19 +118,15 @@ def _measured(
 
 def _predicted(request: MapEvents, events: Events, reference: Reference) -> tuple[Events, Signal]:
     """A model's scores, or the sites of motifs. Like `scan`, `model` takes either."""
+    panel: Panel
     if is_model(request.model):
-        model = trained_model(request.model, atlas=request.atlas)
-        _require_rna(model.alphabet)
-        events, excerpt = read_around(events, reference, margin=model.reach)
-        return events, map_signals.model_signal(model, excerpt)
-    motifs = load_motifs(request.model or request.motifs or [])
-    if not motifs:
+        panel = ModelPanel("model", trained_model(request.model, atlas=request.atlas))
+    elif motifs := load_motifs(request.model or request.motifs or []):
+        panel = MotifPanel(motifs)
+    else:
         raise InputError("There is no motif to map. Pass --peaks, or a model with --model.")
-    _require_rna(motifs[0].alphabet)
-    events, excerpt = read_around(events, reference, margin=map_signals.motif_margin(motifs))
-    return events, map_signals.motif_signal(motifs, excerpt, request.map.control_rate)
-
-
-def _require_rna(alphabet: Alphabet) -> None:
-    if alphabet != RNA:
-        raise InputError(f"A map needs a model or motifs of RNA, and these are of {alphabet.name}.")
+    if panel.alphabet != RNA:
+        kind = panel.alphabet.name
+        raise InputError(f"A map needs a model or motifs of RNA, and these are of {kind}.")
+    events, excerpt = read_around(events, reference, margin=panel.reach)
+    return events, map_signals.panel_signal(panel, excerpt, request.map.control_rate)

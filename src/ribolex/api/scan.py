@@ -1,4 +1,4 @@
-"""`scan`: the sites of a model or of motifs, in sequences or in every gene."""
+"""`scan`: the sites of models or of motifs, in sequences or in every gene."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext
@@ -9,32 +9,22 @@ import numpy as np
 import polars as pl
 
 from ribolex.api.commands import FindSites, MotifInput
-from ribolex.api.inputs import (
-    is_model,
-    load_motifs,
-    named_models,
-    open_model,
-    open_panels,
-    warn_without_signal,
-)
+from ribolex.api.inputs import is_model, named_models, open_panel
 from ribolex.api.running import command, running
+from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError, UsageError
-from ribolex.core.motif import Pwm
 from ribolex.core.progress import log
 from ribolex.core.sequences import Sequences
-from ribolex.genome.gene_sequences import gene_sequences
 from ribolex.genome.reference import Reference, open_reference
-from ribolex.inference.atlas_experiments import experiment_model
-from ribolex.inference.panels import AtlasPanel, Panel, PanelScan
-from ribolex.inference.predictor import TrainedModel
-from ribolex.inference.scanning import ModelScan, MotifScan, Scan, gene_sites
+from ribolex.inference.panels import MotifPanel, Panel
+from ribolex.inference.scanning import Scan
 from ribolex.io.output import optional_output
 from ribolex.io.sequences import sequence_batches
 from ribolex.io.source import Source
-from ribolex.io.track import Track, track_files
 from ribolex.io.tsv import format_bed
-from ribolex.models.atlas.atlas import Atlas
 from ribolex.options.study import SequenceInput
+lazy from ribolex.genome.gene_sequences import gene_sequences
+lazy from ribolex.io.track import Track, track_files
 
 __all__ = ["scan"]
 
@@ -62,40 +52,29 @@ def scan(request: FindSites) -> pl.DataFrame | None:
         stream = files.enter_context(optional_output(request.output, inputs))
         tracks = track_files(Path(request.track), inputs) if request.track else nullcontext()
         track = files.enter_context(tracks)
-        scanner: Scan
-        spelling: tuple[str, ...] = ()
-        model, *others = models.values()
-        if others:
-            scanner = _panel_scan(open_panels(models, atlas=request.atlas), request)
-        elif is_model(model):
-            opened = open_model(model, atlas=request.atlas)
-            if isinstance(opened, Atlas) and len(opened.names) > 1:
-                scanner = _panel_scan([AtlasPanel(opened)], request)
-            else:
-                predictor = experiment_model(opened, 0) if isinstance(opened, Atlas) else opened
-                scanner = _model_scan(predictor, request, track)
-                request = request.with_defaults(space=predictor.space)
-                spelling = predictor.recipe.chromosomes
-        elif track:
-            raise UsageError("--track needs a model. Motifs give sites only.")
-        elif motifs := load_motifs(model):
-            scanner = _motif_scan(motifs, request)
-        else:
-            log.warning("There is no motif to scan for.")
+        if not (panels := _panels(models, request)):
             return pl.DataFrame() if stream is None else None
+        scanner = Scan(panels, request.control_rate, track)
+        spaces = {panel.space for panel in panels}
+        if len(spaces) == 1:
+            request = request.with_defaults(space=spaces.pop())
+        elif sequences is None and "space" not in request.given:
+            raise UsageError(
+                "Some of these models scan spliced RNA and some pre-mRNA. Pass --space spliced or "
+                "--space genomic, or scan with each apart."
+            )
         reference = open_reference(request.reference)
         if sequences is None:
-            tables = _in_genes(scanner, reference, spelling)
+            tables = _in_genes(scanner, reference)
         else:
             tables = _in_sequences(scanner, sequences, request)
         if track and request.reference.genome:
             tables = _measuring(tables, track, reference)
-        tables = (table.drop("peak", strict=False) for table in tables)
         if stream is None:
             return pl.concat(tables)
         count = 0
         for table in tables:
-            digits = pl.col("^(control_rate|p)$").round_sig_figs(4).cast(pl.String)
+            digits = pl.col("^(control_rate|p)$").round_sig_figs(4).cast(pl.String).fill_null("NA")
             stream.write(format_bed(table.with_columns(digits)).encode())
             count += len(table)
         log.info(f"Found {count:,} sites with a control_rate of at most {request.control_rate:g}.")
@@ -116,47 +95,33 @@ def _models_and_sequences(
     return named_models(models) if models else {"motifs": []}, sequences
 
 
-def _panel_scan(panels: list[Panel], settings: FindSites) -> PanelScan:
-    if settings.track:
-        raise UsageError("--track takes one model, such as atlas:QKI_K562.")
-    if settings.background:
-        raise UsageError("--background is for one file of motifs, with no model.")
-    return PanelScan(panels, settings.control_rate)
-
-
-def _model_scan(predictor: TrainedModel, settings: FindSites, track: Track | None) -> ModelScan:
-    if settings.background:
+def _panels(models: dict[str, MotifInput], request: FindSites) -> list[Panel]:
+    atlas, background = request.atlas, request.background
+    opened = (open_panel(*each, atlas=atlas, background=background) for each in models.items())
+    panels = [panel for panel in opened if panel]
+    if len({panel.alphabet.name for panel in panels}) > 1:
+        raise InputError("Some of these are of RNA and some of protein. Scan with each apart.")
+    if request.track and sum(len(panel.binders) for panel in panels) != 1:
+        raise UsageError("--track takes one model or motif, such as atlas:QKI_K562.")
+    if background and panels and not any(isinstance(panel, MotifPanel) for panel in panels):
         raise UsageError("--background is for motifs: a model carries its own rates.")
-    warn_without_signal(predictor)
-    if (least := predictor.calibration.rates.min()) > settings.control_rate:
-        log.warning(
-            f"No site can pass: this model cannot vouch for a rate under "
-            f"{least:.2g} a kilobase. Raise --control-rate."
-        )
-    return ModelScan(predictor, settings.control_rate, track)
+    for panel in panels:
+        # The tolerance is for a rate that equals the limit but for rounding.
+        mute = np.flatnonzero(panel.least_rates() > request.control_rate * (1 + 1e-9))
+        if names := [panel.binders[index].name for index in mute.tolist()]:
+            log.warning(
+                f"Even the best site of {len(names):,} of {len(panel.binders):,} motifs or models "
+                f"may be too common to pass ({_some(names)}). Raise --control-rate to find any."
+            )
+    return panels
 
 
-def _motif_scan(motifs: list[Pwm], settings: FindSites) -> MotifScan:
-    letters = motifs[0].alphabet.letters
-    weights = np.array(settings.background or [1] * len(letters))
-    if len(weights) != len(letters):
-        raise UsageError(f"--background needs a number for each of {' '.join(letters)}.")
-    scanner = MotifScan(motifs, weights / weights.sum(), settings.control_rate)
-    if weak := [motifs[index].name for index in np.flatnonzero(~scanner.scanner.findable)]:
-        log.warning(
-            f"Even the best word of {len(weak):,} of {len(motifs):,} motifs is too common to pass "
-            f"({_some(weak)}). Raise --control-rate to find their sites."
-        )
-    return scanner
-
-
-def _in_genes(
-    scanner: Scan, reference: Reference, spelling: tuple[str, ...]
-) -> Iterator[pl.DataFrame]:
-    if scanner.alphabet.name != "rna":
+def _in_genes(scanner: Scan, reference: Reference) -> Iterator[pl.DataFrame]:
+    if scanner.alphabet != RNA:
         raise InputError("Genes are scanned as RNA. For protein, pass the sequences as FASTA.")
+    spelling = next((panel.chromosomes for panel in scanner.panels if panel.chromosomes), ())
     batches = _usable(gene_sequences(reference, spelling=spelling), scanner)
-    return gene_sites(scanner, batches, blocks=reference.space == "spliced")
+    return scanner.gene_tables(batches, blocks=reference.space == "spliced")
 
 
 def _measuring(

@@ -16,9 +16,7 @@ from ribolex.core.progress import log
 from ribolex.core.sequences import Ledger, Sequences, Skip
 from ribolex.genome.reference import open_reference
 from ribolex.inference.changes import ChangeScorer
-from ribolex.inference.panel_changes import AtlasScorer, MotifScorer, PanelScorer
-from ribolex.inference.panels import AtlasPanel, ModelPanel, MotifPanel, Panel
-from ribolex.inference.variants import Scorers, pair_effects, variant_effects
+from ribolex.inference.variants import pair_effects, variant_effects
 from ribolex.io.output import optional_output
 from ribolex.io.sequences import load_sequences
 from ribolex.io.tsv import write_tsv
@@ -57,11 +55,11 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
         if isinstance(given, Variants) and not request.reference.genome:
             raise UsageError("Variants by position need --genome, and --annotation for strands.")
         panels = open_panels(named, atlas=request.atlas)
-        scorers = [_scorer(panel, request) for panel in panels]
+        scorer = ChangeScorer(panels, draws=request.null_variants, seed=request.run.seed)
         if isinstance(given, Variants):
-            table, ledger = variant_effects(given, open_reference(request.reference), scorers)
+            table, ledger = variant_effects(given, open_reference(request.reference), scorer)
         else:
-            table, ledger = _from_pairs(*given, scorers, [panel.min_length for panel in panels])
+            table, ledger = _from_pairs(*given, scorer)
         _list_skipped(ledger)
         if "protein" in table.columns:
             log.info("A variant that has no row neither breaks nor makes a site.")
@@ -72,18 +70,6 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
             rows = sorted(ledger.skipped, key=lambda skip: skip.line)
             write_tsv(pl.DataFrame(rows, Skip._fields, orient="row"), skipped_stream)
     return table
-
-
-def _scorer(panel: Panel, request: ScoreVariants) -> ChangeScorer | PanelScorer:
-    """A panel of one protein is shown in full, and a larger one by its gains and losses."""
-    draws, seed = request.null_variants, request.run.seed
-    every = len({binder.protein for binder in panel.binders}) == 1
-    if isinstance(panel, AtlasPanel):
-        return AtlasScorer(panel, draws=draws, seed=seed, every=every)
-    if isinstance(panel, MotifPanel):
-        return MotifScorer(panel, draws=draws, seed=seed, every=every)
-    assert isinstance(panel, ModelPanel)
-    return ChangeScorer(panel.model, draws=draws, seed=seed, name=panel.binders[0].name)
 
 
 def _load(given: Any, columns: str | None) -> Variants | tuple[Sequences, Sequences]:
@@ -102,9 +88,10 @@ def _load(given: Any, columns: str | None) -> Variants | tuple[Sequences, Sequen
 
 
 def _from_pairs(
-    references: Sequences, mutants: Sequences, scorers: Scorers, min_lengths: list[int]
+    references: Sequences, mutants: Sequences, scorer: ChangeScorer
 ) -> tuple[pl.DataFrame, Ledger]:
-    table = pair_effects(references, mutants, scorers)
+    table = pair_effects(references, mutants, scorer)
+    min_lengths = [panel.min_length for panel in scorer.panels]
     shorter = np.minimum(references.known_lengths, mutants.known_lengths)
     unscored = shorter < max(min_lengths)
     if (shorter < min(min_lengths)).all():

@@ -1,12 +1,11 @@
 """Which proteins have more sites in an RNA than chance would give it.
 
-An atlas's sites are counted by their words alone. Its network rates whole stretches highly for
-their composition, and one such stretch would outweigh many true sites. So the network's view is
+Sites are those of `Panel.for_counting`. What an atlas's network makes of their surroundings is
 given beside each site, and along the RNA.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,18 +17,9 @@ from ribolex.core.arrays import Floats, Ints, offsets_of
 from ribolex.core.progress import track
 from ribolex.core.sequences import Sequences
 from ribolex.core.statistics import false_discovery_rates
-from ribolex.inference.panels import (
-    AtlasPanel,
-    Binder,
-    Panel,
-    PanelScan,
-    Trust,
-    WordPanel,
-    unbeaten,
-)
-from ribolex.inference.scanning import cut_pieces
-from ribolex.inference.sites import Sites
-from ribolex.models.atlas.scanner import REACH
+from ribolex.inference.panels import Binder, Panel, Trust
+from ribolex.inference.scanning import Scan, cut_pieces
+from ribolex.inference.sites import Sites, unbeaten
 from ribolex.study.controls.twins import shuffle
 
 MOST_FALSE_DISCOVERIES = 0.05
@@ -48,7 +38,7 @@ _APART = 20
 """Closer sites count as one, so that a short repeat is not taken for many."""
 _SHUFFLES_AT_1_KB, _SHUFFLES, _STRETCH = 40, (2, 50), 200
 """A longer RNA needs fewer shuffles, since each holds more sites."""
-_BINS, _CORE = 150, 1 << 14
+_BINS = 150
 _BINDER = {
     "model": pl.String, "protein": pl.String, "motif": pl.String, "auroc": pl.Float64,
     "trust": pl.String,
@@ -71,63 +61,50 @@ class Annotated:
     proteins: pl.DataFrame
     sites: Sites
     """Those of the binder that stands for each protein in each RNA."""
-    site_binders: Ints
     site_log_odds: Floats
     """The network's, for the window around each site; NaN for a binder of no atlas."""
     profiles: Sequence[Profile]
+
+    @property
+    def site_binders(self) -> Ints:
+        return self.sites.binders
 
 
 def annotate_sequences(
     sequences: Sequences, panels: Sequence[Panel], max_rate: float, *, seed: int
 ) -> Annotated:
     """An RNA's result does not depend on the others: each is shuffled with the same seed."""
-    panels = [WordPanel(each.atlas) if isinstance(each, AtlasPanel) else each for each in panels]
-    scan = PanelScan(panels, max(max_rate, _LEVELS[0]))
-    tables, sites, binders, log_odds, profiles = [], [], [], [], []
+    scan = Scan([panel.for_counting() for panel in panels], max(max_rate, _LEVELS[0]))
+    tables, sites, log_odds, profiles = [], [], [], []
     for record in track(range(len(sequences)), "Annotating"):
-        rna = replace(sequences.take(np.array([record])), origins=np.zeros(1, np.int64))
-        own, owner = _sites(scan, rna)
-        table = _rank(scan.binders, _test(scan, rna, own, owner, np.random.default_rng(seed)))
-        listed = (own.control_rates <= max_rate) & np.isin(owner, table["binder"].to_numpy())
-        own, owner = own.take(listed), owner[listed]
-        at_sites, profile = _surroundings(panels, rna, own.peaks, owner)
+        rna = sequences.take(np.array([record]))
+        own = scan.sites(rna)
+        table = _rank(scan.binders, _test(scan, rna, own, np.random.default_rng(seed)))
+        own = own.take((own.control_rates <= max_rate) & np.isin(own.binders, table["binder"]))
+        at_sites, profile = _surroundings(scan, rna, own)
         tables.append(table.with_columns(record=pl.lit(record, pl.Int64)))
-        sites.append(replace(own, records=own.records + record))
-        binders.append(owner)
+        sites.append(own.moved(own.records + record))
         log_odds.append(at_sites)
         profiles += [profile] * (record < MOST_PROFILES)
-    joined = Sites.concatenate(sites), np.concatenate(binders), np.concatenate(log_odds)
-    return Annotated(sequences, panels, pl.concat(tables), *joined, profiles)
+    joined = pl.concat(tables), Sites.concatenate(sites), np.concatenate(log_odds)
+    return Annotated(sequences, panels, *joined, profiles)
 
 
-def _sites(scan: PanelScan, rna: Sequences) -> tuple[Sites, Ints]:
-    """The sites of one RNA, placed from its 5′ end, and their binders."""
-    found, binders = [], []
-    for pieces, sites, owner in scan.sites(rna):
-        shift = pieces.origins[sites.records]
-        places = sites.starts + shift, sites.ends + shift, sites.peaks + shift
-        found.append(Sites(np.zeros_like(shift), *places, sites.scores, sites.control_rates))
-        binders.append(owner)
-    return Sites.concatenate(found), np.concatenate(binders)
+def _tally(sites: Sites, weights: Floats | int, binders: int) -> Floats:
+    """Binder × level: the summed weights of the sites that count."""
+    apart = unbeaten(sites.lanes, sites.starts, sites.scores, _APART - 1)
+    passing = (sites.control_rates <= _LEVELS[:, None]) & apart
+    return np.array([np.bincount(sites.binders, each * weights, binders) for each in passing]).T
 
 
-def _tally(sites: Sites, owner: Ints, binders: int) -> Floats:
-    """The number of sites, and then the sum of their scores, as binder × level."""
-    passing = (sites.control_rates <= _LEVELS[:, None]) & unbeaten(sites, owner, _APART)
-    sums = [[np.bincount(owner, each * x, binders) for each in passing] for x in (1, sites.scores)]
-    return np.array(sums).mT
-
-
-def _test(
-    scan: PanelScan, rna: Sequences, sites: Sites, owner: Ints, rng: Generator
-) -> pl.DataFrame:
+def _test(scan: Scan, rna: Sequences, sites: Sites, rng: Generator) -> pl.DataFrame:
     """Each binder at its most telling level. It must beat both the control sequence of the same
     length and the RNA's own shuffles, which keep its dinucleotides."""
     count, length = len(scan.binders), int(rna.known_lengths[0])
     copies = int(np.clip(_SHUFFLES_AT_1_KB / np.sqrt(length / 1000), *_SHUFFLES))
-    shuffles = _shuffles(rna, copies, rng)
-    shuffled = sum(_tally(each, own, count)[0] for _, each, own in scan.sites(shuffles))
-    (seen, scores), usual = _tally(sites, owner, count), _LEVELS * length / 1000
+    shuffled = _tally(scan.sites(_shuffles(rna, copies, rng)), 1, count)
+    seen, scores = _tally(sites, 1, count), _tally(sites, sites.scores, count)
+    usual = _LEVELS * length / 1000
     by_length = np.where(seen, pdtrc(np.maximum(seen - 1, 0), usual), 1)
     by_shuffles = bdtrc(seen - 1, (seen + shuffled).astype(np.int64), 1 / (copies + 1))
     p = np.maximum(by_length, by_shuffles)
@@ -175,21 +152,17 @@ def _rank(binders: Sequence[Binder], tests: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _surroundings(
-    panels: Sequence[Panel], rna: Sequences, places: Ints, binders: Ints
-) -> tuple[Floats, Profile]:
-    """The network's log-odds for these binders at these places, and for all along the RNA."""
-    length, firsts = len(rna.codes), offsets_of([len(panel.binders) for panel in panels])
-    step = -(-length // _BINS)
-    core, at_places, stretches = step * -(-_CORE // step), np.full(len(places), np.nan), []
-    for piece, (skipped,), (end,) in cut_pieces(rna, core=core, margin=REACH, letters=1):
-        scores = np.full((end - skipped, firsts[-1]), np.nan, np.float32)
-        for number, panel in enumerate(panels):
-            if isinstance(panel, AtlasPanel):
-                own = slice(firsts[number], firsts[number + 1])
-                scores[:, own] = panel.atlas.scanner.surroundings(piece)[skipped:end]
-        rows = places - piece.origins[0] - skipped
-        inside = (rows >= 0) & (rows < len(scores))
-        at_places[inside] = scores[rows[inside], binders[inside]]
-        stretches.append(np.maximum.reduceat(scores, np.arange(0, len(scores), step)))
-    return at_places, Profile(step, np.concatenate(stretches))
+def _surroundings(scan: Scan, rna: Sequences, sites: Sites) -> tuple[Floats, Profile]:
+    """`Panel.surroundings` at each site, and for all binders along the RNA."""
+    length = len(rna.codes)
+    step, at_sites, done = -(-length // _BINS), np.full(len(sites), np.nan), 0
+    highest = np.full((-(-length // step), len(scan.binders)), np.nan, np.float32)
+    for pieces in cut_pieces(rna, scan.panels):
+        scores = np.hstack([panel.surroundings(pieces.sequences) for panel in scan.panels])
+        scores = scores[pieces.core_letters]
+        inside = (sites.peaks >= done) & (sites.peaks < done + len(scores))
+        at_sites[inside] = scores[sites.peaks[inside] - done, sites.binders[inside]]
+        bins, firsts = np.unique((done + np.arange(len(scores))) // step, return_index=True)
+        highest[bins] = np.fmax(highest[bins], np.maximum.reduceat(scores, firsts))
+        done += len(scores)
+    return at_sites, Profile(step, highest)

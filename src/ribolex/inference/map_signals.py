@@ -6,14 +6,12 @@ from enum import StrEnum
 
 import numpy as np
 
-from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Array, Floats, Ints, owners, spans
+from ribolex.core.arrays import Array, Ints, owners, spans
 from ribolex.core.cdna_counts import Counts
 from ribolex.core.intervals import Intervals
 from ribolex.core.motif import Pwm
 from ribolex.genome.splice_sites import Excerpt
-from ribolex.inference.predictor import TrainedModel
-from ribolex.motif_engine.scan import MotifScanner, log_odds, tail_chances
+from ribolex.inference.panels import MotifPanel, Panel
 
 
 class SignalKind(StrEnum):
@@ -66,36 +64,28 @@ def crosslinked_stretches(counts: Counts) -> Intervals:
     return Intervals(starts, starts + 1000)
 
 
-def motif_signal(motifs: Sequence[Pwm], excerpt: Excerpt, max_rate: float) -> Signal:
-    """1 within a site of any motif. A motif too short to be so rare keeps its best words."""
-    even: Floats = np.full(RNA.size, 1 / RNA.size)
-    rarest = [tail_chances(log_odds(motif.matrix, even), even)[0] for motif in motifs]
-    limits = np.maximum(rarest, max_rate / 1000)
-    scanner, margin = MotifScanner(motifs, even, limits.max()), motif_margin(motifs)
+def panel_signal(panel: Panel, excerpt: Excerpt, max_rate: float) -> Signal:
+    """1 within a site of any motif, or else the first binder's score of each nucleotide.
 
-    def values(windows: Intervals) -> Array:
-        wider = windows.widen(margin, margin)
-        hits = scanner.scan(excerpt.read(wider))
-        kept = hits.p <= limits[hits.motifs] * (1 + 1e-9)
-        widths = scanner.widths[hits.motifs[kept]]
-        return _painted(wider, hits.records[kept], hits.starts[kept], widths)[:, margin:-margin]
+    The excerpt must go `panel.reach` beyond a window. A motif too short to be as rare as `max_rate`
+    keeps its best words.
+    """
+    reach, limits = panel.reach, np.maximum(panel.least_rates(), max_rate)
 
-    return Signal(SignalKind.MOTIFS, values, motifs)
+    def sites(windows: Intervals) -> Array:
+        wider = windows.widen(reach, reach)
+        found = panel.sites(excerpt.read(wider), limits.max())
+        found = found.take(found.control_rates <= limits[found.binders] * (1 + 1e-9))
+        covered = _painted(wider, found.records, found.starts, found.ends - found.starts)
+        return covered[:, reach:-reach]
 
+    def scores(windows: Intervals) -> Array:
+        found = panel.scores(excerpt.read(windows.widen(reach, reach)))[:, 0]
+        return found.reshape(len(windows), -1)[:, reach:][:, : windows.lengths[0]]
 
-def motif_margin(motifs: Sequence[Pwm]) -> int:
-    """How far beyond a window the excerpt must reach."""
-    return max(motif.width for motif in motifs)
-
-
-def model_signal(model: TrainedModel, excerpt: Excerpt) -> Signal:
-    """The model's score of each nucleotide. The excerpt must go `model.reach` beyond a window."""
-
-    def values(windows: Intervals) -> Array:
-        scores = model.score_positions(excerpt.read(windows.widen(model.reach, model.reach)))
-        return scores.reshape(len(windows), -1)[:, model.reach :][:, : windows.lengths[0]]
-
-    return Signal(SignalKind.MODEL, values)
+    if isinstance(panel, MotifPanel):
+        return Signal(SignalKind.MOTIFS, sites, panel.motifs)
+    return Signal(SignalKind.MODEL, scores)
 
 
 def _painted(windows: Intervals, rows: Ints, starts: Ints, lengths: Ints) -> Array:

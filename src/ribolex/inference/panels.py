@@ -1,33 +1,42 @@
-"""Panels: an atlas's experiments, a library's motifs or one model, each behind one interface."""
+"""Panels: a model, a library of motifs or an atlas, as columns that score nucleotides.
+
+A column is a `Binder`. `scanning` finds the sites of any panels, and `changes` scores their
+variants, so a new kind of panel is a subclass here and a case in `api.inputs.open_panel`.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from copy import copy
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from ribolex.core.alphabet import RNA, Alphabet
-from ribolex.core.arrays import Bools, Ints, offsets_of, texts
+from ribolex.core.arrays import Bools, Codes, Floats, Ints
+from ribolex.core.kmers import letters_around
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
-from ribolex.inference.atlas_experiments import experiment_model, sites_of_all
-from ribolex.inference.predictor import TrainedModel
-from ribolex.inference.scanning import ModelScan, cut_pieces
-from ribolex.inference.sites import PEAK_RADIUS, Sites
-from ribolex.models.atlas.atlas import Atlas
-from ribolex.models.atlas.scanner import MIN_LENGTH, REACH, WORD
-from ribolex.motif_engine.scan import MotifScanner
+from ribolex.core.threads import thread_count
+from ribolex.inference.predictor import Recipe, TrainedModel
+from ribolex.inference.sites import PEAK_RADIUS, Calibration, Sites, unbeaten
+from ribolex.models.atlas.atlas import CONTROL, RATES, Atlas
+from ribolex.models.atlas.scanner import KIND, MIN_LENGTH, REACH, WORD, ExperimentModel, free_scores
+from ribolex.models.atlas.sites import WINDOW
+from ribolex.models.protocol import SITE_WIDTH
+lazy from ribolex.motif_engine.scan import STEPS_PER_BIT, MotifScanner, log_odds, score_words
 
-EVEN = np.full(RNA.size, 1 / RNA.size)
-"""A motif's control sequence has these frequencies."""
+MAX_FLANK = 250
 
 _GOOD_AUROC = 0.75
-_CORE = 1 << 14
-"""Nucleotides scored at once, each with a score for every experiment."""
+_LETTERS_PER_THREAD, _FEWEST_LETTERS = 1 << 19, 1 << 15
+_ATLAS_RATE, _LEAST_LOG_ODDS = 3.0, 0.7
+"""For an atlas's variants: how rare a site must be in a kilobase, and how far its score moves."""
+_MOTIF_RATE, _LEAST_BITS = 1.0, 2.0
+_RANDOM_LETTERS = 1 << 16
+_ATLAS_RATES = np.append(1000 / (PEAK_RADIUS + 1), RATES)
+"""The rate of a peak that exceeds none of an experiment's thresholds, one of them, and so on."""
 
 
 class Trust(StrEnum):
@@ -38,6 +47,11 @@ class Trust(StrEnum):
     WEAK = "weak"
     MODEL = "model"
     UNTESTED = "untested"
+
+    def if_accurate(self, auroc: float | None, signal: bool | None) -> Trust:
+        if auroc is None:
+            return Trust.UNTESTED
+        return self if signal and auroc >= _GOOD_AUROC else Trust.WEAK
 
 
 class Binder(NamedTuple):
@@ -50,154 +64,286 @@ class Binder(NamedTuple):
     trust: Trust
 
 
+class Alleles(NamedTuple):
+    """Sequences, each with a stretch that a change replaces or puts in."""
+
+    sequences: Sequences
+    starts: Ints
+    """Letters before the stretch."""
+    tails: Ints
+    """Letters after it."""
+
+    def take(self, rows: Ints) -> Alleles:
+        return Alleles(self.sequences.take(rows), self.starts[rows], self.tails[rows])
+
+    def flanked(self, flank: int) -> Sequences:
+        """Each stretch, with up to `flank` letters on each side."""
+        starts, spare = np.maximum(self.starts - flank, 0), np.maximum(self.tails - flank, 0)
+        return self.sequences.cut(np.arange(len(starts)), starts, self.sequences.lengths - spare)
+
+
 class Panel(ABC):
     """Binders that are scored in one pass. See `Model` for `reach` and `min_length`."""
 
     binders: Sequence[Binder]
+    calibrations: Sequence[Calibration]
+    """For each binder, how rare its peaks are in control sequence."""
     reach: int
     min_length: int
+    alphabet: Alphabet = RNA
+    flank: int = WINDOW // 2
+    """The most letters on each side of an allele that bear on its score."""
+    radius: int = PEAK_RADIUS
+    """Of a binder's sites whose peaks are at most this far apart, only the best stands."""
+    space: str = "genomic"
+    """Whether genes are scanned as pre-mRNA or `spliced`, unless the user says."""
+    chromosomes: tuple[str, ...] = ()
+    """Some chromosomes, as the panel's user spells them."""
+    credit: str = ""
 
     @abstractmethod
-    def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
-        """The sites, and the binder of each."""
+    def scores(self, sequences: Sequences) -> Floats:
+        """Position × binder, laid out like `sequences.codes` and peaking mid-site."""
+
+    @abstractmethod
+    def allele_scores(self, alleles: Alleles) -> Floats:
+        """Allele × binder; NaN where too few letters are known."""
+
+    @abstractmethod
+    def controls(self, seed: int) -> Codes:
+        """Unbound sequence, whose random changes show how unusual a variant's effect is."""
+
+    @abstractmethod
+    def only(self, binder: int) -> Panel:
+        """A panel of this one binder."""
+
+    def sites(self, sequences: Sequences, max_rate: float, scores: Floats | None = None) -> Sites:
+        """Those with a control rate of at most `max_rate`. Pass `scores` if they are at hand."""
+        scores = self.scores(sequences) if scores is None else scores
+        return Sites.call(sequences, scores, self.calibrations, max_rate, self.site_spans)
+
+    def site_spans(self, sequences: Sequences, records: Ints, peaks: Ints) -> tuple[Ints, Ints]:
+        """The start and end, within its record, of the site at each peak."""
+        ends = np.minimum(peaks + SITE_WIDTH // 2 + 1, sequences.lengths[records])
+        return np.maximum(peaks - SITE_WIDTH // 2, 0), ends
+
+    def least_rates(self) -> Floats:
+        """The control rate of each binder's best possible site."""
+        return np.array([each.rates.min() for each in self.calibrations])
+
+    def letters_at_once(self, max_rate: float) -> int:
+        """How much sequence `sites` should be given, to bound its memory."""
+        return max(_LETTERS_PER_THREAD * thread_count() // len(self.binders), _FEWEST_LETTERS)
+
+    def changes_site(self, alleles: Sequence[Alleles], before: Floats, after: Floats) -> Bools:
+        """Change × binder: whether one allele holds a site, which the other clearly weakens."""
+        return np.ones(before.shape, bool)
+
+    def for_counting(self) -> Panel:
+        """The same binders, with sites that are independent enough to be counted."""
+        return self
+
+    def surroundings(self, sequences: Sequences) -> Floats:
+        """Position × binder: the log-odds that the region suits the binder, or else NaN."""
+        return np.full((len(sequences.codes), len(self.binders)), np.nan, np.float32)
 
 
 class ModelPanel(Panel):
     def __init__(self, name: str, model: TrainedModel) -> None:
-        self.model, self.reach, self.min_length = model, model.reach, max(model.min_length, 1)
-        recipe = model.recipe
-        trust = _trust(recipe.auroc, recipe.signal, Trust.MODEL)
+        self._model, recipe = model, model.recipe
+        trust = Trust.MODEL.if_accurate(recipe.auroc, recipe.signal)
         self.binders = [Binder(name, name, None, recipe.auroc, trust)]
+        self.calibrations, self.alphabet = [model.calibration], model.alphabet
+        self.reach, self.min_length = model.reach, max(model.min_length, 1)
+        # Both flanks together are about a training window.
+        self.flank = min(max(model.window // 2, model.min_length), MAX_FLANK)
+        self.space, self.chromosomes = recipe.space, recipe.chromosomes
 
-    def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
-        sites = self.model.sites(sequences, max_rate)
-        return sites, np.zeros(len(sites), np.int64)
+    def scores(self, sequences: Sequences) -> Floats:
+        return self._model.score_positions(sequences)[:, None]
+
+    def allele_scores(self, alleles: Alleles) -> Floats:
+        return self._model.score(alleles.flanked(self.flank), centred=False)[:, None]
+
+    def controls(self, seed: int) -> Codes:
+        return self._model.background
+
+    def only(self, binder: int) -> Panel:
+        return self
+
+    def site_spans(self, sequences: Sequences, records: Ints, peaks: Ints) -> tuple[Ints, Ints]:
+        return self._model.members[0].site_spans(sequences, records, peaks)
 
 
 class AtlasPanel(Panel):
     reach, min_length = REACH, MIN_LENGTH
 
     def __init__(self, atlas: Atlas) -> None:
-        self.atlas = atlas
-        self.binders = [
-            Binder(
-                each.name,
-                each.protein,
-                motif,
-                each.auroc,
-                _trust(each.auroc, each.signal, Trust.MOTIF if motif else Trust.REGION),
-            )
-            for each, motif in zip(atlas.experiments, atlas.clear_motifs, strict=True)
-        ]
+        self.atlas, self.credit, self.binders = atlas, atlas.credit, []
+        for each, motif in zip(atlas.experiments, atlas.clear_motifs, strict=True):
+            trust = (Trust.MOTIF if motif else Trust.REGION).if_accurate(each.auroc, each.signal)
+            self.binders.append(Binder(each.name, each.protein, motif, each.auroc, trust))
+        self.calibrations = [_calibration(row) for row in atlas.thresholds]
 
-    def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
-        scores = self.atlas.scanner.scores(sequences)
-        return sites_of_all(self.atlas, sequences, scores, self.atlas.thresholds, max_rate)
+    def scores(self, sequences: Sequences) -> Floats:
+        return self.atlas.scanner.scores(sequences)
 
-    def strongest(self, rna: Sequences) -> TrainedModel:
-        """The experiment with the highest site score in one RNA, which must not be empty."""
-        best = np.full(len(self.binders), -np.inf)
-        for piece, (start,), (end,) in cut_pieces(rna, core=_CORE, margin=REACH, letters=1):
-            best = np.maximum(best, self.atlas.scanner.scores(piece)[start:end].max(axis=0))
-        return experiment_model(self.atlas, int(best.argmax()))
+    def allele_scores(self, alleles: Alleles) -> Floats:
+        """The network's log-odds for the window, without the central nucleotides' branch."""
+        windows = alleles.flanked(self.flank)
+        scores = free_scores(self.atlas.members, windows)
+        scores[windows.known_lengths < MIN_LENGTH] = np.nan
+        return scores
+
+    def controls(self, seed: int) -> Codes:
+        return self.atlas.background
+
+    def only(self, binder: int) -> AtlasPanel:
+        return AtlasPanel(self.atlas.select(np.array([binder])))
+
+    def changes_site(self, alleles: Sequence[Alleles], before: Floats, after: Floats) -> Bools:
+        step, atlas = np.sum(RATES > _ATLAS_RATE), self.atlas
+        words = np.where(after < before, *map(self._best_words, alleles))
+        is_site = np.maximum(before, after) + words > atlas.thresholds[:, step]
+        is_site |= words > atlas.word_thresholds[:, step]
+        signal = np.array([each.signal for each in atlas.experiments])
+        return np.asarray(signal & is_site & (np.abs(after - before) >= _LEAST_LOG_ODDS))
+
+    def _best_words(self, alleles: Alleles) -> Floats:
+        """The words' share of the best site score that either end of an allele bears on."""
+        sequences, starts, tails = alleles
+        records, shifts = np.arange(len(sequences)), np.arange(-WORD - 1, WORD + 2)
+        ends = (starts, sequences.lengths - tails - 1)
+        letters = np.stack([letters_around(sequences, records, each, shifts) for each in ends])
+        scores = self.atlas.scanner.word_scores(letters)[:, :, WORD // 2 + 1 : -WORD // 2 - 1]
+        return np.asarray(scores.max(axis=(0, 2)))
+
+    def for_counting(self) -> Panel:
+        return _WordPanel(self.atlas)
+
+    def surroundings(self, sequences: Sequences) -> Floats:
+        return self.atlas.scanner.surroundings(sequences)
 
 
-class WordPanel(AtlasPanel):
-    """An atlas whose sites rest on its words alone, whatever surrounds them."""
+class _WordPanel(AtlasPanel):
+    """An atlas whose sites rest on its words alone. Its network rates whole stretches highly for
+    their composition, and one such stretch would outweigh many true sites."""
 
-    reach = WORD
+    def __init__(self, atlas: Atlas) -> None:
+        super().__init__(atlas)
+        self.calibrations = [_calibration(row) for row in atlas.word_thresholds]
 
-    def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
-        scores = self.atlas.scanner.words(sequences)
-        return sites_of_all(self.atlas, sequences, scores, self.atlas.word_thresholds, max_rate)
+    def scores(self, sequences: Sequences) -> Floats:
+        return self.atlas.scanner.words(sequences)
+
+
+def _calibration(thresholds: Floats) -> Calibration:
+    """From one experiment's row. Rates too low for its background to measure are left out."""
+    measured = np.isfinite(thresholds)
+    return Calibration(thresholds[measured], _ATLAS_RATES[np.append(True, measured)])
+
+
+def experiment_model(atlas: Atlas, column: int) -> TrainedModel:
+    """One experiment of an atlas, as a model that can be evaluated and saved."""
+    own, experiment = atlas.select(np.array([column])), atlas.experiments[column]
+    recipe = Recipe(
+        name=experiment.name,
+        window=WINDOW,
+        anchor=atlas.anchor,
+        control=CONTROL,
+        auroc=experiment.auroc,
+        aupr=experiment.aupr,
+        signal=experiment.signal,
+    )
+    model = ExperimentModel(own.members, own.word_effects)
+    return TrainedModel(KIND, [model], _calibration(own.thresholds[0]), atlas.background, recipe)
 
 
 class MotifPanel(Panel):
-    """A motif's protein is its second name where it has one."""
+    """Scores are bits, and every match is a site, even where matches overlap.
 
-    def __init__(self, motifs: Sequence[Pwm]) -> None:
-        self.motifs, widths = motifs, [motif.width for motif in motifs]
-        self.reach, self.min_length = 2 * max(widths), min(widths)
+    Control sequence is independent letters, as common as `weights` or else equally, so rates are
+    exact and need no calibration. A motif's protein is its second name where it has one.
+    """
+
+    radius = 0
+
+    def __init__(self, motifs: Sequence[Pwm], weights: Sequence[float] = ()) -> None:
+        self.motifs, self.alphabet = motifs, motifs[0].alphabet
         self.binders = [
             Binder(each.name, each.alias or each.name, each.consensus, None, Trust.UNTESTED)
             for each in motifs
         ]
+        self._widths = np.array([each.width for each in motifs])
+        self.reach, self.min_length = int(self._widths.max()), int(self._widths.min())
+        self._background = np.array(weights or [1] * self.alphabet.size, float)
+        self._background /= self._background.sum()
+        self._matrices = [log_odds(each.matrix, self._background) for each in motifs]
         self._scanners: dict[float, MotifScanner] = {}
-
-    def scanner(self, max_rate: float) -> MotifScanner:
-        if max_rate not in self._scanners:
-            self._scanners[max_rate] = MotifScanner(self.motifs, EVEN, max_rate / 1000)
-        return self._scanners[max_rate]
-
-    def sites(self, sequences: Sequences, max_rate: float) -> tuple[Sites, Ints]:
-        """Of a motif's matches that overlap, as in a run of U, only the best is a site."""
-        scanner = self.scanner(max_rate)
-        hits = scanner.scan(sequences)
-        widths = scanner.widths[hits.motifs]
-        ends, middles = hits.starts + widths, hits.starts + widths // 2
-        sites = Sites(hits.records, hits.starts, ends, middles, hits.bits, 1000 * hits.p)
-        kept = unbeaten(sites, hits.motifs, widths)
-        return sites.take(kept), hits.motifs[kept]
-
-
-def _trust(auroc: float | None, signal: bool | None, at_best: Trust) -> Trust:
-    if auroc is None:
-        return Trust.UNTESTED
-    return at_best if signal and auroc >= _GOOD_AUROC else Trust.WEAK
-
-
-def unbeaten(sites: Sites, binders: Ints, distances: Ints | int) -> Bools:
-    """Whether no site of the same binder that starts under its distance away scores higher, or
-    the same and earlier."""
-    order = np.lexsort((sites.starts, sites.records, binders))
-    lanes = binders * (sites.records.max(initial=0) + 1) + sites.records
-    lanes, starts, scores = lanes[order], sites.starts[order], sites.scores[order]
-    reach, kept = np.broadcast_to(distances, len(sites))[order], np.ones(len(sites), bool)
-    for step in range(1, reach.max(initial=0)):
-        near = (lanes[step:] == lanes[:-step]) & (starts[step:] - starts[:-step] < reach[step:])
-        if not near.any():
-            break
-        rises = scores[step:] > scores[:-step]
-        kept[order[:-step][near & rises]] = kept[order[step:][near & ~rises]] = False
-    return kept
-
-
-@dataclass(frozen=True)
-class PanelScan:
-    """The sites of several panels' binders, in sequences of any length."""
-
-    panels: Sequence[Panel]
-    max_rate: float
-    alphabet: Alphabet = RNA
+        self._overlapping = True
 
     @cached_property
-    def binders(self) -> list[Binder]:
-        return [binder for panel in self.panels for binder in panel.binders]
+    def _by_width(self) -> list[tuple[Ints, Ints]]:
+        """The motifs of each width, and their position × letter × motif scores."""
+        groups = (np.flatnonzero(self._widths == width) for width in np.unique(self._widths))
+        return [(own, np.stack([self._matrices[i] for i in own], -1)) for own in groups]
 
-    @property
-    def min_length(self) -> int:
-        return min(panel.min_length for panel in self.panels)
+    def _scanner(self, max_rate: float) -> MotifScanner:
+        if max_rate not in self._scanners:
+            self._scanners[max_rate] = MotifScanner(self.motifs, self._background, max_rate / 1000)
+        return self._scanners[max_rate]
 
-    def sites(self, sequences: Sequences) -> Iterator[tuple[Sequences, Sites, Ints]]:
-        """A few pieces at a time, with their sites in order and the binder of each."""
-        margin = max(panel.reach for panel in self.panels) + PEAK_RADIUS
-        firsts = offsets_of([len(panel.binders) for panel in self.panels])
-        for pieces in cut_pieces(sequences, core=_CORE, margin=margin, letters=2 * _CORE):
-            found = [panel.sites(pieces.sequences, self.max_rate) for panel in self.panels]
-            sites = Sites.concatenate([sites for sites, _ in found])
-            binders = np.concatenate([own + firsts[i] for i, (_, own) in enumerate(found)])
-            order = np.lexsort((binders, sites.starts, sites.records))
-            order = order[pieces.in_core(sites.records, sites.peaks)[order]]
-            yield pieces.sequences, sites.take(order), binders[order]
+    def scores(self, sequences: Sequences) -> Floats:
+        """The match whose middle is at each position; where none fits, the worst possible."""
+        steps = np.empty((len(sequences.codes), len(self.motifs)), np.float32)
+        for own, matrices in self._by_width:
+            records, starts, found = score_words(sequences, matrices)
+            steps[:, own] = matrices.min(axis=1).sum(axis=0)
+            steps[np.ix_(sequences.offsets[records] + starts + len(matrices) // 2, own)] = found
+        return steps / STEPS_PER_BIT
 
-    def tables(self, sequences: Sequences, *, blocks: bool) -> Iterator[pl.DataFrame]:
-        """BED named by binder, as `ModelScan` gives it, and then `record`."""
-        names = texts(binder.name for binder in self.binders)
-        for pieces, sites, binders in self.sites(sequences):
-            peaks = replace(sites, starts=sites.peaks, ends=sites.peaks + 1).bed(pieces)
-            table = sites.bed(pieces, names=names[binders], blocks=blocks)
-            yield table.with_columns(peak=peaks["start"], record=peaks["name"])
+    def allele_scores(self, alleles: Alleles) -> Floats:
+        """The best match that touches the allele."""
+        steps = np.full((len(alleles.starts), len(self.motifs)), np.nan, np.float32)
+        for own, matrices in self._by_width:
+            records, _, found = score_words(alleles.flanked(len(matrices) - 1), matrices)
+            filled, firsts = np.unique(records, return_index=True)
+            steps[np.ix_(filled, own)] = np.maximum.reduceat(found, firsts)
+        return steps / STEPS_PER_BIT
 
-    @staticmethod
-    def distinct(table: pl.DataFrame) -> pl.DataFrame:
-        return pl.concat(map(ModelScan.distinct, table.partition_by("name") or [table]))
+    def controls(self, seed: int) -> Codes:
+        rng = np.random.default_rng(seed)
+        return rng.integers(self.alphabet.size, size=_RANDOM_LETTERS, dtype=np.uint8)
+
+    def only(self, binder: int) -> Panel:
+        return MotifPanel([self.motifs[binder]], self._background.tolist())
+
+    def sites(self, sequences: Sequences, max_rate: float, scores: Floats | None = None) -> Sites:
+        """Matches are so few that looking them up is far quicker than `scores`."""
+        records, starts, motifs, bits, p = self._scanner(max_rate).scan(sequences)
+        widths = self._widths[motifs]
+        ends, middles = starts + widths, starts + widths // 2
+        sites = Sites(records, starts, ends, middles, bits, 1000 * p, motifs)
+        if self._overlapping:
+            return sites
+        return sites.take(unbeaten(sites.lanes, starts, bits, widths - 1))
+
+    def least_rates(self) -> Floats:
+        bests = (each == each.max(axis=1, keepdims=True) for each in self._matrices)
+        return np.array([1000 * (best @ self._background).prod() for best in bests])
+
+    def letters_at_once(self, max_rate: float) -> int:
+        """Many motifs, or a loose threshold, give several sites a letter."""
+        crowding = max(1, round(4 * len(self.motifs) * max_rate / 1000))
+        return _LETTERS_PER_THREAD * thread_count() // crowding
+
+    def changes_site(self, alleles: Sequence[Alleles], before: Floats, after: Floats) -> Bools:
+        least = self._scanner(_MOTIF_RATE).thresholds.astype(np.float32) / STEPS_PER_BIT
+        moved = np.abs(after - before) >= _LEAST_BITS
+        return np.asarray(moved & (np.maximum(before, after) >= least))
+
+    def for_counting(self) -> Panel:
+        """Of a motif's matches that overlap, as in a run of U, only the best counts."""
+        panel = copy(self)
+        panel._overlapping = False
+        return panel

@@ -128,12 +128,10 @@ class TrainedModel:
         positions[usable] = best[np.searchsorted(best, starts)] - starts
         return positions
 
-    def sites(
-        self, sequences: Sequences, max_rate: float = DEFAULT_RATE, *, scores: Floats | None = None
-    ) -> Sites:
-        """Sites with a `control_rate` of at most `max_rate`; pass `scores` if they are at hand."""
-        scores = self.score_positions(sequences) if scores is None else scores
-        return Sites.call(self.members[0], sequences, scores, self.calibration, max_rate)
+    def sites(self, sequences: Sequences, max_rate: float = DEFAULT_RATE) -> Sites:
+        """Sites with a `control_rate` of at most `max_rate`."""
+        scores, spans = self.score_positions(sequences)[:, None], self.members[0].site_spans
+        return Sites.call(sequences, scores, [self.calibration], max_rate, spans)
 
     def _mean(
         self, scores_of: Callable[[Model, Sequences], Floats], sequences: Sequences

@@ -1,44 +1,50 @@
-"""Scanning sequences of any length, a piece at a time, with a model or with motifs."""
+"""The sites of any panels, in sequences of any length and in genes that overlap."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ribolex.core.alphabet import Alphabet
-from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, owners, spans
+from ribolex.core.arrays import Floats, Ints, offsets_of, owners, spans
 from ribolex.core.loci import Loci
-from ribolex.core.motif import Pwm
 from ribolex.core.progress import track
 from ribolex.core.sequences import Sequences
-from ribolex.core.threads import thread_count
-from ribolex.inference.predictor import TrainedModel
-from ribolex.inference.sites import PEAK_RADIUS, Sites
-from ribolex.io.track import Track
+from ribolex.inference.panels import MotifPanel, Panel
+from ribolex.inference.sites import PEAK_RADIUS, Sites, unbeaten
 from ribolex.io.tsv import bed_starts
-from ribolex.motif_engine.scan import MotifScanner
+lazy from ribolex.io.track import Track
 
 CORE = 1 << 16
 """The most letters of one record whose sites are found at once."""
-
-_LETTERS_PER_THREAD = 1 << 19
 
 
 class Pieces(NamedTuple):
     """Stretches of records with margins. Each letter of a record is in one piece's core."""
 
     sequences: Sequences
+    records: Ints
+    shifts: Ints
+    """Where each piece starts in its record."""
     core_starts: Ints
     core_ends: Ints
 
-    def in_core(self, pieces: Ints, positions: Ints) -> Bools:
-        return (positions >= self.core_starts[pieces]) & (positions < self.core_ends[pieces])
+    @property
+    def core_letters(self) -> Ints:
+        """Indices into `sequences.codes`."""
+        starts = self.sequences.offsets[:-1] + self.core_starts
+        return spans(starts, self.core_ends - self.core_starts)
 
 
-def cut_pieces(sequences: Sequences, *, core: int, margin: int, letters: int) -> Iterator[Pieces]:
-    """Pieces in order, about `letters` at a time; at least once, even where there are none."""
+def cut_pieces(
+    sequences: Sequences, panels: Sequence[Panel], max_rate: float = 1000
+) -> Iterator[Pieces]:
+    """Pieces in order, as many at a time as the panels can take; at least once, even for none."""
+    letters = max(min(panel.letters_at_once(max_rate) for panel in panels), 2)
+    # A site that starts in the core has its peak within reach, and all that decides on that peak.
+    margin = 2 * max(panel.reach for panel in panels) + PEAK_RADIUS
+    core = min(CORE, letters // 2)
     counts = -(-sequences.lengths // core)
     records = owners(offsets_of(counts))
     starts, lengths = spans(np.zeros_like(counts), counts) * core, sequences.lengths[records]
@@ -46,138 +52,119 @@ def cut_pieces(sequences: Sequences, *, core: int, margin: int, letters: int) ->
     firsts, lasts = np.maximum(starts - margin, 0), np.minimum(ends + margin, lengths)
     cuts = np.flatnonzero(np.diff(offsets_of(lasts - firsts)[:-1] // letters)) + 1
     for group in track(np.split(np.arange(len(records)), cuts), "Scanning"):
-        pieces = sequences.cut(records[group], firsts[group], lasts[group])
-        yield Pieces(pieces, (starts - firsts)[group], (ends - firsts)[group])
+        own, shifts = records[group], firsts[group]
+        pieces = sequences.cut(own, shifts, lasts[group])
+        yield Pieces(pieces, own, shifts, starts[group] - shifts, ends[group] - shifts)
 
 
-@dataclass(frozen=True)
-class ModelScan:
-    """A model's sites, and its score of each letter if there is a `track` to take them."""
-
-    predictor: TrainedModel
-    max_rate: float
-    track: Track | None = None
-    core: int = CORE
-
-    @property
-    def alphabet(self) -> Alphabet:
-        return self.predictor.alphabet
-
-    @property
-    def min_length(self) -> int:
-        return max(self.predictor.min_length, 1)
-
-    def tables(self, sequences: Sequences, *, blocks: bool) -> Iterator[pl.DataFrame]:
-        """BED as `Sites.bed` gives it, and then `peak`: where on `chrom` the score is highest."""
-        # With this margin, every score that decides on a peak in the core is as in the whole.
-        margin, letters = self.predictor.reach + PEAK_RADIUS, _LETTERS_PER_THREAD * thread_count()
-        for pieces in cut_pieces(sequences, core=self.core, margin=margin, letters=letters):
-            scores = self.predictor.score_positions(pieces.sequences)
-            sites = self.predictor.sites(pieces.sequences, self.max_rate, scores=scores)
-            sites = sites.take(pieces.in_core(sites.records, sites.peaks))
-            if self.track:
-                self.track.add(*_core_values(pieces, scores))
-            peaks = bed_starts(pieces.sequences, sites.records, sites.peaks)
-            yield sites.bed(pieces.sequences, blocks=blocks).with_columns(peak=peaks)
-
-    @staticmethod
-    def distinct(table: pl.DataFrame) -> pl.DataFrame:
-        """Transcripts that overlap share sites. Of close peaks only the best stands."""
-        table = table.sort("strand", "peak", -pl.col("score"), maintain_order=True)
-        table = table.unique(["strand", "peak"], keep="first", maintain_order=True)
-        strand, peak, score = pl.col("strand"), pl.col("peak"), pl.col("score")
-        beaten = [
-            (strand.shift(step) == strand)
-            & ((peak.shift(step) - peak).abs() <= PEAK_RADIUS)
-            & (score.shift(step) >= score if step > 0 else score.shift(step) > score)
-            for step in range(-PEAK_RADIUS, PEAK_RADIUS + 1)
-            if step
-        ]
-        return table.filter(~pl.any_horizontal(beaten).fill_null(False))
+def strongest(panel: Panel, sequence: Sequences) -> Panel:
+    """A panel of the binder with the highest score in a sequence, which must not be empty."""
+    if len(panel.binders) == 1:
+        return panel
+    every = cut_pieces(sequence, [panel])
+    best = [panel.scores(each.sequences)[each.core_letters].max(axis=0) for each in every]
+    return panel.only(int(np.max(best, axis=0).argmax()))
 
 
-class MotifScan:
-    """Motifs' sites. Control sequence is independent letters of the `background` frequencies."""
+class Scan:
+    """Panels side by side. `Sites.binders` index `binders`, and no binder's sites depend on others.
+
+    A `track` takes the first binder's score of each letter.
+    """
 
     def __init__(
-        self, motifs: Sequence[Pwm], background: Floats, max_rate: float, *, core: int = CORE
+        self, panels: Sequence[Panel], max_rate: float, track: Track | None = None
     ) -> None:
-        self.scanner = MotifScanner(motifs, background, max_rate / 1000)
-        self.alphabet, self.min_length = motifs[0].alphabet, int(self.scanner.widths.min())
-        self._names = np.array([motif.name for motif in motifs], object)
-        # Many motifs, or a loose threshold, give several sites a letter.
-        crowding = max(1, round(4 * len(motifs) * max_rate / 1000))
-        self._letters = max(_LETTERS_PER_THREAD // crowding, 1)
-        self._core = min(core, self._letters)
+        self.panels, self._max_rate, self._track = panels, max_rate, track
+        self.binders = [binder for panel in panels for binder in panel.binders]
+        self.alphabet = panels[0].alphabet
+        self.min_length = min(panel.min_length for panel in panels)
+        counts = [len(panel.binders) for panel in panels]
+        self._firsts = offsets_of(counts)[:-1]
+        self._radii = np.repeat([panel.radius for panel in panels], counts)
+        self._has_p = np.repeat([isinstance(panel, MotifPanel) for panel in panels], counts)
+        self._names = pl.Series([each.name for each in self.binders]).str.replace_all(r"\s", "_")
+
+    def sites(self, sequences: Sequences) -> Sites:
+        """By record, then start, then binder."""
+        return Sites.concatenate(list(self._batches(sequences)))
+
+    def _batches(self, sequences: Sequences) -> Iterator[Sites]:
+        for pieces in cut_pieces(sequences, self.panels, self._max_rate):
+            known, found = sequences.known_lengths[pieces.records], []
+            for panel, first in zip(self.panels, self._firsts, strict=True):
+                scores = None
+                if self._track and not first:
+                    scores = panel.scores(pieces.sequences)
+                    self._track.add(*_core_values(pieces, scores[:, 0]))
+                sites = panel.sites(pieces.sequences, self._max_rate, scores)
+                # A record that is too short for this panel may be long enough for another.
+                ends = np.where(known >= panel.min_length, pieces.core_ends, 0)
+                own, at = sites.records, sites.starts
+                sites = sites.take((at >= pieces.core_starts[own]) & (at < ends[own]))
+                found.append(replace(sites, binders=sites.binders + first))
+            sites = Sites.concatenate(found)
+            places = pieces.sequences.offsets[sites.records] + sites.starts
+            sites = sites.take(np.argsort(places * len(self.binders) + sites.binders, stable=True))
+            yield sites.moved(pieces.records[sites.records], pieces.shifts[sites.records])
 
     def tables(self, sequences: Sequences, *, blocks: bool) -> Iterator[pl.DataFrame]:
-        """BED named by motif, and then `score` in bits, `control_rate`, `p` and `record`."""
-        margin, letters = int(self.scanner.widths.max()), self._letters * thread_count()
-        for pieces in cut_pieces(sequences, core=self._core, margin=margin, letters=letters):
-            hits = self.scanner.scan(pieces.sequences)
-            kept = pieces.in_core(hits.records, hits.starts)
-            records, starts, motifs = hits.records[kept], hits.starts[kept], hits.motifs[kept]
-            bits, p = hits.bits[kept], hits.p[kept]
-            ends = starts + self.scanner.widths[motifs]
-            sites = Sites(records, starts, ends, starts, bits, 1000 * p)
-            names = pl.Series(pieces.sequences.names.tolist(), dtype=pl.String)
-            yield sites.bed(
-                pieces.sequences, names=self._names[motifs], blocks=blocks
-            ).with_columns(p=p, record=names.str.replace_all(r"\s", "_").gather(records))
+        """The sites as BED, some at a time."""
+        return (self._bed(sequences, sites, blocks) for sites in self._batches(sequences))
 
-    @staticmethod
-    def distinct(table: pl.DataFrame) -> pl.DataFrame:
-        return table.unique(table.columns[:-1], keep="first", maintain_order=True)
+    def _bed(self, sequences: Sequences, sites: Sites, blocks: bool) -> pl.DataFrame:
+        """Sites are named by their binder, but those of a lone model by their record."""
+        table = sites.bed(sequences, blocks=blocks)
+        if self._has_p.any():
+            p = np.where(self._has_p[sites.binders], sites.control_rates / 1000, np.nan)
+            table = table.with_columns(p=pl.Series(p, nan_to_null=True))
+        elif len(self.binders) == 1:
+            return table
+        return table.with_columns(name=self._names.gather(sites.binders), record="name")
 
+    def gene_tables(self, batches: Iterable[Sequences], *, blocks: bool) -> Iterator[pl.DataFrame]:
+        """BED in order along each chromosome, with each site once however many genes hold it.
 
-class Scan(Protocol):
-    """What `gene_sites` and the command need of a scan."""
-
-    @property
-    def alphabet(self) -> Alphabet: ...
-
-    @property
-    def min_length(self) -> int: ...
-
-    def tables(self, sequences: Sequences, *, blocks: bool) -> Iterator[pl.DataFrame]: ...
-
-    def distinct(self, table: pl.DataFrame) -> pl.DataFrame: ...
-
-
-def gene_sites(scan: Scan, batches: Iterable[Sequences], *, blocks: bool) -> Iterator[pl.DataFrame]:
-    """Sites in order along each chromosome, each once however many transcripts hold it.
-
-    A batch lies on one chromosome, and none starts before the one before it. So the sites that
-    end before a batch are final, and only the rest are held.
-    """
-    held: list[pl.DataFrame] = []
-    chrom = ""
-    for batch in batches:
+        A batch lies on one chromosome, and none starts before the one before it. So the sites that
+        end before a batch are final, and only the rest are held.
+        """
+        held: list[pl.DataFrame] = []
+        chrom = ""
+        for batch in batches:
+            if held:
+                table = self._distinct(pl.concat(held))
+                frontier = batch.loci.starts.min() - PEAK_RADIUS
+                final = int((table["end"].cum_max() < frontier).sum())
+                final = final if batch.loci.chroms[0] == chrom else len(table)
+                yield table[:final].drop("peak", "binder")
+                held = [table[final:]]
+            chrom = batch.loci.chroms[0]
+            for sites in self._batches(batch):
+                peaks = bed_starts(batch, sites.records, sites.peaks)
+                table = self._bed(batch, sites, blocks)
+                held.append(table.with_columns(peak=peaks, binder=sites.binders))
         if held:
-            table = _in_order(scan.distinct(pl.concat(held)))
-            frontier = batch.loci.starts.min() - PEAK_RADIUS
-            final = int((table["end"].cum_max() < frontier).sum())
-            final = final if batch.loci.chroms[0] == chrom else len(table)
-            yield table[:final]
-            held = [table[final:]]
-        chrom = batch.loci.chroms[0]
-        held += scan.tables(batch, blocks=blocks)
-    if held:
-        yield _in_order(scan.distinct(pl.concat(held)))
+            yield self._distinct(pl.concat(held)).drop("peak", "binder")
 
-
-def _in_order(table: pl.DataFrame) -> pl.DataFrame:
-    return table.sort("start", "end", "strand", maintain_order=True)
+    def _distinct(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The rule for close peaks again, now on the genome."""
+        binders, peaks, scores = (table[each].to_numpy() for each in ("binder", "peak", "score"))
+        lanes = 2 * binders + (table["strand"] == "-").to_numpy()
+        table = table.filter(unbeaten(lanes, peaks, scores, self._radii[binders]))
+        return table.sort("start", "end", "strand", "binder", maintain_order=True)
 
 
 def _core_values(pieces: Pieces, scores: Floats) -> tuple[Loci, Floats]:
     """Where the cores lie, on the genome or else on their records, and their letters' scores."""
-    sequences, starts, ends = pieces
-    everyone, placed = np.arange(len(sequences)), sequences.loci.placed
+    sequences, _, _, starts, ends = pieces
+    everyone, placed, letters = (
+        np.arange(len(sequences)),
+        sequences.loci.placed,
+        pieces.core_letters,
+    )
     on_record = Loci.single(
         sequences.names, sequences.origins + starts, sequences.origins + ends, np.ones_like(starts)
     )
     loci = Loci.concatenate([sequences.loci.cut(everyone, starts, ends), on_record])
-    letters = spans(sequences.offsets[:-1] + starts, ends - starts)
     known = sequences.codes[letters] < sequences.alphabet.size
     return loci.take(everyone + ~placed * len(placed)), np.where(known, scores[letters], np.nan)

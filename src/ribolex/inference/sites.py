@@ -1,7 +1,8 @@
-"""Sites: the peaks of a model's per-letter scores, judged by how often chance gives the like."""
+"""Sites: the peaks of per-letter scores, judged by how often chance gives the like."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,6 @@ from ribolex.core.arrays import Array, Bools, Codes, Floats, Ints
 from ribolex.core.jit import kernel
 from ribolex.core.sequences import Sequences
 from ribolex.io.tsv import bed_table
-from ribolex.models.protocol import Model
 
 PEAK_RADIUS = 7
 """A peak has the highest score within this many letters; of equal scores, the first."""
@@ -23,13 +23,13 @@ _MATCHED_RATES = np.array([20, 5, 1, 0.2, 0.05])
 """Rarer peaks are too few to compare models by."""
 
 
-def find_peaks(sequences: Sequences, scores: Floats, least: float = -np.inf) -> Ints:
-    """The peaks of per-letter scores that exceed `least`, as indices into `sequences.codes`."""
-    return peaks_above(sequences, scores[:, None], np.array([least]))[0]
+def find_peaks(sequences: Sequences, scores: Floats) -> Ints:
+    """The peaks of per-letter scores, as indices into `sequences.codes`."""
+    return peaks_above(sequences, scores[:, None], np.array([-np.inf]))[0]
 
 
 def peaks_above(sequences: Sequences, scores: Floats, least: Floats) -> tuple[Ints, Ints]:
-    """`find_peaks` of each column of position × column scores: the positions, and their columns."""
+    """The peaks of position × column scores above each column's `least`, and their columns."""
     scores = np.ascontiguousarray(scores, np.float32)
     cells = np.flatnonzero(scores > least.astype(np.float32))
     count = _keep_peaks(sequences.codes, sequences.offsets, sequences.alphabet.size, scores, cells)
@@ -57,6 +57,19 @@ def _keep_peaks(codes: Codes, offsets: Ints, unknown: int, scores: Floats, cells
     return count
 
 
+def unbeaten(lanes: Ints, places: Ints, scores: Floats, radii: Ints | int) -> Bools:
+    """Whether nothing in a site's lane and within its radius scores higher, or the same earlier."""
+    places = (lanes.astype(np.int64) << 33) + places
+    order, kept = np.argsort(places, stable=True), np.ones(len(places), bool)
+    places, scores, radii = places[order], scores[order], np.broadcast_to(radii, len(order))[order]
+    for step in range(1, len(order)):
+        if not (near := places[step:] - places[:-step] <= radii[step:]).any():
+            break
+        rises = scores[step:] > scores[:-step]
+        kept[order[:-step][near & rises]] = kept[order[step:][near & ~rises]] = False
+    return kept
+
+
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """Ascending peak scores, each with how many peaks that high an unbound kilobase has."""
@@ -81,8 +94,9 @@ class Calibration:
 
     def floor(self, max_rate: float) -> float:
         """The peaks above this score, and no others, have at most this rate."""
-        floors = np.concatenate([[-np.inf], self.scores, [np.inf]])
-        return float(floors[np.sum(self.rates > max_rate)])
+        if (common := np.count_nonzero(self.rates > max_rate)) > len(self.scores):
+            return np.inf
+        return float(self.scores[common - 1]) if common else -np.inf
 
     def threshold(self, rates: Floats) -> Floats:
         """The score above which peaks have at most each rate, or else the highest score."""
@@ -124,24 +138,28 @@ class Sites:
     peaks: Ints
     scores: Floats
     control_rates: Floats
+    binders: Ints
+    """The column of scores that each was found in."""
 
     @classmethod
     def call(
         cls,
-        model: Model,
         sequences: Sequences,
         scores: Floats,
-        calibration: Calibration,
-        max_rate: float = DEFAULT_RATE,
+        calibrations: Sequence[Calibration],
+        max_rate: float,
+        site_spans: Callable[[Sequences, Ints, Ints], tuple[Ints, Ints]],
     ) -> Self:
-        """The sites among per-letter `scores`, in order."""
-        flat = find_peaks(sequences, scores, calibration.floor(max_rate))
-        rates = calibration.rate(scores[flat])
+        """The sites among position × binder `scores`, in order of their peaks."""
+        floors = np.array([each.floor(max_rate) for each in calibrations])
+        flat, binders = peaks_above(sequences, scores, floors)
+        heights, rates, order = scores[flat, binders], np.empty(len(flat)), np.argsort(binders)
+        bounds = np.searchsorted(binders[order], np.arange(len(calibrations) + 1)).tolist()
+        for calibration, (first, last) in zip(calibrations, pairwise(bounds), strict=True):
+            rates[order[first:last]] = calibration.rate(heights[order[first:last]])
         records = np.searchsorted(sequences.offsets, flat, side="right") - 1
         peaks = flat - sequences.offsets[records]
-        return cls(
-            records, *model.site_spans(sequences, records, peaks), peaks, scores[flat], rates
-        )
+        return cls(records, *site_spans(sequences, records, peaks), peaks, heights, rates, binders)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -149,6 +167,16 @@ class Sites:
 
     def __len__(self) -> int:
         return len(self.records)
+
+    @property
+    def lanes(self) -> Ints:
+        """A number for each pair of a record and a binder."""
+        return np.asarray(self.records * (self.binders.max(initial=0) + 1) + self.binders)
+
+    def moved(self, records: Ints, shifts: Ints | int = 0) -> Self:
+        """The same sites in other records, and so much further from their 5′ ends."""
+        starts, ends, peaks = self.starts + shifts, self.ends + shifts, self.peaks + shifts
+        return replace(self, records=records, starts=starts, ends=ends, peaks=peaks)
 
     def take(self, indices: Ints | Bools) -> Self:
         return type(self)(*(column[indices] for column in self._columns()))

@@ -1,7 +1,5 @@
 """The effects of variants on models' scores."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
@@ -13,11 +11,9 @@ from ribolex.core.progress import log, track
 from ribolex.core.sequences import Ledger, Sequences, Skip
 from ribolex.core.threads import chunks
 from ribolex.genome.reference import Chromosome, Reference, some_names
-from ribolex.inference.changes import MAX_FLANK, Changes, ChangeScorer
-from ribolex.inference.panel_changes import PanelScorer
+from ribolex.inference.changes import Changes, ChangeScorer
+from ribolex.inference.panels import MAX_FLANK
 from ribolex.io.vcf import MAX_ALLELE, Variants, describe
-
-type Scorers = Sequence[ChangeScorer | PanelScorer]
 
 _BATCH = 1 << 13
 _CUT = MAX_FLANK + 2 * MAX_ALLELE
@@ -28,7 +24,7 @@ _OTHER_REF = "REF disagrees with the genome"
 
 
 def variant_effects(
-    variants: Variants, reference: Reference, scorers: Scorers
+    variants: Variants, reference: Reference, scorer: ChangeScorer
 ) -> tuple[pl.DataFrame, Ledger]:
     """The rows of each variant, in the input's order, and the variants left out.
 
@@ -40,7 +36,7 @@ def variant_effects(
     reasons, unstranded = np.full(len(table), _NO_CHROMOSOME, object), 0
     # The first has no rows, and gives the columns even where no variant can be scored.
     effects = [
-        _effects(table.clear(), Chromosome(reference.genome, []), np.zeros(0, np.int8), scorers)
+        _effects(table.clear(), Chromosome(reference.genome, []), np.zeros(0, np.int8), scorer)
     ]
     for chrom, chromosome in reference.chromosomes([str(name) for (name,) in by_chrom]):
         on_chrom = by_chrom[chrom,]
@@ -50,7 +46,7 @@ def variant_effects(
             batch = batch.filter(faults == "")
             chroms = np.full(len(batch), chrom, object)
             strands = reference.gene_strands(chroms, batch["pos"].to_numpy() - 1)
-            effects.append(_effects(batch, chromosome, strands, scorers))
+            effects.append(_effects(batch, chromosome, strands, scorer))
             unstranded += int((strands == 0).sum())
     ledger = _account(variants, reasons.tolist(), reference)
     joined = table.join(pl.concat(effects), on="row", maintain_order="left_right")
@@ -74,17 +70,24 @@ def _genes(effects: pl.DataFrame, reference: Reference) -> pl.Series:
     return pl.Series("gene", names[genes].tolist(), pl.String)
 
 
-def pair_effects(references: Sequences, mutants: Sequences, scorers: Scorers) -> pl.DataFrame:
+def pair_effects(references: Sequences, mutants: Sequences, scorer: ChangeScorer) -> pl.DataFrame:
     """One row for each pair and model. `pos` is the first letter that differs, from 1."""
     parts = []
     for chunk in track(chunks(len(references), _BATCH), "Scoring variants"):
         rows = np.arange(chunk.start, chunk.stop)
         changes = Changes.between(references.take(rows), mutants.take(rows))
-        ref, alt = (pl.Series(side.strings(for_file=True)) for side in changes.sides(0))
+        sides = changes.before.flanked(0), changes.after.flanked(0)
+        ref, alt = (pl.Series(side.strings(for_file=True)) for side in sides)
         names = pl.Series(references.names[rows].tolist(), dtype=pl.String)
-        shared = {"row": rows, "name": names, "pos": changes.starts + 1, "ref": ref, "alt": alt}
-        parts.append(_scored(pl.DataFrame(shared), changes, scorers))
-    table = pl.concat(parts).sort("row", maintain_order=True).drop("row")
+        shared = {
+            "row": rows,
+            "name": names,
+            "pos": changes.before.starts + 1,
+            "ref": ref,
+            "alt": alt,
+        }
+        parts.append(_scored(pl.DataFrame(shared), changes, scorer))
+    table = pl.concat(parts).sort("row", maintain_order=True).drop("row", "panel", "binder")
     return table.with_columns(pl.col("ref", "alt").replace("", "-"))
 
 
@@ -103,7 +106,7 @@ def _faults(batch: pl.DataFrame, chromosome: Chromosome) -> Array:
 
 
 def _effects(
-    batch: pl.DataFrame, chromosome: Chromosome, strands: Ints, scorers: Scorers
+    batch: pl.DataFrame, chromosome: Chromosome, strands: Ints, scorer: ChangeScorer
 ) -> pl.DataFrame:
     sides = [_windows(batch, chromosome, allele) for allele in ("ref", "alt")]
     plus, minus = strands >= 0, strands <= 0
@@ -111,10 +114,10 @@ def _effects(
     backward = Changes.between(*(_opposite(side, minus) for side in sides))
     rows = batch.select("row", both=pl.Series(plus & minus))
     table = pl.concat(
-        _scored(rows.filter(chosen), changes, scorers).with_columns(strand=pl.lit(sign))
+        _scored(rows.filter(chosen), changes, scorer).with_columns(strand=pl.lit(sign))
         for sign, chosen, changes in (("+", plus, forward), ("-", minus, backward))
     )
-    p, delta, each = pl.col("p"), pl.col("delta"), ("row", "model")
+    p, delta, each = pl.col("p"), pl.col("delta"), ("row", "panel", "binder")
     table = table.with_columns(
         # The larger of two changes had two chances to be large.
         p=pl.when("both").then(p * (2 - p)).otherwise(p),
@@ -125,9 +128,9 @@ def _effects(
     return table.filter(is_larger).drop("both")
 
 
-def _scored(rows: pl.DataFrame, changes: Changes, scorers: Scorers) -> pl.DataFrame:
+def _scored(rows: pl.DataFrame, changes: Changes, scorer: ChangeScorer) -> pl.DataFrame:
     """The effects of the changes, each beside its change's own row of `rows`."""
-    effects = pl.concat([scorer.effects(changes) for scorer in scorers], how="diagonal")
+    effects = scorer.effects(changes)
     return rows[effects["change"]].hstack(effects.drop("change").fill_nan(None))
 
 

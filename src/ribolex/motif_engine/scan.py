@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ribolex.core.arrays import Bools, Codes, Floats, Ints, offsets_of
+from ribolex.core.arrays import Bools, Codes, Floats, Ints, offsets_of, owners
 from ribolex.core.jit import kernel
+from ribolex.core.kmers import letters_around
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import chunks, thread_map
@@ -54,6 +55,17 @@ def tail_chances(scores: Ints, background: Floats) -> Floats:
     return np.minimum(np.cumsum(mass), 1)
 
 
+def score_words(sequences: Sequences, matrices: Ints) -> tuple[Ints, Ints, Floats]:
+    """Each known word's record, start and steps, under position × letter × motif scores."""
+    width, size, count = matrices.shape
+    records = owners(sequences.offsets)
+    starts = np.arange(len(records)) - sequences.offsets[records]
+    letters = letters_around(sequences, records, starts, np.arange(width))
+    known = (letters < size).all(axis=1)
+    one_hot = np.eye(size, dtype=np.float32)[letters[known]].reshape(-1, width * size)
+    return records[known], starts[known], one_hot @ matrices.reshape(-1, count).astype(np.float32)
+
+
 class MotifScanner:
     """Finds every site whose p-value under independent `background` letters is at most `max_p`.
 
@@ -72,8 +84,6 @@ class MotifScanner:
         self._best = np.array([matrix.max(axis=1).sum() for matrix in matrices], np.int64)
         self.thresholds = self._best - slack
         """The least score of a site, in steps."""
-        self.findable = slack >= 0
-        """False for a motif whose best word is too common to pass."""
         self._tails, self._tail_starts = np.concatenate(passing), offsets_of(slack + 1)
 
         size = len(background)

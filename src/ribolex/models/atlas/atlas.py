@@ -5,16 +5,20 @@ from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
+lazy import difflib
 
 import numpy as np
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Codes, Floats, Ints
-from ribolex.core.errors import InputError
+from ribolex.core.errors import InputError, UsageError
+from ribolex.core.progress import track
+from ribolex.core.sequences import Sequences
+from ribolex.core.threads import chunks
 from ribolex.io.model_file import damaged, format_model, read_model
 from ribolex.io.source import PathLike
 from ribolex.models.atlas.members import Members, prefixed, under
-from ribolex.models.atlas.scanner import MIN_LENGTH, Scanner
+from ribolex.models.atlas.scanner import MIN_LENGTH, Scanner, middle_windows
 from ribolex.models.atlas.sites import WINDOW
 from ribolex.options.base import NO_ATLAS
 
@@ -22,6 +26,8 @@ PACKAGED = Path(__file__).with_name("encode.safetensors")
 CONTROL = "other proteins' sites"
 RATES = np.geomspace(50, 0.001, 128)
 """Sites a kilobase of background, at which each experiment's scores are tabulated."""
+
+_BATCH = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,27 @@ class Atlas:
     @cached_property
     def scanner(self) -> Scanner:
         return Scanner(self.members.networks[0], self.word_effects)
+
+    def score(self, sequences: Sequences) -> Floats:
+        """Experiment × record: the log-odds that the record's middle is the experiment's site."""
+        scores = np.empty((len(self.names), len(sequences)), np.float32)
+        for chunk in track(chunks(len(sequences), _BATCH), "Scoring"):
+            batch = sequences.take(np.arange(chunk.start, chunk.stop))
+            scores[:, chunk] = self.members.centred(middle_windows(batch)).T
+        scores[:, sequences.known_lengths < MIN_LENGTH] = np.nan
+        return scores
+
+    def choose(self, wanted: str) -> Self:
+        """The experiment of this name, or else those of this protein, in either case."""
+        for labels in (self.names, self.proteins):
+            if own := [i for i, each in enumerate(labels) if each.casefold() == wanted.casefold()]:
+                return self.select(np.array(own))
+        close = difflib.get_close_matches(wanted.upper(), {*self.names, *self.proteins}, 3)
+        hint = f" Did you mean {' or '.join(close)}?" if close else ""
+        raise UsageError(
+            f"The atlas has no protein or experiment {wanted!r}.{hint} "
+            "`ribolex atlas list` shows all."
+        )
 
     def select(self, columns: Ints) -> Self:
         """An atlas that scores only these experiments. It has no word statistics."""

@@ -42,7 +42,7 @@ def train_member(
 ) -> Network:
     """Learn, for each experiment, to tell its sites from those of the other proteins."""
     torch.set_num_threads(1)  # Members run side by side, and give the same on any thread count.
-    learner = Relabeler(len(sites.names), rng).to(device)
+    learner = Learner(len(sites.names), rng).to(device)
     steps = max(round(epochs * len(sites) / _BATCH), _LEAST_STEPS)
     matrices = [learner.weights[name] for name in _MATRICES]
     rest = [each for name, each in learner.weights.items() if name not in _MATRICES]
@@ -73,7 +73,7 @@ def train_member(
     return Network(learner.arrays())
 
 
-class Relabeler(nn.Module):
+class Learner(nn.Module):
     def __init__(self, experiments: int, rng: Generator) -> None:
         super().__init__()
         arrays = {
