@@ -6,16 +6,15 @@ from unittest.mock import patch
 
 from harness import RIBOLEX, call, data_folder, print_machine, print_table, run
 from ribolex.genome.random_places import Compartments
+from ribolex.report.files import figure_files, result_files
 
 import ribolex
 from ribolex.genome.landmarks import find_landmarks
 from ribolex.genome.windows import PeakWindows
 from ribolex.inference.targets import find_places
-from ribolex.report.files import figure_files, result_files
-from ribolex.report.part import Part, figures_in
-from ribolex.report.places import places_part
-from ribolex.report.targets import targets_part
-from ribolex.report.words import words_part
+from ribolex.report.motifs import words_part
+from ribolex.report.page import Part, figures_in
+from ribolex.report.places import places_part, targets_part
 
 
 def measure(protein: str) -> tuple[str, float, float, str]:

@@ -1,7 +1,8 @@
 """Write what follows from the code.
 
-That is docs/api.md from the docstrings, docs/glossary.md from the report's terms, and the stub
-that shows editors and type checkers each command's keywords.
+That is docs/api.md from the docstrings, docs/glossary.md from the report's terms, the table of
+files in docs/reference.md from the list of outputs, and the stub that shows editors and type
+checkers each command's keywords.
 
 Usage: python scripts/make_docs.py
 """
@@ -24,6 +25,8 @@ from ribolex.api.results import Output
 from ribolex.options.base import Settings, all_groups, is_positional, option_fields, own_fields
 from ribolex.options.models import MODELS
 from ribolex.report.glossary import TERMS
+from ribolex.results import outputs
+from ribolex.results.outputs import files_of
 
 DOCS = Path(__file__).parents[1] / "docs"
 STUB = Path(ribolex.__file__).with_suffix(".pyi")
@@ -51,7 +54,7 @@ API_LEAD = """Each command is a function of `ribolex`, which also takes `output`
 OPTIONS_LEAD = """Each is shown with its default, under the functions that take it.
 `help(ribolex.discover)` also lists the choices, and explains each model's own options."""
 
-_TABLE = re.compile(r"`(\S+)` as a Polars frame.*")
+_FILES = re.compile(r"(?<=<!-- Made by scripts/make_docs.py -->\n).*?(?=\n\n)", re.DOTALL)
 _FUNCTIONS = {name.replace(" ", "_"): command for name, command in COMMANDS.items()}
 
 
@@ -60,7 +63,16 @@ def pages() -> dict[Path, str]:
     note = "<!-- Made by scripts/make_docs.py -->"
     blocks = {"api.md": api_blocks(), "glossary.md": glossary_blocks()}
     docs = {DOCS / name: "\n\n".join([note, *each]) + "\n" for name, each in blocks.items()}
-    return docs | {STUB: stub()}
+    reference = _FILES.sub("\n".join(file_rows()), (DOCS / "reference.md").read_text("utf-8"), 1)
+    return docs | {DOCS / "reference.md": reference, STUB: stub()}
+
+
+def file_rows() -> Iterator[str]:
+    yield from ("| File | In Python | Holds |", "|---|---|---|")
+    for kind in filter(files_of, filter(inspect.isclass, vars(outputs).values())):
+        yield f"| **{kind.__doc__}** | | |"
+        own = (file for file in files_of(kind) if file in vars(kind).values())
+        yield from (f"| `{file.name}` | `{file.attrname}` | {file.holds} |" for file in own)
 
 
 def glossary_blocks() -> Iterator[str]:
@@ -173,12 +185,9 @@ def class_blocks(kind: type) -> Iterator[str]:
     members = entries(parts.get("Attributes", ""))
     if kind.__module__.split(".")[1] in ("api", "plot"):
         members |= documented_members(kind)
-    files = {name: match[1] for name, text in members.items() if (match := _TABLE.match(text))}
     yield from (f"### `{kind.__name__}{parents}`", parts[""])
-    if others := {name: text for name, text in members.items() if name not in files}:
-        yield listing(others)
-    if files:
-        yield "*Tables:* " + ", ".join(f"`{name}` ({file})" for name, file in files.items())
+    if members:
+        yield listing(members)
 
 
 def documented_members(kind: type) -> dict[str, str]:

@@ -7,19 +7,26 @@ There is a function for each command, and each of the command's options is a key
 """
 
 from ribolex._version import __version__ as __version__
-lazy from ribolex.api.annotate import Annotation, annotate
+lazy from ribolex.api.annotate import annotate
 lazy from ribolex.api.atlas import atlas_build, atlas_list
 lazy from ribolex.api.batch import batch
 lazy from ribolex.api.cache import cache
 lazy from ribolex.api.compare import compare
-lazy from ribolex.api.discover import dataset, demo, discover, motifs
+lazy from ribolex.api.discover import dataset, demo, discover, motifs, train
 lazy from ribolex.api.inspect import Inspection, inspect
 lazy from ribolex.api.predict import evaluate, predict
 lazy from ribolex.api.predictor import Predictor, load_model
-lazy from ribolex.api.results import Discovery, Motif, Result
-lazy from ribolex.api.rnamap import MapResult, rnamap
+lazy from ribolex.api.results import (
+    Annotation,
+    BatchResult,
+    Discovery,
+    MapResult,
+    Motif,
+    Result,
+    load,
+)
+lazy from ribolex.api.rnamap import rnamap
 lazy from ribolex.api.scan import scan
-lazy from ribolex.api.train import train
 lazy from ribolex.api.variants import variants
 lazy from ribolex.core.errors import (
     BatchError,
@@ -36,6 +43,7 @@ lazy from ribolex.plot.figure import Figure
 __all__ = [
     "Annotation",
     "BatchError",
+    "BatchResult",
     "DeviceError",
     "Discovery",
     "Figure",
@@ -61,6 +69,7 @@ __all__ = [
     "discover",
     "evaluate",
     "inspect",
+    "load",
     "load_model",
     "motifs",
     "predict",

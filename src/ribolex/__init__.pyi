@@ -5,16 +5,18 @@ from typing import Any, TypedDict, Unpack
 import polars as pl
 
 from ribolex._version import __version__ as __version__
-from ribolex.api.annotate import Annotation as Annotation
 from ribolex.api.commands import ModelInput, Models, MotifInput, Positives, VariantInput
 from ribolex.api.inspect import Inspection as Inspection
 from ribolex.api.inspect import inspect as inspect
 from ribolex.api.predictor import Predictor as Predictor
 from ribolex.api.predictor import load_model as load_model
+from ribolex.api.results import Annotation as Annotation
+from ribolex.api.results import BatchResult as BatchResult
 from ribolex.api.results import Discovery as Discovery
+from ribolex.api.results import MapResult as MapResult
 from ribolex.api.results import Motif as Motif
 from ribolex.api.results import Result as Result
-from ribolex.api.rnamap import MapResult as MapResult
+from ribolex.api.results import load as load
 from ribolex.core.errors import BatchError as BatchError
 from ribolex.core.errors import DeviceError as DeviceError
 from ribolex.core.errors import InputError as InputError

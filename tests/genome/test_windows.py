@@ -3,13 +3,15 @@ import pytest
 from genomes import Transcript, World, getfasta, gtf_rows, make_world, positions_of, wrap
 
 from ribolex.core.errors import InputError, UsageError
+from ribolex.core.study import Control, Study
 from ribolex.genome import peak_selection
 from ribolex.genome.peak_windows import peak_windows
 from ribolex.genome.reference import open_reference
 from ribolex.io import genome_formats
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings
-from ribolex.report.peaks import peaks_part
+from ribolex.report.places import region_sections
+from ribolex.results.study import StudyTables
 
 
 @pytest.fixture(scope="module")
@@ -287,13 +289,15 @@ def test_a_bed12_peak_keeps_its_own_junction(world):
 def test_region_counts_stand_beside_their_share_of_the_bound_genes(world):
     first = world.transcripts[0]
     rows = [peak(first.positions[-rank], 1) for rank in range(5, 145, 10)]
-    findings = peaks_part(peak_windows([world.peaks(rows)], world.reference(), PeakSettings()))
+    windows = peak_windows([world.peaks(rows)], world.reference(), PeakSettings())
+    study = Study.of(windows.records, windows.records, Control("given", "themselves", False))
+    findings = StudyTables(study.with_details(windows))
     share = (len(first.positions) - first.coding[1]) / (first.span[1] - first.span[0])
     assert findings.summary["peaks"]["regions"]["utr3"] == {
         "peaks": 14,
         "expected": round(14 * share, 1),
     }
-    verdict = findings.sections[0].items[0]
+    verdict = region_sections(findings)[0].items[0]
     assert f"3′UTR, with 100% of the peaks. It has {1 / share:.1f} times" in verdict
 
 

@@ -21,8 +21,8 @@ from ribolex.models.locator.model import Locator
 from ribolex.models.locator.network import Network
 from ribolex.models.protocol import Fold
 from ribolex.options.models import LocatorSettings
-from ribolex.report.models.locator import locator_part
-from ribolex.report.part import figures_in
+from ribolex.report.models import model_section
+from ribolex.report.page import figures_in
 
 WORD = "UGCAUG"
 pack = Sequences.from_strings
@@ -194,7 +194,7 @@ def test_the_report_has_well_formed_pictures(model, rng):
     fold = Fold(model, study, model.score(study.sequences))
     unbound = replace(fold, heldout=study.take(~study.labels), scores=fold.scores[~study.labels])
     example, profile = figures_in(
-        locator_part(Locator.explain([fold, unbound], signal=True, rng=rng)).sections
+        [model_section(Locator.explain([fold, unbound], signal=True, rng=rng))]
     )
     assert set(example.table["sequence"]) == {study.sequences.names[fold.scores[:20].argmax()]}
     for figure in (example, profile):

@@ -19,8 +19,10 @@ from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.study_motifs import find_motifs
 from ribolex.options.results import MotifSettings
-from ribolex.report.motifs import describe_motif, describe_pair, motif_part
-from ribolex.report.part import figures_in
+from ribolex.report.motifs import describe_motif, describe_pair, motif_sections
+from ribolex.report.page import figures_in
+from ribolex.results.motifs import MotifTables
+from ribolex.results.outputs import StudyOutputs
 from ribolex.study.folds import Split, group
 
 
@@ -41,10 +43,15 @@ def words(found):
 
 
 def table(found, study, name):
-    part = motif_part(found, study)
-    written = pl.read_csv(part.files[name].encode(), separator="\t", null_values="NA")
-    assert written.shape == part.tables[name].shape
-    assert part.tables[name]["evalue"].to_list() == written["evalue"].to_list()
+    own = MotifTables(found, study)
+    file, made = {
+        "motifs.tsv": (StudyOutputs.motif_table, own.table),
+        "context.tsv": (StudyOutputs.contexts, own.contexts),
+        "pairs.tsv": (StudyOutputs.pairs, own.pairs),
+    }[name]
+    written = pl.read_csv(file.format(made).encode(), separator="\t", null_values="NA")
+    assert written.shape == made.shape
+    assert file.frame(made)["evalue"].to_list() == written["evalue"].to_list()
     return written
 
 
@@ -245,7 +252,7 @@ def test_proteins_and_short_records(rng):
         study := study_of(plant(rng, sides[0], "HTGEKP", 0.4)[0], sides[1], alphabet=PROTEIN)
     )
     assert words(found) == ["HTGEKP"]
-    assert f"ALPHABET= {PROTEIN.letters}" in motif_part(found, study).files["motifs.meme"]
+    assert f"ALPHABET= {PROTEIN.letters}" in MotifTables(found, study).meme
     assert words(report(planted_study(rng, count=200, share=0.4, length=30))) == ["UGCAUG"]
 
 
@@ -271,7 +278,7 @@ def test_odd_studies_give_no_motif(rng, positives, controls):
     found = report(study)
     assert found.motifs == []
     assert table(found, study, "motifs.tsv").is_empty()
-    assert "MOTIF" not in motif_part(found, study).files["motifs.meme"]
+    assert "MOTIF" not in MotifTables(found, study).meme
 
 
 def test_files_and_sections_tell_of_places_regions_and_known_motifs(rng, tmp_path):
@@ -292,20 +299,15 @@ def test_files_and_sections_tell_of_places_regions_and_known_motifs(rng, tmp_pat
     assert row["regions"].startswith(("utr3:0.9", "utr3:1.0"))
     assert row["known"] == found.motifs[0].motif.alias == "UGCAUGU"
     assert (
-        json.loads(json.dumps(motif_part(found, study).summary))["motifs"][0]["sites"]
+        json.loads(json.dumps(MotifTables(found, study).summary))["motifs"][0]["sites"]
         == row["sites"]
     )
-    (read,) = bio_motifs.parse(
-        io.StringIO(motif_part(found, study).files["motifs.meme"]), "minimal"
-    )
+    (read,) = bio_motifs.parse(io.StringIO(MotifTables(found, study).meme), "minimal")
     assert str(read.consensus) == "UGCAUG"
-    drawn = [
-        ElementTree.fromstring(each.svg) for each in figures_in(motif_part(found, study).sections)
-    ]
+    drawn = [ElementTree.fromstring(each.svg) for each in figures_in(motif_sections(found, study))]
     assert len(drawn) == 5
     assert (
-        "% lie within 15 nt of a peak's 5′ end"
-        in motif_part(found, study).sections[0].items[2].items[1]
+        "% lie within 15 nt of a peak's 5′ end" in motif_sections(found, study)[0].items[2].items[1]
     )
 
 
@@ -313,5 +315,6 @@ def test_results_do_not_depend_on_the_thread_count(rng):
     study, files = planted_study(rng), []
     for threads in (1, 3):
         with limit_threads(threads):
-            files.append(motif_part(report(study), study).files)
+            own = MotifTables(report(study), study)
+        files.append([own.meme, own.table.rows(), own.contexts.rows(), own.pairs.rows()])
     assert files[0] == files[1]

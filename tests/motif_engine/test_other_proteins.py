@@ -12,7 +12,7 @@ from ribolex.models.atlas.words import learn_words, motifs_of, word_atlas
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.study_motifs import find_motifs
 from ribolex.options.results import MotifSettings
-from ribolex.report.motifs import motif_part
+from ribolex.report.motifs import motif_sections
 
 SHARED, OWN, SITES = "GAGGGAG", "UGCAUGU", 120
 PLANTED = {
@@ -61,7 +61,7 @@ def test_what_unrelated_proteins_share_is_common_and_ranks_below_a_rarer_motif(r
     assert (own.motif.best_word, own.flags, own.commonness.motif) == ("ACUAAC", (), 0)
     assert (shared.motif.best_word, shared.flags) == (SHARED, (Flag.COMMON,))
     assert shared.commonness.motif == pytest.approx(0.33, abs=0.1)
-    assert "% of unrelated atlas experiments" in str(motif_part(found, study).sections)
+    assert "% of unrelated atlas experiments" in str(motif_sections(found, study))
 
 
 def test_the_same_proteins_experiments_name_a_motif_and_do_not_count_against_it(rng, learned):

@@ -15,8 +15,7 @@ import ribolex
 from ribolex.plot.figure import bar_chart, heat_map
 from ribolex.plot.logos import logo
 from ribolex.report.glossary import Glossary
-from ribolex.report.pages import report_page
-from ribolex.report.part import Answer, Link, Page, Part, Section, Table
+from ribolex.report.page import Answer, Link, Page, Section, Table, report_page
 
 HOSTILE = '"><script>alert(1)</script><img src=x id="a" onerror=alert(2)>'
 GENES = [(f"FUSIP{n}", n, f"{n % 7 + 1}.0e-{n:03d}", None if n % 2 else n / 7) for n in range(900)]
@@ -48,7 +47,7 @@ def page(tmp_path_factory):
     ]
     answer = Answer(HOSTILE, [HOSTILE], [BARS], [(HOSTILE, HOSTILE)])
     path = tmp_path_factory.mktemp("page") / "report.html"
-    path.write_text(report_page(Page(HOSTILE, answer, Part(sections))), "utf-8")
+    path.write_text(report_page(Page(HOSTILE, answer, sections)), "utf-8")
     return path
 
 
@@ -122,7 +121,7 @@ def test_a_wide_figure_can_be_enlarged_on_a_phone(browser, page):
 def test_a_table_that_is_a_little_too_wide_keeps_its_columns(browser, tmp_path):
     table = Table(list("abcdefgh"), [[1_234_567] * 8])
     path = tmp_path / "report.html"
-    path.write_text(report_page(Page("", Answer(""), Part([Section("", [table])]))), "utf-8")
+    path.write_text(report_page(Page("", Answer(""), [Section("", [table])])), "utf-8")
     browser.open(path)
     browser.open(path, width=each(browser, "table", "e.offsetWidth")[0] + 20)
     assert each(browser, "table", "e.className") == ["tight"]
@@ -154,7 +153,7 @@ def test_print_cuts_no_column_and_strands_no_heading(browser, page, tmp_path):
 
 def test_a_term_is_explained_once_where_it_is_first_used():
     sections = [Section("A", ["No term."]), Section("B", [Table(["AUPR"], [[1]])])]
-    html = report_page(Page("", Answer(""), Part([*sections, Section("C", ["AUPR again."])])))
+    html = report_page(Page("", Answer(""), [*sections, Section("C", ["AUPR again."])]))
     assert html.count("<dfn>") == 1
     assert html.index("<h2>B") < html.index("<dfn>AUPR") < html.index("<h2>C")
 
@@ -193,6 +192,7 @@ def test_names_from_a_users_files_reach_a_real_report_as_text(rng, tmp_path):
 
 @pytest.mark.parametrize(("alphabet", "explained"), [("rna", True), ("protein", False)])
 def test_a_proteins_motif_is_not_read_as_iupac_codes(alphabet, explained):
-    part = Part(summary={"options": {"alphabet": alphabet}})
-    text = report_page(Page("FUS", Answer("It is enriched for RGGRGG."), part))
+    text = report_page(
+        Page("FUS", Answer("It is enriched for RGGRGG."), protein=alphabet == "protein")
+    )
     assert ("R is A or G" in text) is explained

@@ -7,7 +7,7 @@ from genomes import make_world
 from planted import plant, random_strings
 
 import ribolex
-from ribolex.report.part import Table
+from ribolex.report.page import Table
 
 
 def text_of(result):

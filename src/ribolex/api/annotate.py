@@ -1,12 +1,10 @@
 """`annotate`: which proteins bind an RNA, and where."""
 
-from dataclasses import dataclass
-
 from ribolex.api.commands import Annotate
 from ribolex.api.inputs import name_of, named_models, open_panels
-from ribolex.api.results import Output, deliver, open_folder, table
+from ribolex.api.results import Annotation
 from ribolex.api.running import command, running
-from ribolex.api.studies import provenance_of, start_checksums
+from ribolex.api.studies import Delivery, start_checksums
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log
@@ -16,21 +14,13 @@ from ribolex.genome.reference import open_reference
 from ribolex.inference.binders import annotate_sequences
 from ribolex.io.sequences import join_within, sequence_batches
 from ribolex.io.source import Source
-from ribolex.report.annotation import annotation_page
+from ribolex.report.annotate import annotate_page
+from ribolex.results.annotate import AnnotateTables
 
-__all__ = ["Annotation", "annotate"]
+__all__ = ["annotate"]
 
 MOST_RNAS, MOST_NUCLEOTIDES = 2000, 10_000_000
 _MOST_IN_TITLE = 3
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Annotation(Output):
-    """What `annotate` returns. Its sentence is `summary["answer"]`."""
-
-    proteins = table("proteins.tsv", "every protein in every RNA, best first")
-    sites = table("sites.bed", "each protein's sites")
-    skipped = table("skipped.tsv", "each sequence that was not used, and why")
 
 
 @command(Annotate)
@@ -45,7 +35,7 @@ def annotate(request: Annotate) -> Annotation:
         >>> ribolex.annotate({"utr": rna}).proteins["protein"][0]
         'RBFOX2'
     """
-    folder = open_folder(request, ("proteins.tsv", "sites.bed", "skipped.tsv", "report.html"))
+    delivery = Delivery(Annotation, request, request.report)
     with running(request):
         start_checksums(request.inputs)
         named = named_models("atlas" if request.models is None else request.models)
@@ -55,12 +45,8 @@ def annotate(request: Annotate) -> Annotation:
             records.sequences, panels, request.control_rate, seed=request.run.seed
         )
         title = request.report.name or _title(request, records.sequences)
-        page = annotation_page(title, found, records.ledger, provenance_of(request))
-        result = Annotation(
-            page.part, None if request.report.no_report else page, request.report.figure_formats
-        )
-        deliver(result, folder)
-    return result
+        tables = AnnotateTables(found, records.ledger)
+        return delivery.deliver(tables, annotate_page(title, tables))
 
 
 def _rnas(request: Annotate, least: int) -> Records:

@@ -18,6 +18,7 @@ lazy from distributed import Client
 
 from ribolex.api.commands import Batch, Discover
 from ribolex.api.discover import run_discovery
+from ribolex.api.results import BatchResult
 from ribolex.api.running import command
 from ribolex.api.studies import provenance_of
 from ribolex.core.errors import BatchError, InputError, RibolexError, UsageError
@@ -28,13 +29,12 @@ from ribolex.io.folder import ResultFolder
 from ribolex.io.manifest import Row, cell_paths, check_name, read_manifest
 from ribolex.io.motifs import read_motifs
 from ribolex.io.source import Source, as_source
-from ribolex.io.tsv import format_tsv
 from ribolex.options.base import NO_ATLAS, Kind, option_fields
 from ribolex.options.models import ModelSettings
 from ribolex.options.study import ReferenceSettings
-from ribolex.report.files import INDEX_NAME, figure_files
-from ribolex.report.index import Entry, index_page
-from ribolex.report.pages import report_page
+from ribolex.report.batch import index_page
+from ribolex.results.batch import BatchTables, Entry
+from ribolex.results.outputs import INDEX_NAME, SUMMARY_NAME, StudyOutputs, When, files_of
 
 __all__ = ["batch"]
 
@@ -134,7 +134,7 @@ def batch(request: Batch) -> pl.DataFrame:
     options = {n: v for n, v in request.given_values().items() if n in _OPTIONS and n != "threads"}
     threads, root = request.run.threads or thread_count(), Path(request.output).absolute()
     index = ResultFolder(request.output, [source])
-    index.check((INDEX_NAME, "index.tsv"))
+    index.check([INDEX_NAME, *(file.name for file in files_of(BatchResult))])
     rows = read_manifest(source)
     if notes := sorted({column for row in rows for column in row.cells} - {"positives", *_OPTIONS}):
         log.warning("%s: ignoring columns that name no option: %s.", source, ", ".join(notes))
@@ -151,23 +151,17 @@ def batch(request: Batch) -> pl.DataFrame:
         "%s rows, of which %s are already done.", len(rows), len(rows) - len(jobs) - len(errors)
     )
     errors |= _run_all(jobs, request, threads)
-    entries = [_entry(row, root, errors.get(row.line)) for row in rows]
-    page = index_page(request.report.name or (source.stem if source.files() else "Batch"), entries)
-    table = page.part.tables["index.tsv"]
-    files: dict[str, str | bytes] = {"index.tsv": format_tsv(table)}
-    if not request.report.no_report:
-        files |= figure_files(page.figures.values(), request.report.figure_formats)
-        files[INDEX_NAME] = report_page(page)
-    index.write(files)
-    log.info(
-        "The index is %s", index.path / ("index.tsv" if request.report.no_report else INDEX_NAME)
-    )
+    tables = BatchTables([_entry(row, root, errors.get(row.line)) for row in rows])
+    page = index_page(request.report.name or (source.stem if source.files() else "Batch"), tables)
+    report = None if request.report.no_report else request.report
+    index.write(BatchResult.of(tables, When.ALWAYS, None, page, report, folder=root).files)
+    log.info("The index is %s", index.path / (INDEX_NAME if report else BatchResult.index.name))
     if errors:
         causes = [
             f"\n  line {r.line} ({r.name}): {errors[r.line]}" for r in rows if r.line in errors
         ]
         raise BatchError(f"{source}: {len(errors)} of {len(rows)} rows failed:" + "".join(causes))
-    return table
+    return tables.index
 
 
 def _run_all(jobs: dict[int, Discover], settings: Batch, threads: int) -> dict[int, str]:
@@ -223,27 +217,23 @@ def _one_or_all(name: str, paths: list[Path]) -> Path | list[Path]:
 
 def _is_done(job: Discover, folder: Path) -> bool:
     wanted = provenance_of(job).summary
-    if not ResultFolder(folder).is_whole() or not (folder / "summary.json").is_file():
+    if not ResultFolder(folder).is_whole() or not (folder / SUMMARY_NAME).is_file():
         return False
     summary = _summary(folder)
     return all(summary.get(key) == value for key, value in wanted.items())
 
 
 def _summary(folder: Path) -> dict[str, Any]:
-    return dict(json.loads((folder / "summary.json").read_text("utf-8")))
+    return dict(json.loads((folder / SUMMARY_NAME).read_text("utf-8")))
 
 
 def _entry(row: Row, root: Path, error: str | None) -> Entry:
     if error:
         return Entry(row.name, error=error)
     folder = root / row.name
-    table = folder / "words.tsv"
-    words = (
-        pl.read_csv(table.read_bytes(), separator="\t", null_values="NA")
-        if table.is_file()
-        else None
-    )
-    return Entry(row.name, _summary(folder), read_motifs(folder / "motifs.meme"), words)
+    table, meme = folder / StudyOutputs.words.name, folder / StudyOutputs.motif_meme.name
+    words = StudyOutputs.words.frame(table.read_bytes()) if table.is_file() else None
+    return Entry(row.name, _summary(folder), read_motifs(meme), words)
 
 
 def _run(sized: tuple[Discover, int]) -> str | None:

@@ -1,45 +1,46 @@
-"""The commands that make a study's folder: `discover`, and its parts `motifs` and `dataset`."""
+"""The commands that run a study: `discover`, and its parts `motifs`, `dataset` and `train`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from numpy.random import Generator
 
-from ribolex.api.commands import Dataset, Demo, Discover, Motifs
+from ribolex.api.commands import Dataset, Demo, Discover, Motifs, Train
 from ribolex.api.predictor import Predictor
-from ribolex.api.results import Discovery, Motif, Result, deliver, open_folder
 from ribolex.api.running import command, running
-from ribolex.api.studies import make_study, provenance_of, start_checksums, title_of
-from ribolex.api.train import fit_model
+from ribolex.api.studies import Delivery, make_study, start_checksums, title_of
+from ribolex.core.errors import InputError
 from ribolex.core.progress import log
 from ribolex.core.study import Study
-from ribolex.genome.clip_library import SITES_NAME
+from ribolex.genome.gene_sequences import unbound_letters
+from ribolex.genome.peak_windows import PeakWindows
 from ribolex.genome.reference import Reference
-from ribolex.genome.simulate import simulate
-from ribolex.inference.analysis import Analysis, Fitted, analyse, with_structure
+from ribolex.inference.crossfit import Accuracy, CrossFit, Fitter, cross_fit, measure
+from ribolex.inference.predictor import TrainedModel
 from ribolex.io.folder import ResultFolder
 from ribolex.io.motifs import read_motifs
-from ribolex.io.output import blaming
+from ribolex.io.output import blaming, optional_output
 from ribolex.io.sequences import kind_of
-from ribolex.io.source import MODEL_NAME, Source
+from ribolex.io.source import Source
+from ribolex.models import model_class
 from ribolex.models.atlas.atlas import open_atlas
 from ribolex.models.atlas.words import word_atlas
-from ribolex.report.crosslinks import without_sites
-from ribolex.report.part import Page, Part
-from ribolex.report.study import dataset_part, siteless_page, study_page
-from ribolex.study.folds import group
+from ribolex.models.locator.model import Locator
+from ribolex.report.controls import without_sites
+from ribolex.results.outputs import When
+from ribolex.results.study import StudyTables
+from ribolex.study.folds import group, make_split
+lazy from ribolex.api.results import Discovery, Motif, Result
+lazy from ribolex.genome.simulate import simulate
+lazy from ribolex.inference.analysis import Analysis, Fitted, analyse, with_structure
+lazy from ribolex.report.study import study_page
+lazy from ribolex.results.analysis import AnalysisTables
 
-__all__ = ["dataset", "demo", "discover", "motifs"]
+__all__ = ["dataset", "demo", "discover", "motifs", "train"]
 
-_MODEL_FILES = {
-    "locator": "",
-    "contexts": "contexts.tsv regions.bed stages.tsv tuning.tsv context_motifs.meme "
-    "positive_contexts.fa negative_contexts.fa",
-    "scaffolds": "scaffolds.json scaffolds.meme",
-    "hmm": "topology.json topology.dot branches.tsv",
-}
+_MODELS_WITH_FILES = {"contexts": When.CONTEXTS, "scaffolds": When.SCAFFOLDS, "hmm": When.HMM}
 
 
 @command(Discover)
@@ -66,21 +67,7 @@ def run_discovery(
     request: Discover, reference: Reference | None = None, index: str | None = None
 ) -> Discovery:
     """A row of a batch shares its `reference`, and its report links to the `index`."""
-    folder = _start(request)
-    with running(request) as rng:
-        study = make_study(request, reference, rng=rng, may_be_empty=True)
-        if not len(study):
-            return deliver(Discovery(*_without_sites(request, study, index), model=None), folder)
-        study = group(study)
-        fit, accuracy, model = fit_model(study, request, request.report.name, rng=rng)
-        explanation = model.members[0].explain(
-            fit.folds(), signal=bool(model.recipe.signal), rng=rng
-        )
-        fitted = Fitted(fit, model, accuracy, fit.sites(), explanation)
-        analysis = _analyse(request, study, fitted)
-        result = Discovery(*_contents(request, analysis, index), model=Predictor.of(model))
-        deliver(result, folder)
-    return result
+    return _search(Discovery, request, reference, index)
 
 
 @command(Motifs)
@@ -94,15 +81,7 @@ def motifs(request: Motifs) -> Result:
         >>> ribolex.motifs(bound, control=unbound).summary["signal"]
         True
     """
-    folder = _start(request)
-    with running(request) as rng:
-        study = make_study(request, rng=rng, may_be_empty=True)
-        if not len(study):
-            return deliver(Result(*_without_sites(request, study)), folder)
-        analysis = _analyse(request, group(study))
-        result = Result(*_contents(request, analysis))
-        deliver(result, folder)
-    return result
+    return _search(Result, request)
 
 
 @command(Dataset)
@@ -117,15 +96,13 @@ def dataset(request: Dataset) -> Result:
         >>> study.control.method, len(study.controls) == len(bound)
         ('shuffle', True)
     """
-    folder = open_folder(request, _file_names(request))
+    delivery = Delivery(Result, request, None, _kind_of_run(request))
     with running(request) as rng:
         start_checksums(request.inputs)
         study = make_study(request, rng=rng, may_be_empty=True)
         if not len(study):
             log.warning("%s There are no sequences to write.", without_sites(study))
-        result = Result(dataset_part(study, provenance_of(request)), None, (), study)
-        deliver(result, folder)
-    return result
+        return delivery.deliver(StudyTables(study), None, _study=study)
 
 
 @command(Demo)
@@ -145,70 +122,136 @@ def demo(request: Demo) -> Discovery:
     peaks, genome, annotation = (inputs / name for name in files)
     options = {"name": "DemoRBP"} | request.given_values()
     study = Discover.parse(peaks, genome=genome, annotation=annotation, **options)
-    open_folder(study, _file_names(study))
+    Delivery(Discovery, study, study.report, _kind_of_run(study))  # Only to check the folder.
     ResultFolder(inputs).write(files)
     log.info("Simulated %s in %s.", ", ".join(files), inputs)
     return run_discovery(study)
 
 
-def _file_names(request: Dataset | Motifs) -> list[str]:
-    """What the command may write, apart from its figures."""
-    peaks = request.study.reference.genome and not request.study.controls.coding_exons
-    picked = request.study.counts.crosslinks and request.positives is None
-    groups: dict[str, object] = {"skipped.tsv": True, SITES_NAME: picked}
-    if isinstance(request, Dataset):
-        groups["positive.fa control.fa"] = True
-    else:
-        groups |= {
-            "motifs.meme motifs.tsv context.tsv pairs.tsv motif_sites.bed words.tsv": True,
-            "report.html structure.tsv": not request.report.no_report,
-            "peaks.tsv": peaks,
-            "genes.tsv profiles.tsv motif_profiles.tsv": peaks
-            and request.study.reference.annotation,
-            "repeats.tsv": peaks and request.repeats,
-            "shared.bed only_positive.bed only_control.bed control_motifs.meme control_motifs.tsv "
-            "control_context.tsv control_pairs.tsv": peaks
-            and request.study.controls.control is not None,
-        }
+def _kind_of_run(request: Dataset | Motifs) -> When:
+    study, searched = request.study, isinstance(request, Motifs)
+    peaks = searched and study.reference.genome and not study.controls.coding_exons
+    holds: dict[When, object] = {
+        When.DATASET: not searched,
+        When.SEARCH: searched,
+        When.PICKED_SITES: study.counts.crosslinks and request.positives is None,
+        When.PEAKS: peaks,
+        When.GENES: peaks and study.reference.annotation,
+        When.REPEATS: peaks and isinstance(request, Motifs) and request.repeats,
+        When.CONDITIONS: peaks and study.controls.control is not None,
+    }
     if isinstance(request, Discover):
-        groups[f"sites.bed scores.tsv {MODEL_NAME} {_MODEL_FILES[request.fitting.model]}"] = True
-    return [name for names, written in groups.items() if written for name in names.split()]
+        holds[When.MODEL | _MODELS_WITH_FILES.get(request.fitting.model, When.MODEL)] = True
+    return When(sum(when.value for when, held in holds.items() if held))
 
 
-def _start(request: Motifs) -> ResultFolder | None:
-    """Meet before the work whatever fault would otherwise show after it."""
-    folder = open_folder(request, _file_names(request))
+def _search[Made: Result](
+    kind: type[Made], request: Motifs, reference: Reference | None = None, index: str | None = None
+) -> Made:
+    """All of `motifs`, and with a model all of `discover`."""
+    # Meet before the work whatever fault would otherwise show after it.
+    delivery = Delivery(kind, request, request.report, _kind_of_run(request))
     start_checksums(request.inputs)
     if request.search.known:
         read_motifs(request.search.known)
     if request.repeats:
         kind_of(Source.of(request.repeats))
     open_atlas(request.atlas)
-    return folder
+    with running(request) as rng:
+        study, fitted = make_study(request, reference, rng=rng, may_be_empty=True), None
+        study = group(study) if len(study) else study
+        if len(study) and isinstance(request, Discover):
+            fit, accuracy, model = fit_model(study, request, request.report.name, rng=rng)
+            signal = bool(model.recipe.signal)
+            explanation = model.members[0].explain(fit.folds(), signal=signal, rng=rng)
+            fitted = Fitted(fit, model, accuracy, fit.sites(), explanation)
+        tables, name = AnalysisTables(_analyse(request, study, fitted)), request.report.name
+        return delivery.deliver(
+            tables,
+            replace(study_page(name or title_of(request), tables, name), index=index),
+            _study=study,
+            motifs=[Motif.of(each.motif) for each in tables.analysis.found.motifs],
+            model=Predictor.of(fitted.model) if fitted else None,
+        )
 
 
-def _analyse(request: Motifs, study: Study, fitted: Fitted | None = None) -> Analysis:
-    """With a generator of its own, so that the motifs are the same whatever model was fitted."""
-    rng = np.random.default_rng(request.run.seed)
-    atlas = open_atlas(request.atlas)
+def _analyse(request: Motifs, study: Study, fitted: Fitted | None) -> Analysis:
+    """With generators of its own, so that the motifs are the same whatever model was fitted."""
+    rng, atlas = np.random.default_rng(request.run.seed), open_atlas(request.atlas)
     words = word_atlas(atlas.words, atlas.names, atlas.proteins) if atlas else None
-    return analyse(study, request.search, fitted, atlas=words, repeats=request.repeats, rng=rng)
+    analysis = analyse(study, request.search, fitted, atlas=words, repeats=request.repeats, rng=rng)
+    if request.report.no_report or not len(study):
+        return analysis
+    return with_structure(analysis, rng=np.random.default_rng(request.run.seed))
 
 
-def _without_sites(
-    request: Motifs, study: Study, index: str | None = None
-) -> tuple[Part, Page | None, Sequence[str], Study]:
-    page = siteless_page(request.report.name or title_of(request), study, provenance_of(request))
-    shown = None if request.report.no_report else replace(page, index=index)
-    return page.part, shown, request.report.figure_formats, study
+FEWEST_RECORDS = 5
 
 
-def _contents(
-    request: Motifs, analysis: Analysis, index: str | None = None
-) -> tuple[Part, Page | None, Sequence[str], Study, list[Motif]]:
-    if not request.report.no_report:
-        analysis = with_structure(analysis, rng=np.random.default_rng(request.run.seed))
-    page = study_page(request.report.name or title_of(request), analysis, provenance_of(request))
-    found = [Motif.of(each.motif) for each in analysis.found.motifs]
-    shown = None if request.report.no_report else replace(page, index=index)
-    return page.part, shown, request.report.figure_formats, analysis.study, found
+@command(Train)
+def train(request: Train) -> Predictor:
+    """Fit the model that `discover` would, with its thresholds for sites.
+
+    Returns:
+        The model, which can predict, scan and be saved.
+
+    Example:
+        >>> ribolex.train(bound, control=unbound).recipe.auroc > 0.9
+        True
+    """
+    with running(request) as rng, optional_output(request.output, request.inputs) as stream:
+        study = group(make_study(request, rng=rng))
+        *_, model = fit_model(study, request, None, rng=rng, only_kept=True)
+        if stream:
+            stream.write(model.to_bytes())
+    return Predictor.of(model)
+
+
+def fit_model(
+    study: Study,
+    request: Train | Discover,
+    name: str | None,
+    *,
+    rng: Generator,
+    only_kept: bool = False,
+) -> tuple[CrossFit, Accuracy | None, TrainedModel]:
+    """Split a grouped study, cross-fit it, and measure the model on what each fold held out."""
+    for side, ledger in (
+        (study.labels, study.positive_ledger),
+        (~study.labels, study.control_ledger),
+    ):
+        if side.sum() < FEWEST_RECORDS:
+            raise InputError(
+                f"{ledger.source}: {side.sum()} usable sequences are too few to fit a model. "
+                f"It takes at least {FEWEST_RECORDS}, and a hundred or more to do well."
+            )
+    kind, peaks = model_class(request.fitting.model), study.detail(PeakWindows)
+    split = make_split(study, request.fitting.fold_count(kind.folds), rng=rng)
+    genes = unbound_letters(peaks.selection, kind.calibration_letters) if peaks else None
+    fit = cross_fit(
+        study,
+        split,
+        request.fitting.model,
+        _fitter(request),
+        rng=rng,
+        genes=genes,
+        only_kept=only_kept,
+    )
+    accuracy = measure(study, fit.scores, split=split, rng=rng)
+    recipe = fit.recipe(
+        accuracy,
+        name=name or title_of(request),
+        anchor=peaks.selection.anchor if peaks else None,
+        space=request.study.reference.space,
+    )
+    return fit, accuracy, fit.predictor(recipe)
+
+
+def _fitter(request: Train | Discover) -> Fitter:
+    kind, device = model_class(request.fitting.model), request.run.device
+    if kind is Locator and (atlas := open_atlas(request.atlas)):
+        members = atlas.members
+        return lambda study, rng: Locator.fit(
+            study, request.fitting.locator, rng=rng, device=device, atlas=members
+        )
+    return lambda study, rng: kind.fit(study, request.fitting.own, rng=rng, device=device)

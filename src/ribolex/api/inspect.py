@@ -19,8 +19,7 @@ from ribolex.io.source import PathLike
 from ribolex.motif_engine.structure import local_pairing
 from ribolex.options.running import check_device
 from ribolex.plot.figure import Figure, line_chart
-from ribolex.plot.logos import letter_table
-from ribolex.plot.nucleotides import mutation_map
+from ribolex.plot.logos import letter_table, mutation_map
 lazy from ribolex.inference.changes import mutagenesis
 lazy from ribolex.inference.scanning import strongest
 

@@ -21,9 +21,8 @@ lazy from ribolex.inference.crossfit import measure
 lazy from ribolex.inference.crosslink_signal import against_counts
 lazy from ribolex.models.atlas.atlas import Atlas
 lazy from ribolex.models.atlas.sites import WINDOW
-lazy from ribolex.report.account import account_part
-lazy from ribolex.report.crosslinks import crosslinks_part
-lazy from ribolex.report.files import format_json
+lazy from ribolex.results.outputs import format_json
+lazy from ribolex.results.study import StudyTables
 lazy from ribolex.study.folds import group
 
 __all__ = ["evaluate", "predict"]
@@ -120,8 +119,8 @@ def evaluate(request: Evaluate) -> dict[str, Any]:
             accuracy = measure(study, scores, rng=rng)
         if accuracy is None:
             raise InputError("The model can score no bound sequence, or no control.")
-        summary = accuracy.summary() | account_part(study).summary
-        summary |= crosslinks_part(study, against_counts(study, (), scores, rng=rng)).summary
+        tables = StudyTables(study, against_counts(study, (), scores, rng=rng))
+        summary = accuracy.summary() | tables.input_summary
         if stream:
             stream.write(format_json(summary).encode())
     return summary

@@ -1,29 +1,62 @@
-"""What the commands that make a folder return."""
+"""What the commands that make a folder return, and `load`, which opens such a folder again."""
 
+import html
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import polars as pl
 lazy from matplotlib.axes import Axes
 
-from ribolex.api.commands import Command
-from ribolex.core.errors import UsageError
+from ribolex.core.alphabet import PROTEIN, RNA
+from ribolex.core.errors import InputError, UsageError
 from ribolex.core.motif import Pwm
-from ribolex.core.progress import log
-from ribolex.core.study import Study
-from ribolex.io.folder import ResultFolder
+from ribolex.core.sequences import Ledger, Records
+from ribolex.core.study import Control, Study
+from ribolex.io.folder import FIGURES, ResultFolder
 from ribolex.io.output import Destination
-from ribolex.plot.figure import Figure
-from ribolex.plot.logos import logo
-from ribolex.report.files import REPORT_NAME, format_json, result_files
-from ribolex.report.part import Page, Part
-lazy from ribolex.api.predictor import Predictor
-lazy from ribolex.report.pages import notebook_card
+from ribolex.io.source import MODEL_NAME
+from ribolex.options.results import ReportSettings
+from ribolex.plot.figure import Figure, SavedFigure
+from ribolex.report.page import Page, notebook_card, report_page
+from ribolex.results.outputs import (
+    FIGURE_NUMBERS,
+    INDEX_NAME,
+    REPORT_NAME,
+    SUMMARY_FORMAT,
+    SUMMARY_NAME,
+    AnnotateOutputs,
+    BatchOutputs,
+    File,
+    MapOutputs,
+    StudyOutputs,
+    Table,
+    When,
+    files_of,
+)
+lazy from ribolex.api.predictor import Predictor, load_model
+lazy from ribolex.io.fasta import read_fasta
+lazy from ribolex.io.manifest import check_name
+lazy from ribolex.io.motifs import read_motifs
+lazy from ribolex.plot.logos import logo
 
-__all__ = ["Discovery", "Motif", "Output", "Result"]
+__all__ = [
+    "Annotation",
+    "BatchResult",
+    "Discovery",
+    "MapResult",
+    "Motif",
+    "Output",
+    "Result",
+    "load",
+]
+
+_INLINE_FIGURE = re.compile(r"(<svg .*?</svg>)(?:</div>\s*<figcaption>([^<]*))?", re.DOTALL)
+_CAPTION = re.compile(r'<figcaption>([^<]*) <span class="downloads"><a download="([^"]*)\.svg"')
 
 
 class _NoTableError(UsageError, AttributeError):
@@ -71,14 +104,38 @@ class Motif(Pwm):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Output:
-    """The contents of a result folder, whether or not it was written."""
+    """The contents of a result folder, whether or not it was written.
 
-    _part: Part
-    _page: Page | None
-    _formats: Sequence[str]
+    [Each of its files](reference.md#result-folders) is also an attribute.
+    """
+
+    _page_name: ClassVar[str] = REPORT_NAME
+
+    _contents: Mapping[str, str | bytes | pl.DataFrame]
+    """By the name of the file. What `_page` gives is not here."""
+    _page: Page | None = None
+    _formats: Sequence[str] = ()
+
+    @classmethod
+    def of(
+        cls,
+        tables: object,
+        run: When,
+        summary: str | None,
+        page: Page | None,
+        report: ReportSettings | None,
+        **held: Any,
+    ) -> Self:
+        # `tables` has a property for each entry of the list of outputs, under the same name.
+        made = {file.name: getattr(tables, str(file.attrname)) for file in files_of(cls, run)}
+        made[SUMMARY_NAME] = summary
+        contents = {name: content for name, content in made.items() if content is not None}
+        return (
+            cls(contents, page, report.figure_formats, **held) if report else cls(contents, **held)
+        )
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self.summary.get('answer', ', '.join(self.files))}>"
+        return f"<{type(self).__name__}: {self.summary.get('answer', ', '.join(self._contents))}>"
 
     def _repr_html_(self) -> str | None:
         return notebook_card(self._page) if self._page else None
@@ -86,22 +143,41 @@ class Output:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The contents of `summary.json`."""
-        return dict(json.loads(format_json(self._part.summary)))
+        text = self._contents.get(SUMMARY_NAME)
+        return dict(json.loads(text)) if isinstance(text, str | bytes) else {}
 
-    @property
+    @cached_property
     def tables(self) -> Mapping[str, pl.DataFrame]:
         """Every table as a Polars frame, by the name of its file."""
-        return self._part.tables
+        return {name: table.frame(self._contents[name]) for name, table in self._listed.items()}
 
-    @property
+    @cached_property
     def figures(self) -> Mapping[str, Figure]:
         """Every figure of the report, by the stem of its files in `figures/`."""
-        return self._page.figures if self._page else {}
+        if self._page:
+            return self._page.figures
+        saved = {name: each for name, each in self._contents.items() if isinstance(each, bytes)}
+        return _saved_figures(saved, saved.get(self._page_name, b"").decode())
 
     @cached_property
     def files(self) -> Mapping[str, str | bytes]:
         """The contents of each file, by name. The figures are drawn when this is first read."""
-        return result_files(self._part, self._page, self._formats)
+        files = {
+            name: self._listed[name].format(content)
+            if isinstance(content, pl.DataFrame)
+            else content
+            for name, content in self._contents.items()
+        }
+        if self._page:
+            for name, figure in self.figures.items():
+                stem, others = (
+                    f"{FIGURES}/{name}",
+                    (kind for kind in self._formats if kind != "svg"),
+                )
+                files |= {f"{stem}.svg": figure.svg, f"{stem}.tsv": figure.tsv}
+                files |= {f"{stem}.{kind}": figure.render(kind) for kind in others}
+            files[self._page_name] = report_page(self._page)
+        return files
 
     def save(self, folder: Destination) -> None:
         """Write the folder, as `output` would have.
@@ -111,28 +187,22 @@ class Output:
         """
         ResultFolder(folder).write(self.files)
 
-    def _table(self, name: str) -> pl.DataFrame:
-        if name not in self.tables:
-            raise _NoTableError(f"This result has no {name}. It has {', '.join(self.tables)}.")
-        return self.tables[name]
+    @cached_property
+    def _listed(self) -> dict[str, Table]:
+        held = (file for file in files_of(type(self)) if file.name in self._contents)
+        return {file.name: file for file in held if isinstance(file, Table)}
 
-
-def table(name: str, holds: str) -> cached_property[pl.DataFrame]:
-    """A result's attribute for one of its tables."""
-
-    def read(result: Output) -> pl.DataFrame:
-        return result._table(name)
-
-    read.__doc__ = f"`{name}` as a Polars frame: {holds}."
-    return cached_property(read)
+    def _content_of(self, file: File[Any]) -> object:
+        if file.name not in self._contents:
+            raise _NoTableError(f"This result has no {file.name}. It has {', '.join(self.tables)}.")
+        return self.tables.get(file.name, self._contents[file.name])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Output):
+class Result(Output, StudyOutputs):
     """What `motifs` and `dataset` return. It has those of the tables that its folder would.
 
     Attributes:
-        study: Its `positives` and `controls` are the sequences that were compared.
         motifs: The significant motifs, best first.
         model: The model, which only `discover` fits.
 
@@ -143,36 +213,16 @@ class Result(Output):
         >>> result.figures["logo"].save("logo.pdf")
     """
 
-    study: Study
+    _study: Study | None = None
     motifs: Sequence[Motif] = ()
     model: Predictor | None = None
 
-    motif_table = table("motifs.tsv", "each motif's figures")
-    contexts = table("context.tsv", "what is enriched on each side of each motif")
-    pairs = table("pairs.tsv", "motifs that keep an order and a spacing")
-    structure = table("structure.tsv", "the predicted pairing around each leading motif")
-    control_motif_table = table("control_motifs.tsv", "the motifs of the second condition")
-    control_contexts = table("control_context.tsv", "their contexts")
-    control_pairs = table("control_pairs.tsv", "their pairs")
-    motif_sites = table("motif_sites.bed", "every occurrence of each motif")
-    words = table("words.tsv", "each 5-mer's enrichment and place")
-    peaks = table("peaks.tsv", "each locus with its gene, region, score and motifs")
-    genes = table("genes.tsv", "each gene that holds a peak")
-    repeats = table("repeats.tsv", "the peaks in each family of repeats")
-    profiles = table("profiles.tsv", "the peaks around each landmark of their genes")
-    motif_profiles = table("motif_profiles.tsv", "the same for each motif's sites")
-    shared = table("shared.bed", "the loci that both conditions have")
-    only_positive = table("only_positive.bed", "the loci of the first condition alone")
-    only_control = table("only_control.bed", "the loci of the second condition alone")
-    crosslink_sites = table("crosslink_sites.bed", "the sites that were picked from the counts")
-    skipped = table("skipped.tsv", "each peak or sequence that was not used, and why")
-    scores = table("scores.tsv", "each sequence's held-out score")
-    sites = table("sites.bed", "the model's held-out sites")
-    model_contexts = table("contexts.tsv", "the contexts that the `contexts` model scored")
-    regions = table("regions.bed", "the stretches that the `contexts` model scores as bound")
-    stages = table("stages.tsv", "the `contexts` model's accuracy at each stage")
-    tuning = table("tuning.tsv", "the trials of `tune`")
-    branches = table("branches.tsv", "the branches of the `hmm` that each sequence takes")
+    @property
+    def study(self) -> Study:
+        """Its `positives` and `controls` are the sequences that were compared."""
+        if self._study is None:
+            raise _NoTableError("This folder holds no sequences. The command dataset writes them.")
+        return self._study
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -183,23 +233,113 @@ class Discovery(Result):
     """None only where `crosslinks` gave no sites, which is too rare to make every caller check."""
 
 
-def open_folder(request: Command, names: Iterable[str]) -> ResultFolder | None:
-    """The folder at `output`, once it is known to be able to take these files."""
-    if request.output is None:
-        return None
-    if request.output in ("", "-"):
-        raise UsageError("This command writes a folder. Give -o the folder's name.")
-    folder = ResultFolder(request.output, request.inputs)
-    folder.check([*names, "summary.json"])
-    return folder
+class Annotation(Output, AnnotateOutputs):
+    """What `annotate` returns. Its sentence is `summary["answer"]`."""
 
 
-def deliver[Delivered: Output](result: Delivered, folder: ResultFolder | None) -> Delivered:
-    """Write the result if there is a folder for it, and say what it found."""
-    if folder:
-        folder.write(result.files)
-    if answer := result.summary.get("answer"):
-        log.info("%s", "\n  ".join([answer, *result.summary.get("caveats", ())]))
-    if folder and REPORT_NAME in result.files:
-        log.info("The report is %s", folder.path / REPORT_NAME)
+class MapResult(Output, MapOutputs):
+    """What `rnamap` returns. Its sentence is `summary["answer"]`, and its figure `rna_map`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BatchResult(Output, BatchOutputs):
+    """The index of a batch, as `load` opens it. It has no summary, and `save` omits the rows."""
+
+    _page_name = INDEX_NAME
+
+    folder: Path
+
+    @cached_property
+    def rows(self) -> Mapping[str, Discovery]:
+        """The result of each row that did not fail, by its name."""
+        names = self.index.filter(pl.col("error").is_null())["name"].to_list()
+        for name in names:
+            check_name(name)
+        return {name: load(self.folder / name) for name in names}
+
+
+_KINDS: dict[str, type[Output]] = {
+    "discover": Discovery,
+    "motifs": Result,
+    "dataset": Result,
+    "annotate": Annotation,
+    "rnamap": MapResult,
+}
+
+
+def load(folder: Destination) -> Any:
+    """Open a result folder again, also one that an earlier version wrote.
+
+    Args:
+        folder: What `discover`, `motifs`, `dataset`, `annotate`, `rnamap` or `batch` wrote.
+
+    Returns:
+        What that command returned, or for a batch a `BatchResult`.
+
+    Example:
+        >>> ribolex.motifs(bound, control=unbound).save("saved")
+        >>> ribolex.load("saved").motif_table["word"][0]
+        'UGCAUG'
+    """
+    path = Path(folder)
+    if not path.is_dir():
+        raise InputError(f"{path}: there is no such folder. Give the one that a command wrote.")
+    try:
+        result = _open(path)
+        _ = result.tables  # So that damage shows here, and not in the middle of the user's work.
+    except (OSError, ValueError, TypeError, KeyError, pl.exceptions.PolarsError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path}: this result is damaged, or cannot be read: {cause}") from None
     return result
+
+
+def _open(path: Path) -> Output:
+    if (path / SUMMARY_NAME).is_file():
+        summary = dict(json.loads((path / SUMMARY_NAME).read_bytes()))
+    elif (path / BatchResult.index.name).is_file():
+        files = ResultFolder(path).read([BatchResult.index.name], INDEX_NAME)
+        return BatchResult(files, folder=path.absolute())
+    else:
+        raise InputError(f"{path}: this is no result of ribolex, since it has no {SUMMARY_NAME}.")
+    if not {"format", "version", "command"} <= summary.keys():
+        raise InputError(f"{path}: this is no result, since ribolex did not write its summary.")
+    if summary["format"] > SUMMARY_FORMAT or summary["command"] not in _KINDS:
+        raise InputError(f"{path}: ribolex {summary['version']} wrote this. Upgrade to open it.")
+    kind, fitted = _KINDS[summary["command"]], "model" in summary
+    names = [SUMMARY_NAME, *(f.name for f in files_of(kind) if fitted or f.name != MODEL_NAME)]
+    files = ResultFolder(path).read(names, REPORT_NAME)
+    if not fitted:  # A run that fits no model leaves an earlier one in the folder.
+        files.pop(MODEL_NAME, None)
+    if not issubclass(kind, Result):
+        return kind(files)
+    if summary["command"] == "dataset":
+        return kind(files, _study=_saved_study(path, summary))
+    motifs = [Motif.of(each) for each in read_motifs(path / Result.motif_meme.name)]
+    return kind(files, motifs=motifs, model=load_model(path / MODEL_NAME) if fitted else None)
+
+
+def _saved_study(path: Path, summary: Mapping[str, Any]) -> Study | None:
+    if not summary["records"]["positive"]["used"]:
+        return None
+    alphabet = PROTEIN if summary["options"]["alphabet"] == "protein" else RNA
+    files = (path / file.name for file in (Result.positive_fasta, Result.control_fasta))
+    positives, controls = (Records(read_fasta(each, alphabet), Ledger(str(each))) for each in files)
+    return Study.of(positives, controls, Control(**summary["control"]))
+
+
+def _saved_figures(files: dict[str, bytes], page: str) -> dict[str, Figure]:
+    figures: dict[str, Figure] = {}
+    captions = {html.unescape(name): html.unescape(text) for text, name in _CAPTION.findall(page)}
+    for stem in (name.removesuffix(".svg") for name in files if name.endswith(".svg")):
+        name, numbers = stem.removeprefix(f"{FIGURES}/"), files.get(f"{stem}.tsv")
+        table = FIGURE_NUMBERS.frame(numbers) if numbers else pl.DataFrame()
+        pictures = {
+            k: files[f"{stem}.{k}"] for k in ("svg", "pdf", "png") if f"{stem}.{k}" in files
+        }
+        figures[name] = SavedFigure.of(name, table, captions.get(name, ""), pictures)
+    if 'class="downloads"' not in page:
+        # Version 0.1.0 kept its figures only in the page, without names or numbers.
+        for number, (svg, caption) in enumerate(_INLINE_FIGURE.findall(page), 1):
+            name, pictures = f"figure_{number}", {"svg": svg.encode()}
+            figures[name] = SavedFigure.of(name, pl.DataFrame(), html.unescape(caption), pictures)
+    return figures

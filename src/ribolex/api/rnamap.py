@@ -1,12 +1,12 @@
 """`rnamap`: binding around the exons that a protein regulates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ribolex.api.commands import MapEvents
 from ribolex.api.inputs import is_model, load_motifs, trained_model
-from ribolex.api.results import Output, deliver, open_folder, table
+from ribolex.api.results import MapResult
 from ribolex.api.running import command, running
-from ribolex.api.studies import provenance_of, start_checksums
+from ribolex.api.studies import Delivery, start_checksums
 from ribolex.core.alphabet import RNA
 from ribolex.core.axis import Axis
 from ribolex.core.errors import InputError, UsageError
@@ -24,19 +24,11 @@ from ribolex.io.source import as_source
 from ribolex.io.splicing import Events, read_events
 from ribolex.options.base import SHORTEST
 from ribolex.options.study import PeakSettings, ReferenceSettings
-from ribolex.report.account import Account
 from ribolex.report.rnamap import map_page
+from ribolex.results.rnamap import MapTables
+from ribolex.results.study import Account
 
-__all__ = ["MapResult", "rnamap"]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class MapResult(Output):
-    """What `rnamap` returns. Its sentence is `summary["answer"]`, and its figure `rna_map`."""
-
-    map = table("map.tsv", "each class's value at each nucleotide")
-    events = table("events.tsv", "each event's class, and its binding beside each splice site")
-    skipped = table("skipped.tsv", "each row that was not used, and why")
+__all__ = ["rnamap"]
 
 
 @command(MapEvents)
@@ -55,7 +47,7 @@ def rnamap(request: MapEvents) -> MapResult:
         >>> ribolex.rnamap(exons, peaks=peaks).summary["answer"][:85]
         'Exons that are skipped more in sample 1 than in sample 2 have more binding downstream'
     """
-    folder = open_folder(request, ("map.tsv", "events.tsv", "skipped.tsv", "report.html"))
+    delivery = Delivery(MapResult, request, request.report)
     with running(request) as rng:
         start_checksums(request.inputs)
         reference = open_reference(
@@ -78,12 +70,8 @@ def rnamap(request: MapEvents) -> MapResult:
         with task("Mapping"):
             rna_map = make_map(classed, signal, request.map.permutations, rng=rng)
         title = request.report.name or (source.stem if source.files() else "RNA map")
-        page = map_page(title, rna_map, request.map, accounts, provenance_of(request))
-        result = MapResult(
-            page.part, None if request.report.no_report else page, request.report.figure_formats
-        )
-        deliver(result, folder)
-    return result
+        tables = MapTables(rna_map, request.map, accounts)
+        return delivery.deliver(tables, map_page(title, tables))
 
 
 def _measured(

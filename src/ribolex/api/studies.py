@@ -1,26 +1,33 @@
-"""What the commands that compare positives with controls share."""
+"""The steps that commands share: making a study, and delivering a result with its provenance."""
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from threading import Thread
+from typing import Any
 
 from numpy.random import Generator
 
 from ribolex.api.commands import Command, Discover, Motifs, StudyCommand, Train
-from ribolex.core.errors import InputError
+from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log
 from ribolex.core.study import Study
 from ribolex.core.threads import thread_count
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.io.source import Source
 from ribolex.options.base import flag, is_positional, option_fields
+from ribolex.options.results import ReportSettings
 from ribolex.options.running import names_atlas
 from ribolex.options.study import PeakSettings
-from ribolex.report.account import Input, Provenance, account_lines
-from ribolex.report.controls import given_notes
-from ribolex.report.crosslinks import without_sites
+from ribolex.report.controls import given_notes, without_sites
+from ribolex.report.inputs import account_lines, rerun_section
+from ribolex.report.page import Page
+from ribolex.results.outputs import REPORT_NAME, SUMMARY_NAME, When, files_of, format_json
+from ribolex.results.study import Input, InputTables, Provenance
 from ribolex.study.build import build_study, peak_sources
 from ribolex.study.controls.conditions import name_first_side
+lazy from ribolex.api.results import Output
+lazy from ribolex.io.folder import ResultFolder
 
 
 def make_study(
@@ -72,6 +79,46 @@ def title_of(request: StudyCommand) -> str:
     wanted = "crosslinks" if request.positives is None else "positives"
     files = [each for role, each in request.sources() if role == wanted and each.files()]
     return " + ".join(each.stem for each in files) or "Sequences"
+
+
+class Delivery[Made: Output]:
+    """Refuses before the work a folder that could not take the result, and afterwards fills it."""
+
+    def __init__(
+        self,
+        kind: type[Made],
+        request: Command,
+        report: ReportSettings | None,
+        run: When = When.ALWAYS,
+    ) -> None:
+        """Without `report` there is no page. `run` says which of the files may be written."""
+        self._kind, self._request, self._folder = kind, request, None
+        self._report = None if report is None or report.no_report else report
+        self._run = run | When.REPORT if self._report else run
+        if request.output in ("", "-"):
+            raise UsageError("This command writes a folder. Give -o the folder's name.")
+        if request.output is not None:
+            names = [file.name for file in files_of(kind, self._run)]
+            self._folder = ResultFolder(request.output, request.inputs)
+            self._folder.check([*names, *[REPORT_NAME] * bool(self._report), SUMMARY_NAME])
+
+    def deliver(self, tables: InputTables, page: Page | None, **held: Any) -> Made:
+        """Make the result, with what else its class holds. Write it, and say what it found."""
+        provenance = provenance_of(self._request)
+        answer = page.answer.summary if page else {}
+        summary = format_json(answer | tables.summary | provenance.summary)
+        if page:
+            sections = [*page.sections, rerun_section(provenance)]
+            protein = provenance.options.get("alphabet") == "protein"
+            page = replace(page, sections=sections, protein=protein)
+        result = self._kind.of(tables, self._run, summary, page, self._report, **held)
+        if self._folder:
+            self._folder.write(result.files)
+        if answer:
+            log.info("%s", "\n  ".join([answer["answer"], *answer["caveats"]]))
+        if self._folder and self._report:
+            log.info("The report is %s", self._folder.path / REPORT_NAME)
+        return result
 
 
 def start_checksums(sources: Iterable[Source]) -> None:

@@ -4,14 +4,14 @@ import hashlib
 import itertools
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
-from ribolex.core.errors import OutputError
+from ribolex.core.errors import InputError, OutputError
 from ribolex.core.progress import log
 from ribolex.io.output import Destination, blaming, draft_beside, is_input, refuse_input
 from ribolex.io.source import MODEL_NAME, Source
@@ -51,6 +51,22 @@ class ResultFolder:
         """Whether the last run's files are all there, as it wrote them."""
         listed = self._listed()
         return bool(listed) and all(self._unchanged(name, listed) for name in listed)
+
+    def read(self, needed: Collection[str], page: str) -> dict[str, bytes]:
+        """The last run's files. Its page and figures may have been edited or removed since, but
+        not those that are `needed`. A copy that lacks the hidden list is taken on trust.
+        """
+        listed = self._listed()
+        figures = (f"{FIGURES}/{each.name}" for each in sorted(self.path.glob(f"{FIGURES}/*")))
+        names = listed or (*needed, page, *figures)
+        files = {n: (self.path / n).read_bytes() for n in names if (self.path / n).is_file()}
+        for name in (name for name in listed if name in needed):
+            if name not in files or hashlib.sha256(files[name]).hexdigest() != listed[name]:
+                fault = "was changed after ribolex wrote it" if name in files else "is missing"
+                raise InputError(
+                    f"{self.path / name}: this file {fault}. Restore it, or run the command again."
+                )
+        return files
 
     def write(self, files: Mapping[str, str | bytes]) -> None:
         """Replace the last run's files with these. A failure leaves the folder as it was."""

@@ -41,6 +41,15 @@ class Stages:
     """At each of the paper's stages, the share of positive contexts in each bound sequence."""
     folds: Sequence[ContextsFold]
 
+    @property
+    def means(self) -> pl.DataFrame:
+        """A row for each stage, with its means over the folds."""
+        return (
+            self.table.group_by("stage", maintain_order=True)
+            .agg(pl.exclude("fold", "round").mean())
+            .sort(pl.col("stage") == RELABELED, maintain_order=True)
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class ContextsExplanation(Explanation):

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+lazy from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -147,6 +148,31 @@ class Figure:
         """
         with output_file(path) as stream:
             stream.write(self.render(Path(path).suffix.lower().removeprefix(".")))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SavedFigure(Figure):
+    """A figure of a folder that was opened again. It has its pictures, but cannot be redrawn."""
+
+    pictures: Mapping[str, bytes]
+    """By their kind, such as `svg`."""
+
+    @classmethod
+    def of(cls, name: str, table: pl.DataFrame, caption: str, pictures: dict[str, bytes]) -> Self:
+        def draw(table: pl.DataFrame, ax: Axes) -> None:
+            raise UsageError(
+                f"The figure {name} was saved as {' and '.join(pictures)}, and cannot be redrawn. "
+                "Plot its table, or run the command again with --figure-formats."
+            )
+
+        # An SVG file of Matplotlib's counts in points, and one of version 0.1.0 in pixels.
+        root = ElementTree.fromstring(pictures["svg"])
+        sides = root.attrib["width"], root.attrib["height"]
+        width, height = (float(s[:-2]) / 72 if s.endswith("pt") else float(s) / 96 for s in sides)
+        return cls(name, table, draw, caption, (width, height), pictures=pictures)
+
+    def render(self, kind: str) -> bytes:
+        return self.pictures.get(kind) or super().render(kind)
 
 
 @contextmanager

@@ -1,25 +1,27 @@
-"""What a result says of how its controls were chosen."""
+"""What a result says of how its controls were chosen, and of the crosslinks that gave its sites."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ribolex.core.arrays import Ints
 from ribolex.core.kmers import kmer_text
-from ribolex.core.metrics import auroc
-from ribolex.core.study import Study
-from ribolex.plot.figure import line_chart
-from ribolex.report.crosslinks import controls_text
-from ribolex.report.part import Item, Part, Section, Table
+from ribolex.core.study import Detail, Study
+from ribolex.genome.clip_library import SITES_NAME, Crosslinking, Digest, Picked
+from ribolex.genome.site_calling import LIBRARY_NOISE, NEIGHBOURHOOD, WIDTH
+from ribolex.inference.crosslink_signal import CountCorrelation, CrosslinkOffsets, CrosslinkSignal
+from ribolex.plot.figure import Figure, line_chart
+from ribolex.report.page import Item, Section, Table
+from ribolex.results.study import StudyTables
 from ribolex.study.controls.codons import Neutralized
 from ribolex.study.controls.conditions import Overlap
-from ribolex.study.controls.crosslinks import CrosslinkControls
+from ribolex.study.controls.crosslinks import METHOD, CrosslinkControls
 from ribolex.study.controls.genomic import ControlOrigins
 from ribolex.study.controls.given import GcPool, GivenControls
 from ribolex.study.controls.twins import Twins
 
-_TITLE = "How the controls were chosen"
 _ORIGINS = {
     "landmark": "at their peak's distance from another, unbound landmark",
     "same_gene": "from the same region type of the same gene",
@@ -44,10 +46,9 @@ _TWINS = {
 }
 
 
-def controls_part(study: Study) -> Part:
-    part = Part.join(_detail_part(detail, study) for detail in study.details)
-    items = [item for section in part.sections for item in section.items]
-    return Part([Section(_TITLE, items)] if items else [], part.summary)
+def control_sections(tables: StudyTables) -> list[Section]:
+    items = [item for detail in tables.study.details for item in _detail_items(detail, tables)]
+    return [Section("How the controls were chosen", items)] if items else []
 
 
 def given_notes(study: Study) -> list[str]:
@@ -75,31 +76,26 @@ def given_notes(study: Study) -> list[str]:
     return notes
 
 
-def _detail_part(detail: object, study: Study) -> Part:
+def _detail_items(detail: Detail, tables: StudyTables) -> Sequence[Item]:
     match detail:
         case ControlOrigins():
-            return _origins_part(detail)
+            return [_origins_text(detail)]
         case CrosslinkControls():
-            return _part([controls_text(detail)], control_details=asdict(detail))
-        case GivenControls(shared, _, (positives, controls)):
-            cropped = {"cropped_positives": positives, "cropped_controls": controls}
-            return _part([*given_notes(study)], control_details={"shared": shared, **cropped})
+            return [controls_text(detail)]
+        case GivenControls():
+            return given_notes(tables.study)
         case Twins():
-            return _part(_twin_items(detail, study), control_details={"identity": detail.identity})
+            return _twin_items(detail, tables.study)
         case Neutralized():
-            return _part(_neutral_items(detail))
+            return _neutral_items(detail)
         case GcPool():
-            return _gc_part(detail, study)
+            return _gc_items(detail, tables.study, tables.gc_auroc)
         case Overlap():
-            return _conditions_part(detail, study)
-    return Part()
+            return [_conditions_text(tables.study)]
+    return []
 
 
-def _part(items: list[Item], **summary: object) -> Part:
-    return Part([Section(_TITLE, items)], summary)
-
-
-def _origins_part(origins: ControlOrigins) -> Part:
+def _origins_text(origins: ControlOrigins) -> str:
     shares = "; ".join(f"{n:,} {_ORIGINS[origin]}" for origin, n in origins.counts.items() if n)
     text = f"Each control lies on its peak's chromosome, and overlaps no peak. There are {shares}."
     if origins.landmarks:
@@ -110,8 +106,7 @@ def _origins_part(origins: ControlOrigins) -> Part:
         )
     if origins.by_gc:
         text += " Of several candidates, each control is the nearest to its peak in GC content."
-    matched_on = [*(each.value for each in origins.landmarks), *["gc"] * origins.by_gc]
-    return _part([text], control_origins=origins.counts, controls_matched_on=matched_on)
+    return text
 
 
 def _lengths(lengths: Ints) -> str:
@@ -159,9 +154,8 @@ def _neutral_items(result: Neutralized) -> list[Item]:
     return [f"Codons were redrawn by their usage between the same two bases. {tables}", figure]
 
 
-def _gc_part(pool: GcPool, study: Study) -> Part:
+def _gc_items(pool: GcPool, study: Study, separation: float) -> list[Item]:
     contents, edges = study.sequences.gc_content(), np.linspace(0, 100, 21)
-    separation = auroc(study.labels, contents)
     sets = {"bound": contents[study.labels], "controls": contents[~study.labels]}
     shares = {
         name: 100 * np.histogram(100 * values, edges)[0] / len(values)
@@ -181,19 +175,154 @@ def _gc_part(pool: GcPool, study: Study) -> Part:
         f"GC content alone now separates the two sets with AUROC {separation:.2f} (0.50 is a "
         "perfect match)."
     )
-    return _part([text, figure], control_details={"gc_auroc": separation})
+    return [text, figure]
 
 
-def _conditions_part(overlap: Overlap, study: Study) -> Part:
-    sides = {"positive": (overlap.first, study.bound), "control": (overlap.second, study.unbound)}
+def _conditions_text(study: Study) -> str:
     text = "Loci that both conditions have cannot tell them apart, and were left out."
     if study.weights is not None:
         text += (
             " All the others were used. They are compared within each region type, so a difference "
             "in the mix of regions does not pass for a motif."
         )
-    counts = {
-        key: {"shared": int(side.shared.sum()), "own": int(used.sum()), "used": int(used.sum())}
-        for key, (side, used) in sides.items()
-    }
-    return _part([text], conditions=counts)
+    return text
+
+
+_WITH_PEAKS = "Each peak's strongest crosslink is taken as its summit."
+
+
+def crosslink_sections(study: Study, against: CrosslinkSignal) -> list[Section]:
+    if (crosslinking := study.detail(Crosslinking)) is None:
+        return []
+    picked = crosslinking.picked
+    items: list[Item] = [
+        picking_text(crosslinking, picked) if picked else _WITH_PEAKS,
+        _library_table(crosslinking.clip, crosslinking.input),
+        *(_motif_section(rank, each, study) for rank, each in enumerate(against.registers, 1)),
+    ]
+    if agreement := against.agreement:
+        items.append(Section("Scores against the counts", _agreement_items(agreement)))
+    return [Section("The crosslinks", items)]
+
+
+def without_sites(study: Study) -> str:
+    """The whole answer of an empty study."""
+    crosslinking = study.detail(Crosslinking)
+    assert crosslinking and crosslinking.picked
+    count, fdr = len(crosslinking.picked.table), crosslinking.picked.fdr
+    subject = f"Too few sites to study ({count}) stand" if count else "No site stands"
+    return f"{subject} above {_standard(crosslinking)} at a false discovery rate of {100 * fdr:g}%."
+
+
+def _standard(crosslinking: Crosslinking) -> str:
+    if crosslinking.input:
+        return "the input"
+    if crosslinking.annotated:
+        return "the same regions of the same gene"
+    return f"the surrounding {NEIGHBOURHOOD:,} nt"
+
+
+def picking_text(crosslinking: Crosslinking, picked: Picked) -> str:
+    tested = "pile-ups of cDNAs" if crosslinking.input else "windows with a crosslink"
+    allowance = (
+        f"the libraries to differ by {LIBRARY_NOISE:.0%} at any place, and for cDNAs that stack "
+        "on one nucleotide"
+        if crosslinking.input
+        else "the overdispersion of the counts. Without an input, a site may also be a place that "
+        "the assay picks up with any protein"
+    )
+    return (
+        f"Of {picked.tested:,} {tested}, {len(picked.table):,} were picked as sites, at a false "
+        f"discovery rate of {100 * picked.fdr:g}%. A site is {WIDTH} nt long and stands above "
+        f"{_standard(crosslinking)}. The test allows for {allowance}. {SITES_NAME} lists the "
+        "sites, which this report calls peaks."
+    )
+
+
+def controls_text(controls: CrosslinkControls) -> str:
+    origin = (
+        "a crosslink of the input, drawn in proportion to its cDNAs"
+        if controls.from_input
+        else "a weak crosslink of the same library"
+    )
+    shares = (
+        f"{controls.same_region:,} have their site's region type, {controls.same_gene:,} also its "
+        "gene or neighbourhood"
+        if controls.annotated
+        else f"{controls.same_gene:,} lie within a few kilobases of their site"
+    )
+    return (
+        f"Each control is centred on {origin}, and overlaps no site. Of the {controls.controls:,} "
+        f"controls, {shares}, and {controls.same_nucleotides:,} have the same three nucleotides at "
+        "the crosslink as their site, so that the bias of crosslinking is on both sides."
+    )
+
+
+def _library_table(clip: Digest, background: Digest | None) -> Table:
+    libraries = [("CLIP", clip), *([("Input", background)] if background else [])]
+    minus = ", ".join(file for _, each in libraries for file in each.minus_files)
+    return Table(
+        ("Library", "Files", "Nucleotides with a crosslink", "cDNAs"),
+        [(name, each.source, each.positions, each.cdnas) for name, each in libraries],
+        f"Read as the minus strand: {minus}." if minus else "",
+    )
+
+
+def _motif_section(rank: int, register: CrosslinkOffsets, study: Study) -> Section:
+    consensus, best = register.motif.consensus, register.commonest
+    offset, controls = int(register.offsets[best]), "controls"
+    if study.control.method == METHOD and (drawn := study.detail(CrosslinkControls)):
+        controls = "input crosslinks" if drawn.from_input else "weak crosslinks"
+    side = "upstream" if offset < 0 else "downstream"
+    place = f"{abs(offset)} nt {side} of" if offset else "at"
+    text = (
+        f"The motif, in full {consensus}, is most enriched where it starts {place} the "
+        f"crosslink. It starts there in {register.bound[best]:.1%} of the peaks, and in "
+        f"{register.controls[best]:.1%} of the {controls}. That place was chosen in the same "
+        "sequences, so the difference may be overstated."
+    )
+    starts = line_chart(
+        f"motif_{rank}_crosslink",
+        _percentages(register, {"sites": register.bound, controls: register.controls}),
+        x_label="Start of the motif from the crosslink (nt)",
+        y_label="Sequences (%)",
+        caption=f"How often {consensus} starts at each nucleotide around the crosslink.",
+        y_range=(0, None),
+    )
+    cdnas = line_chart(
+        f"motif_{rank}_cdnas",
+        _percentages(register, {"CLIP": register.cdnas, "input": register.input_cdnas}),
+        x_label="Position from the start of the motif (nt)",
+        y_label="cDNAs of the sequence (%)",
+        caption=f"Where the cDNAs lie around {consensus} in the peaks. The motif covers "
+        f"positions 0 to {register.motif.width - 1}.",
+        y_range=(0, None),
+    )
+    return Section(f"Motif {rank} and the crosslink", [text, starts, cdnas])
+
+
+def _percentages(register: CrosslinkOffsets, lines: dict[str, Any]) -> pl.DataFrame:
+    shown = {name: 100 * shares for name, shares in lines.items() if shares is not None}
+    return pl.DataFrame({"offset": register.offsets, **shown})
+
+
+def _agreement_items(agreement: CountCorrelation) -> list[str | Figure]:
+    low, high = agreement.interval
+    trend = "higher" if low > 0 else "lower" if high < 0 else "neither clearly higher nor lower"
+    text = (
+        f"Among {agreement.sites:,} peaks, those with more cDNAs have {trend} held-out "
+        f"scores (Spearman's ρ {agreement.spearman:.2f}, 95% interval {low:.2f} to {high:.2f}). "
+        "The model was not shown the counts, which also depend on how much RNA there is."
+    )
+    lower, median, upper = agreement.class_scores.T
+    table = {"class": range(1, len(median) + 1), "score": median, "low": lower, "high": upper}
+    figure = line_chart(
+        "scores_by_cdnas",
+        pl.DataFrame(table),
+        x_label="Class of peaks, from fewest to most cDNAs",
+        y_label="Held-out score",
+        caption="The median score and its quartiles in classes of equal size. Their median counts "
+        f"run from {agreement.class_cdnas[0]:,.0f} to {agreement.class_cdnas[-1]:,.0f} cDNAs.",
+        bands={"score": ("low", "high")},
+    )
+    return [text, figure]

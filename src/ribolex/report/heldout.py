@@ -12,30 +12,17 @@ from ribolex.inference.crossfit import MODEL_ALPHA, Accuracy
 from ribolex.inference.sites import DEFAULT_RATE, Sites
 from ribolex.io.tsv import format_log10
 from ribolex.plot.figure import Figure, line_chart
-from ribolex.report.account import describe_sides
-from ribolex.report.part import Part, Section, Table
+from ribolex.report.inputs import describe_sides
+from ribolex.report.page import Section, Table
+from ribolex.results.analysis import CalledSites
 
 _SHOWN = 10
 _MOST_POINTS = 300
 
 
-def heldout_part(fitted: Fitted) -> Part:
-    """`scores.tsv`, and the curves and areas of its counted rows."""
+def heldout_section(fitted: Fitted) -> Section:
     fit, accuracy = fitted.fit, fitted.accuracy
     study, split = fit.study, fit.split
-    scores = pl.DataFrame(
-        {
-            "name": pl.Series(study.sequences.names.tolist(), dtype=pl.String),
-            "label": study.labels.astype(np.int8),
-            "score": fit.scores,
-            "fold": split.folds,
-            "counted": split.counted.astype(np.int8),
-            **({} if study.weights is None else {"weight": study.weights}),
-        }
-    ).filter(study.listed)
-    left_out = int((~split.counted).sum())
-    summary = accuracy.summary() if accuracy else {"auroc": None, "aupr": None}
-    summary |= {"folds": split.count, "split": split.basis, "left_out": left_out}
     items: list[str | Figure]
     if accuracy is None:
         items = [
@@ -47,19 +34,15 @@ def heldout_part(fitted: Fitted) -> Part:
             f"The sequences were split into {split.count} folds by {split.basis}, and each fold "
             f"was scored by a model ({fit.kind}) that was fitted on the others."
         )
-        if left_out:
+        if left_out := (~split.counted).sum():
             split_text += f" The {left_out:,} with a near-copy in another fold are not counted."
         if study.weights is not None:
             split_text += " They are weighted so that both sides have one mix of region types."
-        items = [_verdict(accuracy, study), split_text, *_curves(accuracy)]
-    return Part(
-        [Section("Held-out accuracy", items)],
-        {"model": fit.kind, "heldout": summary},
-        tables={"scores.tsv": scores.fill_nan(None)},
-    )
+        items = [_accuracy_sentence(accuracy, study), split_text, *_curves(accuracy)]
+    return Section("Held-out accuracy", items)
 
 
-def _verdict(accuracy: Accuracy, study: Study) -> str:
+def _accuracy_sentence(accuracy: Accuracy, study: Study) -> str:
     (low, high), (own, others) = accuracy.auroc_interval, describe_sides(study)
     return (
         f"Given one of the {own} and one of the {others}, the model scores the first higher "
@@ -104,18 +87,9 @@ def _curves(accuracy: Accuracy) -> list[Figure]:
     ]
 
 
-def sites_part(fitted: Fitted) -> Part:
-    """`sites.bed`, with a site that two windows share written once."""
-    study, sites, blocks = fitted.fit.study, fitted.sites, fitted.model.space == "spliced"
-    sequences, listed = study.sequences, study.bound
-    holding = len(np.unique(sites.records)) / listed.sum()
-    rate = 1000 * len(sites) / sequences.known_lengths[listed].sum()
-    sites = sites.take(np.argsort(-sites.scores, kind="stable"))
-    bed = sites.bed(sequences, blocks=blocks or bool((sequences.loci.block_counts > 1).any()))
-    place = bed.select(pl.struct("chrom", "start", "end", "strand").is_first_distinct())
-    distinct = place.to_series().to_numpy() | ~sequences.loci.placed[sites.records]
-    sites, bed = sites.take(distinct), bed.filter(distinct)
-    unit = "kilobase" if sequences.alphabet.name == "rna" else "thousand residues"
+def site_section(fitted: Fitted, called: CalledSites) -> Section:
+    study, (sites, bed, holding, rate) = fitted.fit.study, called
+    unit = "kilobase" if study.sequences.alphabet.name == "rna" else "thousand residues"
     unbound = "unbound parts of the genes have" if fitted.fit.from_genes else "controls have"
     own, others = describe_sides(study)
     items: list[str | Table] = [
@@ -127,18 +101,7 @@ def sites_part(fitted: Fitted) -> Part:
         items.append("The model shows no held-out signal, so all of them may be chance.")
     elif len(sites):
         items.append(_strongest(study, sites, bed))
-    bed = bed.sort("chrom", "start", "end", maintain_order=True)
-    return Part(
-        [Section("Predicted sites", items)],
-        {
-            "sites": {
-                "count": len(sites),
-                "per_kilobase": round(rate, 3),
-                "share": round(holding, 4),
-            }
-        },
-        tables={"sites.bed": bed},
-    )
+    return Section("Predicted sites", items)
 
 
 def _strongest(study: Study, sites: Sites, bed: pl.DataFrame) -> Table:

@@ -1,34 +1,41 @@
-"""What a result says of motifs."""
+"""What a result says of motifs, the structure around them, and 5-mers."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
-from ribolex.core.statistics import ALPHA
+import numpy as np
+import polars as pl
+
+from ribolex.core.statistics import ALPHA, is_significant
 from ribolex.core.study import Study
+from ribolex.inference.word_enrichment import WORDS, K, WordEnrichment
 from ribolex.io.tsv import format_log10
 from ribolex.motif_engine.context import REACH
 from ribolex.motif_engine.evidence import TYPICAL_WIDTH
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.motif_statistics import NEAR, EnrichedMotif, Pair, near_share
 from ribolex.motif_engine.other_proteins import ENRICHED, WORD
+from ribolex.motif_engine.structure import FLANK, Shape, Structure
 from ribolex.motif_engine.study_motifs import StudyMotifs
 from ribolex.plot import motifs as figures
-from ribolex.plot.figure import Figure
+from ribolex.plot.figure import Figure, heat_map
 from ribolex.plot.logos import logo
-from ribolex.report.account import (
+from ribolex.plot.motifs import structure_figure
+from ribolex.report.inputs import (
     capitalized,
+    describe_centre,
     describe_sides,
     describe_windows,
     listed,
     subjects_of,
 )
-from ribolex.report.motif_tables import describe_context, describe_motif, motif_tables
-from ribolex.report.part import Item, Part, Section, Table
+from ribolex.report.page import Item, Section, Table
+from ribolex.results.motifs import (
+    describe_context,
+    describe_motif,
+    describe_structure,
+    pairing_table,
+)
 from ribolex.study.controls.conditions import Overlap
-
-__all__ = [
-    "FLAG_MEANINGS", "atlas_part", "describe_motif", "describe_pair", "describe_power",
-    "motif_part",
-]  # fmt: skip
 
 FLAG_MEANINGS: dict[str, str] = {
     Flag.COMPOSITION: "is not clearly more frequent than the sequences' composition would make it",
@@ -50,10 +57,10 @@ _BEYOND_COMPOSITION = 0.75
 """A motif that keeps less of its z among sequences of like composition has its share hedged."""
 
 
-def motif_part(
+def motif_sections(
     found: StudyMotifs, study: Study, *, prefix: str = "", title: str = "motifs"
-) -> Part:
-    """`prefix` goes before the names of its files, figures and summary keys."""
+) -> list[Section]:
+    """`prefix` goes before the names of its figures."""
     sections = [Section(capitalized(title), _motif_items(found, study, prefix))]
     if found.pairs:
         items: list[Item] = [
@@ -63,7 +70,7 @@ def motif_part(
             caption = f"{describe_pair(pair)}."
             items.append(figures.pair_figure(f"{prefix}pair_{rank}", pair, caption=caption))
         sections.append(Section(f"Pairs of {title}", items))
-    return replace(motif_tables(found, study, prefix), sections=sections)
+    return sections
 
 
 def describe_pair(pair: Pair) -> str:
@@ -196,9 +203,9 @@ def _match_sentence(found: EnrichedMotif, library: str | None) -> str:
     )
 
 
-def atlas_part(found: StudyMotifs, study: Study) -> Part:
+def atlas_sections(found: StudyMotifs, study: Study) -> list[Section]:
     if not found.similar:
-        return Part()
+        return []
     lead = (
         f"These experiments of the atlas are most like the {describe_sides(study)[0]} in how often "
         f"each {WORD}-mer occurs. That is only a hint: the controls play no part in it, and any "
@@ -220,7 +227,7 @@ def atlas_part(found: StudyMotifs, study: Study) -> Part:
         "own with the command atlas build, or pass --atlas none."
     )
     items: list[Item] = [lead, Table(("Experiment", "Correlation"), found.similar)]
-    return Part([Section("Beside other proteins", items + [method, protocol] * bool(found.motifs))])
+    return [Section("Beside other proteins", items + [method, protocol] * bool(found.motifs))]
 
 
 def _position_sentence(found: EnrichedMotif, study: Study) -> str:
@@ -250,4 +257,92 @@ def _context_sentence(found: EnrichedMotif) -> str:
     return (
         f"Compared with the same motif in the controls, the {REACH} {unit} beside it have more "
         f"{', and '.join(parts)}."
+    )
+
+
+_STATES = {
+    Shape.HAIRPIN_LOOP: "in a hairpin loop",
+    Shape.UNPAIRED: "unpaired",
+    Shape.PAIRED: "paired",
+}
+
+
+def structure_sections(motifs: Sequence[EnrichedMotif]) -> list[Section]:
+    """The first motif gets a figure, and so does any other that has a structure."""
+    if not any(found.structure for found in motifs):
+        return []
+    items: list[Item] = [
+        f"A sample of each motif's held-out sites was folded with ViennaRNA, with {FLANK} nt on "
+        "each side. These are predictions. A structure is named only if bound sites have it "
+        "clearly more often than the same motif has where it is unbound, or with shuffled flanks.",
+        *(_structure_sentence(found.word, found.structure) for found in motifs if found.structure),
+    ]
+    for rank, found in enumerate(motifs, 1):
+        if found.structure and (rank == 1 or found.structure.shape):
+            items.append(_pairing_figure(f"motif_{rank}_structure", found.structure))
+    return [Section("RNA structure", items)]
+
+
+def _structure_sentence(motif: str, structure: Structure) -> str:
+    shape, word = structure.shape or Shape.UNPAIRED, structure.core.consensus
+    bound, unbound, shuffled = (
+        each.chance(shape) for each in (structure.bound, structure.unbound, structure.shuffled)
+    )
+    verdict = (
+        f"is bound {describe_structure(structure)}"
+        if structure.shape
+        else "has no structure that clearly sets its bound sites apart"
+    )
+    core = word if word == motif else f"the logo's core, {word},"
+    return (
+        f"{motif} {verdict}. At {len(structure.bound.groups)} bound sites, a "
+        f"nucleotide of {core} is {_STATES[shape]} with a probability of {bound:.2f}. At unbound "
+        f"sites it is {unbound:.2f}, and with shuffled flanks {shuffled:.2f}."
+    )
+
+
+def _pairing_figure(name: str, structure: Structure) -> Figure:
+    lines = pairing_table(structure).pivot("set", index="offset", values="paired")
+    caption = f"Predicted pairing around {structure.core.consensus}, which is shaded."
+    lines = lines.rename({"shuffled": "shuffled flanks"})
+    return structure_figure(name, lines, width=structure.core.width, caption=caption)
+
+
+_DRAWN, _NAMED = 15, 3
+_LEAST_RANGE = 2
+"""The colours span at least this log2 enrichment, so that noise stays pale."""
+
+
+def word_sections(words: WordEnrichment | None, study: Study) -> list[Section]:
+    if words is None:
+        return []
+    subjects, controls = describe_sides(study)[0], study.control.description
+    leading = words.table.head(_DRAWN)
+    logs = np.log2(words.by_offset[:_DRAWN]).round(3)
+    figure = heat_map(
+        "words",
+        leading.select("word").hstack(
+            pl.DataFrame(logs, list(map(str, words.offsets)), orient="row")
+        ),
+        x_label=f"Offset of the {K}-mer's middle from the {describe_centre(study)} (nt)",
+        value_label="log₂ enrichment",
+        caption=f"The {_DRAWN} highest-ranking {K}-mers, and where each is enriched. They were "
+        "chosen and counted in the same sequences, so some red is to be expected by chance.",
+        least_range=_LEAST_RANGE,
+    )
+    return [Section(f"{K}-mers", [_word_sentence(leading, subjects, controls), figure])]
+
+
+def _word_sentence(leading: pl.DataFrame, subjects: str, controls: str) -> str:
+    clear = [
+        f"{word} ({enrichment:.1f}×)"
+        for word, enrichment, z in leading["word", "enrichment", "z"].head(_NAMED).iter_rows()
+        if is_significant(z, WORDS)
+    ]
+    rest = f"words.tsv lists all {WORDS:,}."
+    if not clear:
+        return f"No {K}-mer is clearly more frequent in the {subjects} than in {controls}. {rest}"
+    return (
+        f"Compared with {controls}, the {subjects} are most clearly enriched for "
+        f"{listed(clear)}. A difference in composition alone can enrich a {K}-mer. {rest}"
     )

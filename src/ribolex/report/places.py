@@ -1,22 +1,108 @@
-"""What a result says of where the peaks lie among the landmarks of genes."""
+"""What a result says of where peaks lie: in regions, landmarks, genes and a second condition."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 import polars as pl
 
+from ribolex.core.loci import Region
 from ribolex.core.study import Study
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.peak_windows import PeakWindows
 from ribolex.genome.piles import RADIUS, Location, Piles
-from ribolex.inference.targets import Profile, Profiles
-from ribolex.io.tsv import format_tsv
+from ribolex.inference.targets import Places, Profile, Profiles
+from ribolex.inference.word_enrichment import K, WordEnrichment
+from ribolex.plot.experiments import SIDE_COLOURS, word_scatter
+from ribolex.plot.figure import Figure, bar_chart
 from ribolex.plot.motifs import anchor_label
 from ribolex.plot.profiles import landmark_figure, metagene_figure
-from ribolex.report.part import Item, Part, Section
-from ribolex.study.controls.conditions import Overlap
+from ribolex.report.inputs import describe_sides
+from ribolex.report.page import Item, Section, Table
+from ribolex.results.study import StudyTables
+from ribolex.study.controls.conditions import Overlap, Side
+
+_NOTABLE_SHARE = 0.05
+_NOTABLE_COUNT = 10
+_NOTABLE_RATIO = 1.5
+
+
+class Richest(NamedTuple):
+    """A region type, its share of the peaks, and that over the share of an even spread."""
+
+    region: Region
+    share: float
+    ratio: float
+
+
+def richest_region(tables: StudyTables) -> Richest | None:
+    """Among the types that hold many peaks; None where the user chose the types."""
+    total = sum(count for count, _ in tables.region_counts.values())
+    many = [
+        Richest(region, count / total, count / expected)
+        for region, (count, expected) in tables.region_counts.items()
+        if count >= _NOTABLE_COUNT and count / total >= _NOTABLE_SHARE and expected > 0
+    ]
+    return None if _restriction(tables) else max(many, key=lambda each: each.ratio, default=None)
+
+
+def _restriction(tables: StudyTables) -> str:
+    windows = tables.study.detail(PeakWindows)
+    if windows and windows.selection.placer.space == "coding":
+        return "Only peaks in coding sequence were used."
+    chosen = windows and windows.selection.settings.regions
+    return "Only peaks of the chosen region types were used." if chosen else ""
+
+
+def region_sections(tables: StudyTables) -> list[Section]:
+    if not (regions := tables.region_counts):
+        return []
+    counts, expected = map(np.array, zip(*regions.values(), strict=True))
+    scale = 100 / counts.sum()
+    shares = {"peaks": counts * scale, "expected from length": expected * scale}
+    chart = bar_chart(
+        "regions",
+        pl.DataFrame({"region": [region.label for region in regions], **shares}),
+        value_label="Peaks (%)",
+        caption="Peaks by region type, beside an even spread over the genes that hold a peak.",
+    )
+    items: list[Item] = [chart, _region_table(regions)]
+    if restriction := _restriction(tables):
+        items.insert(0, restriction)
+    elif expected.any():
+        commonest, share = list(regions)[counts.argmax()], counts.max() / counts.sum()
+        items.insert(0, _commonest(commonest, share, richest_region(tables)))
+    return [Section("Where the peaks lie", items)]
+
+
+def _commonest(commonest: Region, share: float, richest: Richest | None) -> str:
+    sentence = f"The commonest region type is {commonest.label}, with {share:.0%} of the peaks."
+    if richest is None or richest.ratio < _NOTABLE_RATIO:
+        return sentence
+    excess = f"{richest.ratio:.1f} times the peaks that its length would give it"
+    if richest.region == commonest:
+        return f"{sentence} It has {excess}."
+    return (
+        f"{sentence} Of the types with at least {_NOTABLE_SHARE:.0%} of them, "
+        f"{richest.region.label} is the densest, with {excess}."
+    )
+
+
+def _region_table(regions: dict[Region, tuple[int, float]]) -> Table:
+    rows = []
+    for region, (count, due) in regions.items():
+        ratio = f"{count / due:.2f}" if due and max(count, due) >= _NOTABLE_COUNT else None
+        rows.append((region.label, count, f"{due:,.1f}" if due else None, ratio))
+    caption = (
+        f"No ratio is given where both numbers are under {_NOTABLE_COUNT}. Exons are more abundant "
+        "in a cell than introns, so length alone expects too few peaks in them."
+    )
+    return Table(("Region type", "Peaks", "Expected from length", "Ratio"), rows, caption)
+
 
 _LEAST_IN_MRNA = 30
 """With fewer peaks in mRNAs, their profile along it is not drawn."""
 _DRAWN_MOTIFS = 2
-_DECIMALS = 6
 
 
 def describe_location(location: Location) -> str:
@@ -30,10 +116,10 @@ def describe_location(location: Location) -> str:
     return f"{where} {location.landmark.label}s ({location.share:.0%} of peaks)"
 
 
-def places_part(profiles: Profiles | None, study: Study) -> Part:
+def landmark_sections(profiles: Profiles | None, study: Study) -> list[Section]:
     peaks = study.detail(PeakWindows)
     if profiles is None or peaks is None:
-        return Part(summary={"location": None})
+        return []
     tracks = _tracks(profiles, study)
     items: list[Item] = [
         _paragraph(profiles.piles, anchor_label(peaks.selection.anchor), study),
@@ -53,13 +139,7 @@ def places_part(profiles: Profiles | None, study: Study) -> Part:
             "dashed line is an even spread over the exons of the same genes."
         )
         items.append(metagene_figure("metagene", tracks, in_mrna, caption=caption))
-    tables = _tables(profiles)
-    return Part(
-        [Section("Distance from the landmarks of genes", items)],
-        {"location": _summary(profiles.piles.location)},
-        {name: format_tsv(table, decimals=_DECIMALS) for name, table in tables.items()},
-        tables,
-    )
+    return [Section("Distance from the landmarks of genes", items)]
 
 
 def _paragraph(piles: Piles, anchor: str, study: Study) -> str:
@@ -105,33 +185,148 @@ def _in_mrna(profile: Profile) -> float:
     return float(profile.table.filter(landmark=Landmark.METAGENE.value)["count"].sum())
 
 
-def _tables(profiles: Profiles) -> dict[str, pl.DataFrame]:
-    whole = pl.col("count").cast(pl.Int64)
-    peaks = profiles.peaks.table.with_columns(whole)
-    motifs = [
-        each.table.select(pl.lit(name).alias("motif"), pl.all()).with_columns(whole)
-        for name, each in profiles.motifs.items()
-    ]
-    none = peaks.select(pl.lit("").alias("motif"), pl.all()).clear()
-    if profiles.other:
-        other = profiles.other.table.select("landmark", "offset", controls="positives")
-        joined = peaks.rename({"controls": "expected"}).join(
-            other, ["landmark", "offset"], "left", maintain_order="left"
+_MOST_GENES = 20_000
+_SHOWN_GENES, _SHOWN_REPEATS = 10, 8
+
+
+def target_sections(places: Places, study: Study) -> list[Section]:
+    sections, targets = [], places.targets
+    if targets and targets.genes is not None:
+        peaks = f"{len(targets.peaks):,} {describe_sides(study)[0]}"
+        items = _gene_items(targets.genes, peaks, has_sites=len(places.motif_sites) > 0)
+        sections.append(Section("Target genes", items))
+    if targets and targets.repeats is not None:
+        items = _repeat_items(
+            targets.repeats, len(targets.peaks), annotated=targets.genes is not None
         )
-        peaks = joined.select(*peaks.columns, "expected")
-    for name, each in profiles.crosslinks.items():
-        cdnas = each.table.select("landmark", "offset", pl.col("positives").alias(name))
-        peaks = peaks.join(cdnas, ["landmark", "offset"], "left", maintain_order="left")
-    return {"profiles.tsv": peaks, "motif_profiles.tsv": pl.concat([none, *motifs])}
+        sections.append(Section("Repeats", items))
+    return sections
 
 
-def _summary(location: Location | None) -> dict[str, object] | None:
-    if location is None:
-        return None
-    return {
-        "landmark": location.landmark.value,
-        "offset": location.offset,
-        "share": round(location.share, 4),
-        "expected_share": round(location.expected, 4),
-        "radius": RADIUS,
+def _gene_items(genes: pl.DataFrame, peaks: str, *, has_sites: bool) -> list[Item]:
+    if genes.is_empty():
+        return ["No peak lies in a gene."]
+    regions = [region for region in Region if region.key in genes.columns]
+    commonest = genes[[region.key for region in regions]].to_numpy().argmax(axis=1)
+    columns = {
+        "Gene": genes["gene_name"],
+        "Gene ID": genes["gene_id"],
+        "Peaks": genes["peaks"],
+        "Peaks per kb": genes["peaks_per_kb"],
+        "Commonest region": pl.Series([regions[number].label for number in commonest]),
+        "Best site": genes["best_site_sequence"],
+        "Position": genes["best_site"],
     }
+    if genes["gene_id"].equals(genes["gene_name"]):
+        del columns["Gene ID"]
+    text = (
+        f"Of the {peaks} that were used, {genes['peaks'].sum():,} lie in {len(genes):,} "
+        f"gene{'s' * (len(genes) > 1)}. Long and highly expressed genes collect more peaks. "
+        "genes.tsv and peaks.tsv list them all."
+        + " motif_sites.bed shows the motifs' sites in a genome browser."
+        * has_sites
+    )
+    caption = (
+        "A gene's best site is the one in its peaks that the model scores highest. Without a model "
+        "that shows a signal, it is the best match to the first motif. A dash means none."
+    ) * bool(genes["best_site"].count())
+    cells = {heading: each.head(_MOST_GENES).to_list() for heading, each in columns.items()}
+    return [text, Table.of(cells, caption, shown=_SHOWN_GENES, searchable=True)]
+
+
+def _repeat_items(repeats: pl.DataFrame, peaks: int, *, annotated: bool) -> list[Item]:
+    room = "its own part of its gene" if annotated else "a few kilobases"
+    text = (
+        f"Of the peaks, {repeats['peaks'].sum() / peaks:.0%} lie in a repeat, and "
+        f"{repeats['expected'].sum() / peaks:.0%} would if each were moved at random within "
+        f"{room}. Reads that map to many copies are usually discarded before peaks are called, so "
+        "young repeats are undercounted."
+    )
+    held = repeats.filter(pl.col("peaks") > 0).select("family", "orientation", "peaks", "expected")
+    if held.is_empty():
+        return [text]
+    columns = ("Repeat", "Orientation in the RNA", "Peaks", "Expected by chance")
+    return [text, Table(columns, held.rows(), shown=_SHOWN_REPEATS)]
+
+
+_LABELLED, _LEAST_LEAD = 4, 4.0
+"""The most words to name on each side, and by how much their z must lead the other side's."""
+
+
+def condition_section(sides: Overlap, words: Sequence[WordEnrichment]) -> Section:
+    """`words` are those of each side against its own background."""
+    first, second = sides
+    items: list[Item] = [_overlap_sentence(first, second), _overlap_table(sides)]
+    if (first.windows.regions >= 0).all():
+        items.append(_region_chart(sides))
+    if words:
+        items.append(_word_figure(words, (first.name, second.name)))
+    return Section("What the two share, and where they differ", items)
+
+
+def _overlap_sentence(first: Side, second: Side) -> str:
+    shared, chance = first.shared.sum(), first.by_chance
+    margin = 3 * max(chance.std(), np.sqrt(chance.mean()), 1)
+    if abs(shared - chance.mean()) <= margin:
+        verdict = "about as many as"
+    else:
+        verdict = "more than" if shared > chance.mean() else "fewer than"
+    moved = (
+        "within their own genes' introns, CDS or UTRs"
+        if (first.windows.regions >= 0).all()
+        else "within a few kilobases"
+    )
+    return (
+        f"Of the {len(first.shared):,} loci of {first.name}, {shared:,} also have a peak of "
+        f"{second.name} ({first.shared.mean():.0%}). That is {verdict} the {chance.mean():,.0f} "
+        f"expected if they were moved at random {moved}. A locus can lack a peak merely because "
+        "its RNA is scarce in that experiment."
+    )
+
+
+def _overlap_table(sides: Overlap) -> Table:
+    rows = [
+        (
+            *(side.name, len(side.shared), int((~side.shared).sum()), int(side.shared.sum())),
+            float(side.by_chance.mean()),
+        )
+        for side in sides
+    ]
+    caption = (
+        "A locus is one peak, or several merged ones. shared.bed lists those that both have, "
+        "only_positive.bed the first's own, and only_control.bed the second's."
+    )
+    return Table(("Peaks", "Loci", "Its own", "Shared", "Shared by chance"), rows, caption)
+
+
+def _region_chart(sides: Overlap) -> Figure:
+    shares = {
+        side.name: 100 * np.bincount(side.windows.regions, minlength=len(Region)) / len(side.shared)
+        for side in sides
+    }
+    table = pl.DataFrame({"region type": [region.label for region in Region], **shares})
+    return bar_chart(
+        "condition_regions",
+        table.filter(sum(shares.values()) > 0),
+        value_label="Loci (%)",
+        caption="The region types of all the loci of each, shared or not.",
+        colours=SIDE_COLOURS,
+    )
+
+
+def _word_figure(words: Sequence[WordEnrichment], names: tuple[str, str]) -> Figure:
+    first, second = (each.table.sort("word") for each in words)
+    table = first.select(
+        "word", first=first["enrichment"].log(2), second=second["enrichment"].log(2)
+    )
+    labelled = np.zeros(len(table), np.int64)
+    for side, (own, other) in enumerate([(first, second), (second, first)], 1):
+        lead = (own["z"] - other["z"].clip(0)).to_numpy()
+        best = np.argsort(-lead, kind="stable")[:_LABELLED]
+        labelled[best[lead[best] >= _LEAST_LEAD]] = side
+    table = table.with_columns(labelled=labelled)
+    caption = (
+        f"Each {K}-mer's enrichment in all the loci of each, over unbound sequence like them. "
+        "What both prefer equally lies on the line, and what only one clearly prefers is named."
+    )
+    return word_scatter("condition_words", table, names, caption=caption)

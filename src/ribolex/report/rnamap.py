@@ -1,28 +1,19 @@
 """What a result says of an RNA map."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ribolex.core.statistics import ALPHA
 from ribolex.inference.map_signals import Signal, SignalKind
-from ribolex.inference.rnamap import CHANGED, WINDOW, EventClass, Mark, RnaMap, Zone
+from ribolex.inference.rnamap import CHANGED, WINDOW, EventClass, Mark, Zone
 from ribolex.io.splicing import INTO_EXON, INTO_INTRON, EventKind
-from ribolex.options.results import MapSettings
 from ribolex.plot.figure import Figure
 from ribolex.plot.profiles import map_figure
-from ribolex.report.account import (
-    SUMMARY_FORMAT,
-    Account,
-    Provenance,
-    capitalized,
-    ledger_part,
-    provenance_part,
-)
-from ribolex.report.map_tables import event_table, map_table, smoothed_table
-from ribolex.report.part import Answer, Item, Page, Part, Section, Table
+from ribolex.report.inputs import capitalized, input_section
+from ribolex.report.page import Answer, Item, Page, Section, Table
+from ribolex.results.rnamap import MapTables
 
 
 class _EventWords(NamedTuple):
@@ -99,32 +90,21 @@ def _signal_words(signal: Signal, noun: str) -> tuple[str, str]:
             )
 
 
-def map_page(
-    title: str,
-    rna_map: RnaMap,
-    settings: MapSettings,
-    accounts: Mapping[str, Account],
-    provenance: Provenance,
-) -> Page:
-    """`accounts` are those of the inputs other than the events."""
-    report, events = _MapReport(rna_map, settings), rna_map.classed.events
-    account = ledger_part({"event": Account(events.ledger, len(events)), **accounts})
-    return Page(
-        title, report.answer(), Part.join([report.part(), account, provenance_part(provenance)])
-    )
+def map_page(title: str, tables: MapTables) -> Page:
+    report = _MapReport(tables)
+    return Page(title, report.answer(), [*report.sections(), input_section(tables)])
 
 
 class _MapReport:
-    """The answer and the part of one map, which share their words."""
+    """The answer and the sections of one map, which share their words."""
 
-    def __init__(self, rna_map: RnaMap, settings: MapSettings) -> None:
-        self._map, self._settings, self._marks = rna_map, settings, rna_map.marks
+    def __init__(self, tables: MapTables) -> None:
+        self._tables, self._settings, self._samples = tables, tables.settings, tables.samples
+        self._map = rna_map = tables.rna_map
         self._classed, self._events = rna_map.classed, rna_map.classed.events
-        self._words, self._table = _EVENT_WORDS[self._events.kind], event_table(rna_map)
+        self._words, self._marks = _EVENT_WORDS[self._events.kind], rna_map.marks
         self._subject, self._measure = _signal_words(rna_map.signal, self._words.noun)
         self._zone_means = self._classed.means(rna_map.highest)
-        first, second = settings.samples or ("sample 1", "sample 2")
-        self._samples = (first, second) if self._events.first_less_second else (second, first)
         changed = (f"{each} in {self._samples[0]}" for each in self._words.outcomes)
         self._fates = (*changed, "are unchanged")
 
@@ -135,25 +115,13 @@ class _MapReport:
         ]
         return Answer(self._sentence(), self._caveats(), [], facts, self._notes())
 
-    def part(self) -> Part:
-        summary = {
-            "format": SUMMARY_FORMAT,
-            **self.answer().summary,
-            "signal": bool(self._marks),
-            "event_kind": self._events.kind.value,
-            "mapped": self._map.signal.kind.value,
-            "change": " less ".join(self._samples),
-            "classes": {kind.key: self._classed.count(kind) for kind in EventClass},
-            "marks": [_mark_summary(mark) for mark in self._marks],
-        }
-        sections = [
+    def sections(self) -> list[Section]:
+        return [
             Section("The map", [self._figure(), *self._mark_items()]),
             Section("By exon and intron", [self._zone_table()]),
             *self._target_sections(),
             Section("The classes", self._class_items()),
         ]
-        tables = {"map.tsv": map_table(self._map), "events.tsv": self._table}
-        return Part(sections, summary, tables=tables)
 
     def _sentence(self) -> str:
         noun = self._words.noun
@@ -228,7 +196,7 @@ class _MapReport:
             f"positions: by chance, 1 map in {1 / ALPHA:.0f} has a point outside them."
         )
         return map_figure(
-            smoothed_table(self._map),
+            self._tables.smoothed,
             classes=labels,
             sites={site.name: self._words.sites[site.name] for site in self._map.sites},
             y_label=capitalized(self._measure),
@@ -262,7 +230,7 @@ class _MapReport:
             return []
         value = pl.col(mark.zone.key)
         usual = self._zone_means[EventClass.UNCHANGED, self._map.zones.index(mark.zone)]
-        events = self._table.filter(pl.col("class") == mark.kind.key, value > usual)
+        events = self._tables.events.filter(pl.col("class") == mark.kind.key, value > usual)
         rows = events.sort(
             value, pl.col("change").abs(), descending=True, maintain_order=True
         ).select(
@@ -296,14 +264,3 @@ class _MapReport:
             "that are alike in this.",
             Table(("Class", "Events", "Mean inclusion", "Reads (geometric mean)"), rows),
         ]
-
-
-def _mark_summary(mark: Mark) -> dict[str, Any]:
-    return {
-        "class": mark.kind.key,
-        "site": mark.zone.site.name,
-        "side": mark.zone.site.side(downstream=mark.zone.downstream),
-        "first": mark.first,
-        "last": mark.last,
-        "z": mark.z,
-    }

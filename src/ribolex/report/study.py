@@ -1,122 +1,290 @@
-"""A study's result, in the order that a reader wants it."""
+"""A study's page: the verdict, in words that claim no more than it does, and then its sections."""
 
-from dataclasses import replace
-
-import numpy as np
-
-from ribolex.core.alphabet import RNA
-from ribolex.core.study import Study
+from ribolex.core.loci import Region
+from ribolex.core.study import Doubt, Study
 from ribolex.genome.peak_windows import PeakWindows
-from ribolex.inference.analysis import Analysis, Fitted
-from ribolex.inference.verdict import Verdict, judge
-from ribolex.io.fasta import format_fasta
-from ribolex.io.source import MODEL_NAME
-from ribolex.motif_engine.study_motifs import StudyMotifs
-from ribolex.report.account import SUMMARY_FORMAT, Provenance, account_part, provenance_part
-from ribolex.report.answer import answer
-from ribolex.report.conditions import conditions_part
-from ribolex.report.controls import controls_part
-from ribolex.report.crosslinks import crosslinks_part, without_sites
-from ribolex.report.heldout import heldout_part, sites_part
-from ribolex.report.models import model_part
-from ribolex.report.motif_tables import motif_tables
-from ribolex.report.motifs import atlas_part, motif_part
-from ribolex.report.part import Answer, Page, Part, Section
-from ribolex.report.peaks import peaks_part
-from ribolex.report.places import places_part
-from ribolex.report.structure import structure_part
-from ribolex.report.targets import targets_part
-from ribolex.report.words import words_part
+from ribolex.inference.analysis import Analysis, Judgement, Reservation, Verdict
+from ribolex.models.explanations import HmmExplanation
+from ribolex.motif_engine.flags import Flag
+from ribolex.motif_engine.motif_statistics import EnrichedMotif
+from ribolex.plot.figure import Figure
+from ribolex.plot.logos import logo
+from ribolex.report.controls import control_sections, crosslink_sections, without_sites
+from ribolex.report.heldout import heldout_section, site_section
+from ribolex.report.inputs import (
+    describe_centre,
+    describe_sides,
+    describe_windows,
+    input_section,
+    subjects_of,
+)
+from ribolex.report.models import model_section
+from ribolex.report.motifs import (
+    FLAG_MEANINGS,
+    atlas_sections,
+    describe_power,
+    motif_sections,
+    structure_sections,
+    word_sections,
+)
+from ribolex.report.page import Answer, Page, Section
+from ribolex.report.places import (
+    condition_section,
+    describe_location,
+    landmark_sections,
+    region_sections,
+    richest_region,
+    target_sections,
+)
+from ribolex.results.analysis import AnalysisTables
+from ribolex.results.motifs import describe_motif
 from ribolex.study.controls.conditions import Overlap
 
 
-def study_page(title: str, analysis: Analysis, provenance: Provenance) -> Page:
-    study, fitted, judgement = analysis.study, analysis.fitted, judge(analysis)
-    headline = answer(analysis, judgement, provenance.options["name"])
-    lead = {
-        "format": SUMMARY_FORMAT,
-        **headline.summary,
-        "verdict": judgement.verdict,
-        "doubts": judgement.doubts,
-        "signal": analysis.signal,
-    }
-    places = analysis.places
+def study_page(title: str, tables: AnalysisTables, name: str | None) -> Page:
+    """`name` is what the user calls the protein, if anything."""
+    study = tables.study
+    if not len(study):
+        caveat = "A shallow library can hide sites. Peaks, or a higher --site-fdr, may give some."
+        sections = crosslink_sections(study, tables.against)
+        return Page(title, Answer(without_sites(study), [caveat]), sections)
+    if overlap := study.detail(Overlap):
+        title = f"{overlap.first.name} and {overlap.second.name}"
+    return Page(title, _answer(tables, name), _sections(tables, overlap))
+
+
+def _sections(tables: AnalysisTables, overlap: Overlap | None) -> list[Section]:
+    """In the order that a reader wants them."""
+    analysis, study, places = tables.analysis, tables.study, tables.analysis.places
     assert places
-    overlap, regions = study.detail(Overlap), peaks_part(study.detail(PeakWindows))
     what = [
-        _motifs_part(analysis, overlap),
-        structure_part(analysis.found.motifs) if analysis.folded else Part(),
-        crosslinks_part(study, analysis.crosslinks),
-        words_part(places.words, study),
+        *_motif_sections(analysis, overlap),
+        *structure_sections(analysis.found.motifs),
+        *crosslink_sections(study, tables.against),
+        *word_sections(places.words, study),
     ]
     where = [
-        replace(regions, sections=()) if overlap else regions,
-        places_part(places.profiles, study),
+        *([] if overlap else region_sections(tables)),
+        *landmark_sections(places.profiles, study),
     ]
-    place_leads = analysis.location is not None and judgement.verdict is not Verdict.BINDS
-    parts = [
-        Part(summary=lead),
-        conditions_part(overlap, places.words_by_condition),
+    place_leads = analysis.location and tables.judgement.verdict is not Verdict.BINDS
+    sides, fitted, called = describe_sides(study), analysis.fitted, tables.called
+    compared = f"The {sides[0]} are compared with {study.control.description}."
+    sections = [
+        *([condition_section(overlap, places.words_by_condition)] if overlap else []),
         *([*reversed(where), *what] if place_leads else [*what, *where]),
-        targets_part(places, study),
-        sites_part(fitted) if fitted else Part(),
-        atlas_part(analysis.found, study),
-        heldout_part(fitted) if fitted else Part(),
-        account_part(study),
-        controls_part(study),
-        _internals_part(fitted) if fitted else Part(),
-        provenance_part(provenance),
+        *target_sections(places, study),
+        *([site_section(fitted, called)] if fitted and called else []),
+        *atlas_sections(analysis.found, study),
+        *([heldout_section(fitted)] if fitted else []),
+        input_section(tables, compared, labels=sides),
+        *control_sections(tables),
     ]
-    if overlap:
-        title = f"{overlap.first.name} and {overlap.second.name}"
-    return Page(title, headline, Part.join(parts))
+    if fitted and fitted.explanation:
+        own = model_section(fitted.explanation)
+        doubt = ["The model shows no held-out signal, so this may be noise."] * (not fitted.signal)
+        sections.append(Section(own.title, [*doubt, *own.items]))
+    return sections
 
 
-def siteless_page(title: str, study: Study, provenance: Provenance) -> Page:
-    """All there is to say where the crosslinks gave no sites to study."""
-    sentence = without_sites(study)
-    caveats = ["A shallow library can hide sites. Peaks, or a higher --site-fdr, may give some."]
-    summary = {"format": SUMMARY_FORMAT, "answer": sentence, "verdict": Verdict.NONE, "doubts": []}
-    summary |= {"caveats": caveats, "signal": False, "location": None}
-    summary["heldout"] = {"auroc": None, "aupr": None}
-    nothing = StudyMotifs([], [], np.full(RNA.size, 1 / RNA.size), False, 0, None, None, [], 0)
-    parts = [
-        Part(summary=summary),
-        motif_tables(nothing, study, ""),
-        crosslinks_part(study),
-        replace(account_part(study), sections=()),
-        provenance_part(provenance),
-    ]
-    return Page(title, Answer(sentence, caveats), Part.join(parts))
-
-
-def dataset_part(study: Study, provenance: Provenance) -> Part:
-    files = {"positive.fa": study.positives, "control.fa": study.controls}
-    return Part.join(
-        [
-            provenance_part(provenance),
-            Part(files={name: format_fasta(sequences) for name, sequences in files.items()}),
-            account_part(study),
-            crosslinks_part(study),
-            peaks_part(study.detail(PeakWindows)),
-            controls_part(study),
-        ]
-    )
-
-
-def _motifs_part(analysis: Analysis, overlap: Overlap | None) -> Part:
+def _motif_sections(analysis: Analysis, overlap: Overlap | None) -> list[Section]:
     if overlap is None or analysis.reverse is None:
-        return motif_part(analysis.found, analysis.study)
-    sides = zip((analysis, analysis.reverse), overlap, ("", "control_"), strict=True)
-    return Part.join(
-        motif_part(each.found, each.study, prefix=prefix, title=f"motifs of {side.name}")
-        for each, side, prefix in sides
-    )
+        return motif_sections(analysis.found, analysis.study)
+    first, second = (f"motifs of {side.name}" for side in overlap)
+    return [
+        *motif_sections(analysis.found, analysis.study, title=first),
+        *motif_sections(
+            analysis.reverse.found, analysis.reverse.study, prefix="control_", title=second
+        ),
+    ]
 
 
-def _internals_part(fitted: Fitted) -> Part:
-    part = model_part(fitted.explanation)
-    doubt = [] if fitted.signal else ["The model shows no held-out signal, so this may be noise."]
-    sections = [Section(each.title, [*doubt, *each.items]) for each in part.sections]
-    files = {**part.files, MODEL_NAME: fitted.model.to_bytes()}
-    return replace(part, sections=sections, files=files)
+_DOUBTS: dict[str, str] = {
+    Doubt.NO_ANNOTATION: "Without gene annotation, the controls may be intron where the peaks are "
+    "exon, and that alone can give a motif. Pass --annotation to learn what the protein binds.",
+    Doubt.OUTSIDE_GENES: "Many peaks lie in no annotated gene, where controls cannot be matched on "
+    "region type. Is the annotation complete?",
+    Doubt.ANTISENSE: "Many peaks lie opposite a gene. Check their strands.",
+    Doubt.ONE_STRAND: "Every peak has the same strand. If that is a placeholder, about half of the "
+    "sequences were read backwards.",
+    Doubt.UNMATCHED_PLACE: "Too few places of this kind are unbound to serve as controls, so a "
+    "motif may be no more than the sequence that they all have.",
+    Reservation.FEW_SEQUENCES: "With only {count}, a weak preference would not show.",
+    Reservation.MADE_UP_CONTROLS: "The controls are made up, and any real sequence differs from "
+    "them in some way. To learn what is particular to these, compare them with real controls.",
+    Reservation.UNMATCHED_CONTROLS: "The two sets may differ in more than binding, such as in the "
+    "genes or cells that they come from.",
+}
+_OF_THE_MOTIF = FLAG_MEANINGS | {
+    Reservation.WEAK_MOTIF: "is enriched too slightly, or too uncertainly, to be called the "
+    "protein's motif",
+    Reservation.RARE_MOTIF: "may account for under a tenth of the {subjects}",
+}
+_STRIKING_RATIO = 10
+"""Expression alone favours some region types severalfold, so the first screen asks for more."""
+_WHERE = {
+    "in introns": (
+        Region.SPLICE_SITE5, Region.SPLICE_SITE3, Region.PROXIMAL_INTRON, Region.DISTAL_INTRON,
+    ),
+    "in coding sequence": (Region.CDS,),
+    "in 3′UTRs": (Region.UTR3,),
+    "in 5′UTRs": (Region.UTR5,),
+    "in noncoding RNAs": (Region.TRNA, Region.MIRNA, Region.NONCODING_EXON),
+    "outside genes": (Region.INTERGENIC,),
+}  # fmt: skip
+
+
+def _answer(tables: AnalysisTables, name: str | None) -> Answer:
+    analysis, judgement = tables.analysis, tables.judgement
+    if overlap := analysis.study.detail(Overlap):
+        sentence, notes = _two_conditions(analysis, overlap, judgement.verdict)
+    else:
+        peaks = analysis.study.detail(PeakWindows)
+        protein = name or (peaks.selection.peaks.protein if peaks else None)
+        sentence, notes = _one_study(analysis, judgement.verdict, protein)
+    caveats = _caveats(judgement, analysis)
+    return Answer(sentence, caveats, _logos(analysis, overlap), _facts(tables), notes)
+
+
+def _one_study(analysis: Analysis, verdict: Verdict, name: str | None) -> tuple[str, list[str]]:
+    """The sentence, and what it rests on."""
+    study, motifs, protein = analysis.study, analysis.found.motifs, name or "The protein"
+    subjects, controls = subjects_of(study), study.control.description
+    own = f"{subjects} of {name}" if name else subjects
+    place, counted = None, []
+    if location := analysis.location:
+        place = describe_location(location)
+        counted = [
+            f"The place is that of each {describe_centre(study)}, and chance would put "
+            f"{location.expected:.1%} of them there."
+        ]
+    if verdict is Verdict.BINDS:
+        where = f" Its peaks pile up {place}." if place else ""
+        compared = f"The {describe_windows(study)} were compared with {controls}."
+        return f"{protein} binds {describe_motif(motifs[0])}.{where}", [compared, *counted]
+    if verdict is not Verdict.DIFFERS:
+        return _nothing_found(analysis, verdict, f"the {own} from {controls}")
+    power = [] if motifs else [describe_power(analysis.found, study)]
+    if place:
+        unmarked = [] if motifs else [f"No motif tells the peaks from {controls}.", *power]
+        sought = unmarked or [f"Motifs were sought against {controls}."]
+        return f"{protein} binds {place}.", [*counted, *sought]
+    differ = f"The {own} differ from {controls}"
+    if not motifs:
+        return f"{differ}, but by no short motif.", [_what_the_model_sees(analysis), *power]
+    if not _stands_out(motifs[0]):
+        return f"{differ}, but no motif stands out as the cause.", []
+    return f"{differ}: they are enriched for {describe_motif(motifs[0])}.", []
+
+
+def _what_the_model_sees(analysis: Analysis) -> str:
+    """For a study whose only signal is its model's."""
+    explanation = analysis.fitted and analysis.fitted.explanation
+    for cycle in explanation.cycles[:1] if isinstance(explanation, HmmExplanation) else ():
+        if cycle.positives > cycle.controls:
+            return (
+                f"A model tells the two apart. It finds a repeat of period {len(cycle.states)}, "
+                f"{cycle.word}, in {cycle.positives:.0%} of the {subjects_of(analysis.study)} and "
+                f"{cycle.controls:.0%} of the controls."
+            )
+    return "A model tells the two apart, which it may do by their composition alone."
+
+
+def _two_conditions(
+    analysis: Analysis, overlap: Overlap, verdict: Verdict
+) -> tuple[str, list[str]]:
+    first, second = (side.name for side in overlap)
+    if verdict is not Verdict.DIFFERS:
+        return _nothing_found(analysis, verdict, f"the peaks of {first} from those of {second}")
+    sides = [(first, analysis), *([(second, analysis.reverse)] if analysis.reverse else [])]
+    leading = [(name, found) for name, side in sides for found in side.found.motifs[:1]]
+    notes = ["Only the loci that the two do not share were compared."]
+    match [(name, describe_motif(found)) for name, found in leading if _stands_out(found)]:
+        case [(_, one), (_, other)]:
+            return f"The peaks of {first} are richer in {one}; those of {second} in {other}.", notes
+        case [(name, motif)]:
+            rival = second if name == first else first
+            return f"Beside those of {rival}, the peaks of {name} are richer in {motif}.", notes
+    if analysis.fitted and analysis.fitted.signal:
+        notes.append("A model tells their sequences apart, which it may do by composition alone.")
+    if not leading:
+        notes.append(describe_power(analysis.found, analysis.study))
+    if analysis.leaning_regions is None:
+        return f"The peaks of {first} and {second} differ, but no motif stands out.", notes
+    ours, theirs = (region.label for region in analysis.leaning_regions)
+    sentence = f"The peaks of {first} favour the {ours}, and those of {second} the {theirs}."
+    return sentence, ["Within region types, no motif stands out between the two.", *notes]
+
+
+def _nothing_found(analysis: Analysis, verdict: Verdict, sides: str) -> tuple[str, list[str]]:
+    study, subjects = analysis.study, subjects_of(analysis.study)
+    if not analysis.found.tested:
+        return f"No answer: the {subjects} are too alike for any to be held out as a test.", []
+    power = [describe_power(analysis.found, study)]
+    if verdict is Verdict.UNTESTABLE:
+        return f"No answer: {_count(study)} are too few to show a motif.", power
+    if analysis.fitted is None:
+        advice = "The command discover also fits a model, which can see more diffuse differences."
+        return f"No motif tells {sides}.", [*power, advice]
+    return f"No signal: neither a motif nor a model tells {sides}.", power
+
+
+def _count(study: Study) -> str:
+    """Such as "30 peaks". The controls are named where it is they that are scarce."""
+    bound, unbound = study.bound.sum(), study.unbound.sum()
+    scarce = f" and {unbound:,} to compare them with" if 2 * unbound < bound else ""
+    return f"{bound:,} {subjects_of(study)}{scarce}"
+
+
+def _stands_out(found: EnrichedMotif) -> bool:
+    """A protein may prefer a mix of nucleotides, so that flag alone does not hide a motif."""
+    return found.convincing and set(found.flags) <= {Flag.COMPOSITION}
+
+
+def _caveats(judgement: Judgement, analysis: Analysis) -> list[str]:
+    """One for each doubt of the study, and one for all those of its first motif."""
+    study, doubts = analysis.study, judgement.doubts
+    caveats = [_DOUBTS[each] for each in doubts if each in _DOUBTS]
+    if faults := [_OF_THE_MOTIF[each] for each in doubts if each in _OF_THE_MOTIF]:
+        word = analysis.found.motifs[0].word
+        caveats.append(f"The leading motif, {word}, {'. It '.join(faults)}.")
+    return [each.format(count=_count(study), subjects=subjects_of(study)) for each in caveats]
+
+
+def _logos(analysis: Analysis, overlap: Overlap | None) -> list[Figure]:
+    """A motif that the sentence does not name stays off the first screen."""
+    captions = [f"In {side.name}" for side in overlap] if overlap else ["", ""]
+    sides = zip(("logo", "control_logo"), (analysis, analysis.reverse), captions, strict=True)
+    return [
+        logo(name, first.motif.matrix, first.motif.alphabet, caption=caption)
+        for name, side, caption in sides
+        for first in (side.found.motifs[:1] if side else ())
+        if _stands_out(first)
+    ]
+
+
+def _facts(tables: AnalysisTables) -> list[tuple[str, str]]:
+    study = tables.study
+    if overlap := study.detail(Overlap):
+        sides = zip((study.bound, study.unbound), overlap, strict=True)
+        return [(f"{used.sum():,}", f"loci only in {side.name}") for used, side in sides]
+    facts = [(f"{study.bound.sum():,}", f"{subjects_of(study)} used"), *_region_facts(tables)]
+    for best in filter(_stands_out, tables.analysis.found.motifs[:1]):
+        facts.append((f"{best.word_share:.0%}", f"contain {best.word}"))
+        facts.append((f"{best.word_enrichment:.1f}×", "as often as the controls do"))
+    return facts
+
+
+def _region_facts(tables: AnalysisTables) -> list[tuple[str, str]]:
+    """Where most peaks lie, and a region type that is strikingly rich in them for its length."""
+    study, facts = tables.study, {}
+    regions = study.sequences.regions[study.bound].tolist()
+    counts = {where: sum(map(regions.count, kinds)) for where, kinds in _WHERE.items()}
+    if counts[where := max(counts, key=counts.__getitem__)]:
+        facts[_WHERE[where]] = (f"{counts[where] / len(regions):.0%}", f"lie {where}")
+    richest = None if tables.analysis.location else richest_region(tables)
+    if richest and richest.ratio >= _STRIKING_RATIO:
+        region, share, ratio = richest
+        meaning = f"lie in {region.label} regions, {ratio:.0f} times what their length would give"
+        facts[(region,)] = (f"{share:.0%}", meaning)
+    return list(facts.values())

@@ -18,8 +18,8 @@ from ribolex.inference.crossfit import cross_fit, measure
 from ribolex.models.contexts import fitting
 from ribolex.models.contexts.model import Contexts
 from ribolex.options.models import ContextsSettings
-from ribolex.report.files import result_files
-from ribolex.report.models import model_part
+from ribolex.results.models import ModelTables
+from ribolex.results.outputs import StudyOutputs
 from ribolex.study.folds import make_split
 
 WORD, LENGTH, CHROMOSOMES = "UGCAUG", 150, 8
@@ -35,15 +35,11 @@ def explained(study, folds=2, **options):
     fit = cross_fit(study, make_split(study, folds, rng=rng), "contexts", fitter, rng=rng)
     accuracy = measure(study, fit.scores, split=fit.split, rng=rng)
     signal = bool(accuracy and accuracy.signal)
-    return fit.folds(), model_part(Contexts.explain(fit.folds(), signal=signal, rng=rng))
+    return fit.folds(), ModelTables(Contexts.explain(fit.folds(), signal=signal, rng=rng))
 
 
-def table_of(part, name):
-    return part.tables[name]
-
-
-def fasta_of(part, name):
-    records = SeqIO.parse(io.StringIO(part.files[name].decode()), "fasta")
+def fasta_of(text):
+    records = SeqIO.parse(io.StringIO(text), "fasta")
     return {record.id: str(record.seq.transcribe()) for record in records}
 
 
@@ -79,8 +75,8 @@ def fetch(genome, chrom, start, end, strand):
 def test_listed_contexts_lie_where_the_table_says_and_never_overlap(genomic, result):
     study, genome = genomic
     strings = dict(zip(study.sequences.names, study.sequences.strings(), strict=True))
-    fasta = [fasta_of(result[1], f"{kind}_contexts.fa") for kind in ("negative", "positive")]
-    table = table_of(result[1], "contexts.tsv").fill_null("")
+    fasta = [fasta_of(result[1].negative_contexts), fasta_of(result[1].positive_contexts)]
+    table = result[1].model_contexts.fill_null("")
     assert set(table["name"]) == set(strings)
     assert len(table) == len(fasta[0]) + len(fasta[1])
     for row in table.iter_rows(named=True):
@@ -95,7 +91,7 @@ def test_listed_contexts_lie_where_the_table_says_and_never_overlap(genomic, res
 
 def test_regions_hold_the_planted_word_and_leave_the_rest_out(genomic, result):
     rows = [
-        line.split("\t") for line in result_files(result[1], None, ())["regions.bed"].splitlines()
+        line.split("\t") for line in StudyOutputs.regions.format(result[1].regions).splitlines()
     ]
     letters = [fetch(genomic[1], row[0], int(row[1]), int(row[2]), row[5]) for row in rows]
     holders = {row[3] for row, each in zip(rows, letters, strict=True) if WORD in each}
@@ -105,52 +101,52 @@ def test_regions_hold_the_planted_word_and_leave_the_rest_out(genomic, result):
 
 def test_each_chromosome_group_is_reported_with_its_own_heldout_aupr(result):
     folds, part = result
-    kept = table_of(part, "stages.tsv").filter(stage="Contexts, relabeled")
+    kept = part.stages.filter(stage="Contexts, relabeled")
     expected = [average_precision_score(fold.heldout.labels, fold.scores) for fold in folds]
     assert len(folds) == 5
     assert kept["collective_aupr"].to_list() == pytest.approx(expected, abs=1e-3)
-    assert part.summary["contexts"]["kept_rounds"] == kept["round"].to_list()
+    assert part.model_summary["contexts"]["kept_rounds"] == kept["round"].to_list()
 
 
 def test_the_planted_word_is_the_first_motif_of_the_positive_contexts(result):
-    assert "GCAUG" in result[1].summary["contexts"]["motifs"][0]
-    assert "MOTIF" in result[1].files["context_motifs.meme"]
+    assert "GCAUG" in result[1].model_summary["contexts"]["motifs"][0]
+    assert "MOTIF" in result[1].context_meme
 
 
 def test_noise_gives_no_motif_though_the_model_prefers_some_words(rng):
     _, part = explained(planted_study(rng, share=0))
-    assert part.summary["contexts"]["regions"] > 0
-    assert "MOTIF" not in part.files["context_motifs.meme"]
+    assert part.model_summary["contexts"]["regions"] > 0
+    assert "MOTIF" not in part.context_meme
 
 
 def test_regions_are_the_joined_positive_contexts_of_the_full_table(rng):
     study = planted_study(rng, count=40, length=200)
     options = {"target_gap": 3, "target_stride": 2, "flank_span": 1, "list_contexts": "all"}
     _, part = explained(study, **options)
-    table = table_of(part, "contexts.tsv")
+    table = part.model_contexts
     assert len(table) == 80 * 97
     assert table["target"].str.contains("^[ACGU]{3}[acgu]{3}[ACGU]{2}$").all()
-    assert len(fasta_of(part, "positive_contexts.fa")) == table["label"].sum()
+    assert len(fasta_of(part.positive_contexts)) == table["label"].sum()
     expected = []
     for name, start, end in table.filter(label=1).select("name", "start", "end").iter_rows():
         if expected and expected[-1][0] == name and start <= expected[-1][2]:
             start = expected.pop()[1]
         expected.append((name, start, end))
-    rows = (line.split("\t") for line in result_files(part, None, ())["regions.bed"].splitlines())
+    rows = (line.split("\t") for line in StudyOutputs.regions.format(part.regions).splitlines())
     assert [(row[0], int(row[1]), int(row[2])) for row in rows] == sorted(expected)
 
 
 def test_a_fit_that_labels_nothing_positive_still_writes_every_file(rng):
     same = random_strings(rng, 1, 30) * 20
     _, part = explained(study_of(same, same), relabel_threshold=0.99)
-    assert len(table_of(part, "contexts.tsv")) == 40
-    assert result_files(part, None, ())["regions.bed"] == ""
-    assert part.files["positive_contexts.fa"] == b""
+    assert len(part.model_contexts) == 40
+    assert StudyOutputs.regions.format(part.regions) == ""
+    assert part.positive_contexts == ""
 
 
 def test_every_trial_of_a_search_is_listed(rng, monkeypatch):
     for name, values in {"UNITS": (16, 32), "BATCHES": (1024,), "EPOCHS": (2,)}.items():
         monkeypatch.setattr(fitting, name, values)
     _, part = explained(planted_study(rng, count=60), tune=2, relabel_rounds=0)
-    counts = table_of(part, "tuning.tsv").group_by("fold", "model").agg(pl.col("chosen").sort())
+    counts = part.tuning.group_by("fold", "model").agg(pl.col("chosen").sort())
     assert counts["chosen"].to_list() == [[0, 1]] * 4

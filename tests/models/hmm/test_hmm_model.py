@@ -17,8 +17,9 @@ from ribolex.models.hmm.model import Hmm
 from ribolex.models.protocol import Fold
 from ribolex.options.models import HmmSettings
 from ribolex.plot.state_graph import arrange
-from ribolex.report.models import model_part
-from ribolex.report.part import figures_in
+from ribolex.report.models import model_section
+from ribolex.report.page import figures_in
+from ribolex.results.models import ModelTables
 
 WORD = "UGCAUGAC"
 
@@ -28,11 +29,11 @@ def fit(study, **options):
 
 
 def explain(study, **options):
-    """Fit on three quarters of the study; give the part and the held-out part."""
+    """Fit on three quarters of the study; give the explanation and the held-out part."""
     held = np.arange(len(study)) % 4 == 0
     model, heldout = fit(study.take(~held), **options), study.take(held)
     folds = [Fold(model, heldout, model.score(heldout.sequences))]
-    return model_part(Hmm.explain(folds, signal=True, rng=np.random.default_rng(0))), heldout
+    return Hmm.explain(folds, signal=True, rng=np.random.default_rng(0)), heldout
 
 
 def with_noise(rng, words, letters, length):
@@ -81,8 +82,8 @@ def model():
     ],
 )
 def test_a_planted_ring_is_recovered(rng, unit, alphabet, length, options):
-    part, heldout = explain(ring_study(rng, unit, alphabet, length), **options)
-    topology = json.loads(part.files["topology.json"])
+    shown, heldout = explain(ring_study(rng, unit, alphabet, length), **options)
+    topology = json.loads(ModelTables(shown).topology_json)
     cycle = topology["cycles"][0]
     spelled = "".join(
         alphabet.letters[np.argmax(topology["emissions"][s])] for s in cycle["states"]
@@ -91,23 +92,26 @@ def test_a_planted_ring_is_recovered(rng, unit, alphabet, length, options):
     assert unit in spelled * 2
     assert share_on_cycle(topology, heldout.positives, cycle["states"]) >= 0.8
 
-    arrows = re.findall(r"(\d+) -> (\d+)", part.files["topology.dot"])
+    arrows = re.findall(r"(\d+) -> (\d+)", ModelTables(shown).topology_dot)
     assert np.array(arrows, int).tolist() == np.argwhere(topology["transitions"]).tolist()
-    graph = next(figures_in(part.sections))
+    graph = next(figures_in([model_section(shown)]))
     assert f"cycle of period {len(unit)}" in "".join(ElementTree.fromstring(graph.svg).itertext())
 
 
 def test_a_shuffled_ring_gives_no_cycle(rng):
     shuffles = ring_study(rng, "LEDKNVR", PROTEIN).controls.strings()
-    part, _ = explain(against_shuffles(rng, shuffles, PROTEIN))
-    assert part.summary["hmm"]["cycles"] == []
+    shown, _ = explain(against_shuffles(rng, shuffles, PROTEIN))
+    assert ModelTables(shown).model_summary["hmm"]["cycles"] == []
 
 
 def test_a_strict_and_a_loose_repeat_share_one_cycle(rng):
     strict = plant(rng, random_strings(rng, 150, 70), "UG" * 15)[0]
     loose = with_noise(rng, with_noise(rng, ["UG" * 15] * 150, "ACGU", 30), "ACGU", 70)
-    part, _ = explain(study_of(strict + loose, random_strings(rng, 300, 70)))
-    assert [cycle["letters"] for cycle in part.summary["hmm"]["cycles"]] in (["UG"], ["GU"])
+    shown, _ = explain(study_of(strict + loose, random_strings(rng, 300, 70)))
+    assert [cycle["letters"] for cycle in ModelTables(shown).model_summary["hmm"]["cycles"]] in (
+        ["UG"],
+        ["GU"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -117,11 +121,11 @@ def test_a_strict_and_a_loose_repeat_share_one_cycle(rng):
 def test_two_families_become_two_branches(rng, words, alphabet, length):
     families = rng.integers(2, size=300)
     positives = with_noise(rng, [words[f] for f in families], alphabet.letters, length)
-    part, _ = explain(against_shuffles(rng, positives, alphabet))
-    table = part.tables["branches.tsv"]
+    shown, _ = explain(against_shuffles(rng, positives, alphabet))
+    table = ModelTables(shown).branches
     truth = families[table["name"].str.strip_prefix("seq").cast(int).to_numpy() - 1]
     taken = table["branch"].to_numpy()
-    assert len(part.summary["hmm"]["branches"]) == 2
+    assert len(ModelTables(shown).model_summary["hmm"]["branches"]) == 2
     assert max(np.mean(taken == 1 + truth), np.mean(taken == 2 - truth)) >= 0.95
 
 
@@ -181,8 +185,8 @@ def test_a_saved_model_scores_alike_and_a_damaged_one_is_refused(rng, model):
     ids=["identical", "homopolymer", "ragged"],
 )
 def test_odd_studies_give_a_stochastic_hmm(rng, positives):
-    part, _ = explain(study_of(positives, random_strings(rng, 8, 30)))
-    topology = json.loads(part.files["topology.json"])
+    shown, _ = explain(study_of(positives, random_strings(rng, 8, 30)))
+    topology = json.loads(ModelTables(shown).topology_json)
     for key in ("initial", "transitions", "emissions"):
         np.testing.assert_allclose(np.sum(topology[key], axis=-1), 1)
 

@@ -16,7 +16,8 @@ from ribolex.models.scaffolds import search
 from ribolex.models.scaffolds.model import Scaffolds
 from ribolex.models.scaffolds.scaffold import Place, PlacedMatrix, Scaffold, preferring
 from ribolex.options.models import ScaffoldsSettings
-from ribolex.report.models import model_part
+from ribolex.report.models import model_section
+from ribolex.results.models import ModelTables
 
 
 def fit(study, seed=0, **options):
@@ -28,13 +29,14 @@ def accuracy(model, study):
     return auroc(study.labels, model.score(study.sequences))
 
 
-def part_of(model, study):
+def explanation_of(model, study):
     folds = [Fold(model, study, model.score(study.sequences))]
-    return model_part(Scaffolds.explain(folds, signal=True, rng=np.random.default_rng(0)))
+    return Scaffolds.explain(folds, signal=True, rng=np.random.default_rng(0))
 
 
 def files_of(model, study):
-    return part_of(model, study).files
+    tables = ModelTables(explanation_of(model, study))
+    return {"scaffolds.json": tables.scaffold_json, "scaffolds.meme": tables.scaffold_meme}
 
 
 @pytest.fixture(scope="module")
@@ -195,7 +197,7 @@ def test_a_common_motif_with_a_negative_weight_is_not_called_rarer(rng):
     words = [preferring(RNA.encode(word), 0.9) for word in ("UGCAUG", "GCAUG")]
     scaffolds = [Scaffold((PlacedMatrix(word),)) for word in words]
     weighted = search.WeightedScaffolds(scaffolds, np.array([2, -1.0]), *np.ones((2, 2)), 0)
-    _, _, lowering, _ = part_of(Scaffolds(weighted, 101), study).sections[0].items
+    _, _, lowering, _ = model_section(explanation_of(Scaffolds(weighted, 101), study)).items
     (row,) = lowering.items[0].rows
     values = np.array([equation_3(scaffolds[1], text) for text in study.sequences.strings()])
     expected = values[study.labels].mean() / values[~study.labels].mean()

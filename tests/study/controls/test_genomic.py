@@ -11,7 +11,7 @@ from ribolex.core.threads import limit_threads
 from ribolex.genome.peak_selection import Selection
 from ribolex.genome.windows import Windows
 from ribolex.options.study import PeakSettings
-from ribolex.report.controls import controls_part
+from ribolex.results.study import StudyTables
 from ribolex.study.controls.conditions import two_condition_study
 from ribolex.study.controls.genomic import ControlOrigins, genomic_study
 from ribolex.study.controls.placing import Slots
@@ -210,7 +210,7 @@ def test_two_conditions_drop_what_they_share(world):
     ]  # fmt: skip
     for ledger in (study.positive_ledger, study.control_ledger):
         assert ledger.reasons() == [("in both conditions", 2)]
-    assert controls_part(study).summary["conditions"]["control"] == {
+    assert StudyTables(study).summary["conditions"]["control"] == {
         "shared": 2,
         "own": 2,
         "used": 2,

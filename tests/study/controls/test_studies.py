@@ -15,7 +15,8 @@ from ribolex.io.fasta import with_headers
 from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.options.study import ControlSettings
-from ribolex.report.controls import controls_part, given_notes
+from ribolex.report.controls import control_sections, given_notes
+from ribolex.results.study import StudyTables
 from ribolex.study.build import add_controls
 from ribolex.study.controls.codons import neutral_contrast
 from ribolex.study.controls.given import GivenControls
@@ -98,7 +99,7 @@ def test_controls_of_like_length_are_left_alone(rng):
     positives, controls = with_lengths(rng, lengths), with_lengths(rng, np.tile(lengths + 1, 2))
     study = study_by(None, positives, controls, rng)
     assert study.sequences.strings() == positives.sequences.strings() + controls.sequences.strings()
-    assert not controls_part(study).sections
+    assert not control_sections(StudyTables(study))
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,7 @@ def test_unlike_lengths_are_cropped_about_the_centre(rng, caplog, lengths):
         before, study.sequences.strings(), study.sequences.origins, strict=True
     ):
         assert old[start : start + len(new)] == new and start + len(new) // 2 == len(old) // 2
-    assert "cropped" in controls_part(study).sections[0].items[0]
+    assert "cropped" in control_sections(StudyTables(study))[0].items[0]
 
 
 def test_sequences_in_both_sets_stay_in_both_and_in_one_group(rng):

@@ -1,0 +1,1 @@
+"""The tables and summary figures of each command, and the one list of the files that hold them."""
