@@ -134,8 +134,8 @@ def test_results_do_not_depend_on_the_cache(tmp_path, folder, monkeypatch, rng):
 
     first = files()
     with monkeypatch.context() as patch:
-        patch.setattr("ribolex.genome.reference.read_annotation", None)
-        patch.setattr("ribolex.genome.reference.map_regions", None)
+        patch.setattr("ribolex.genome.transcripts.read_annotation", None)
+        patch.setattr("ribolex.genome.regions._layers", None)
         assert files() == first
     for path in folder.iterdir():
         path.write_bytes(path.read_bytes()[5:])

@@ -43,7 +43,7 @@ class Alphabet:
             table[ord(letter)] = table[ord(letter.lower())] = code
         return bytes(table)
 
-    def encode(self, text: str | bytes | bytearray, *, drop: bytes = b"") -> Codes:
+    def encode(self, text: str | bytes | memoryview, *, drop: bytes = b"") -> Codes:
         """One code a letter, in either case, leaving out the bytes of `drop`."""
         raw = text.encode("ascii", "replace") if isinstance(text, str) else text
         return np.frombuffer(bytearray(raw).translate(self._table, drop), np.uint8)

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
-from threading import Event, Thread, current_thread
+from threading import Event, local
+lazy from concurrent.futures import ThreadPoolExecutor, as_completed
 
 _MEMBERSHIPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _MEGABYTE = 1 << 20
@@ -74,21 +75,19 @@ class _AbandonedError(Exception):
     """Ends a worker whose caller was interrupted or has failed."""
 
 
-class _Worker(Thread):
-    """A thread of `thread_map`, with its share of the cores and the events that end it early."""
+class _Worker(local):
+    """In a thread of `thread_map`, its share of the cores and the events that end it early."""
 
-    def __init__(self, work: Callable[[], None], share: int, stop: Event) -> None:
-        super().__init__(target=work)
-        caller = current_thread()
-        self.share = share
-        self.stops: list[Event] = [stop, *(caller.stops if isinstance(caller, _Worker) else ())]
+    share = 0
+    stops: tuple[Event, ...] = ()
+
+
+_worker = _Worker()
 
 
 def thread_count() -> int:
     """How many threads the running code may use."""
-    if isinstance(thread := current_thread(), _Worker):
-        return thread.share
-    return next(reversed(_limits), 0) or usable_cores()
+    return _worker.share or next(reversed(_limits), 0) or usable_cores()
 
 
 @contextmanager
@@ -102,7 +101,7 @@ def limit_threads(count: int | None) -> Iterator[None]:
 
 def checkpoint() -> None:
     """Call this in long loops, so that an interrupt need not wait for them."""
-    if isinstance(thread := current_thread(), _Worker) and any(s.is_set() for s in thread.stops):
+    if any(stop.is_set() for stop in _worker.stops):
         raise _AbandonedError
 
 
@@ -113,41 +112,27 @@ def thread_map[Item, Result](
 
     The first failure ends the other calls at their next `checkpoint`, and is raised.
     """
-    items = list(items)
-    count = min(thread_count(), len(items))
-    results: dict[int, Result] = {}
-    failures: list[BaseException] = []
-    turns, stop = iter(range(len(items))), Event()
+    items, stop = list(items), Event()
+    count = min(thread_count(), len(items)) or 1
+    share, stops = thread_count() // count, (stop, *_worker.stops)
 
-    def work() -> None:
+    def call(item: Item) -> Result:
+        checkpoint()
+        return function(item)
+
+    def enlist() -> None:
+        _worker.share, _worker.stops = share, stops
+
+    if count == 1:
+        return [call(item) for item in items]
+    with ThreadPoolExecutor(count, initializer=enlist) as pool:
         try:
-            for index in turns:
-                checkpoint()
-                results[index] = function(items[index])
-        except BaseException as error:
-            failures.append(error)
+            futures = [pool.submit(call, item) for item in items]
+            for future in as_completed(futures):
+                future.result()
+        finally:
             stop.set()
-
-    if count > 1:
-        _run([_Worker(work, thread_count() // count, stop) for _ in range(count)], stop)
-    else:
-        work()
-    if failures:
-        raise failures[0]
-    return [results[index] for index in range(len(items))]
-
-
-def _run(workers: list[_Worker], stop: Event) -> None:
-    """Wait for the workers. An interrupt stops them first."""
-    try:
-        for worker in workers:
-            worker.start()
-        for worker in workers:
-            worker.join()
-    finally:
-        stop.set()
-        for worker in filter(Thread.is_alive, workers):
-            worker.join()
+    return [future.result() for future in futures]
 
 
 def chunks(count: int, size: int) -> list[slice]:

@@ -1,35 +1,33 @@
 """The genome and its annotation, each read when first needed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, groupby, islice
+from functools import cached_property, partial
+from itertools import groupby
 
 import numpy as np
 
 from ribolex.core.alphabet import COMPLEMENT, INVALID, RNA
-from ribolex.core.arrays import Array, Bools, Codes, Ints, Texts, gather, spans, texts
+from ribolex.core.arrays import Bools, Codes, Ints, Texts, gather, texts
 from ribolex.core.axis import Axis, chromosome_key, chromosome_of, lay, on_minus, positions
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.progress import log, task
-from ribolex.core.threads import checkpoint, chunks
-from ribolex.genome.landmarks import Landmark, Landmarks, Marks, Ruler, find_landmarks
+from ribolex.core.threads import checkpoint
+from ribolex.genome.landmarks import Landmarks, find_landmarks
 from ribolex.genome.regions import Compartments, RegionMap, map_regions
-from ribolex.genome.transcripts import CODON, Paths, Transcripts, assemble
-from ribolex.io.cache import Entry
+from ribolex.genome.transcripts import Paths, Transcripts, read_transcripts
+from ribolex.io.cache import Entry, cached
 from ribolex.io.genome import Genome
 from ribolex.io.genome_formats import Piece
-from ribolex.io.gtf import read_annotation
 from ribolex.io.source import Source, as_source, is_readable
 from ribolex.options.study import ReferenceSettings
 
-_LETTERS_AT_ONCE = 1 << 20
 _COST_BY_ITSELF = 30
 """How many letters of a whole chromosome are read in the time of one picked out of it."""
-_COMPLEMENT = np.append(COMPLEMENT, np.full(256 - len(COMPLEMENT), INVALID, np.uint8))
+_COMPLEMENT = COMPLEMENT.tobytes().ljust(256, bytes([INVALID]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +41,15 @@ class Annotation:
 
     @cached_property
     def regions(self) -> RegionMap:
-        return load_regions(self.transcripts, self.entry and self.entry.beside("regions"))
+        return self._cached(map_regions)
 
     @cached_property
     def landmarks(self) -> Landmarks:
-        return load_landmarks(self.transcripts, self.entry and self.entry.beside("landmarks"))
+        return self._cached(find_landmarks)
+
+    def _cached[Map](self, draw: Callable[[Transcripts], Map]) -> Map:
+        entry = self.entry and self.entry.beside(draw.__name__)
+        return cached(entry, partial(draw, self.transcripts))
 
     @cached_property
     def compartments(self) -> Compartments:
@@ -89,8 +91,9 @@ class Chromosome:
     def codes(self) -> Codes:
         letters = np.empty(len(self), np.uint8)
         for piece in self._pieces:
-            letters[piece.start : piece.end] = _valid(piece.codes(), self._source)
-        return letters
+            whole = Intervals(np.array([piece.start]), np.array([piece.end]))
+            letters[piece.start : piece.end] = piece.codes(whole)
+        return _valid(letters, self._source)
 
     def gather(self, starts: Ints, lengths: Ints) -> Codes:
         """Stretches of the plus strand, end to end. They must lie within the chromosome."""
@@ -125,7 +128,8 @@ class Reference:
         entry = Entry.of(
             "transcripts", [each.file for each in (*self._annotations, genome) if each]
         )
-        transcripts = load_transcripts(self._annotations, self.letters if genome else None, entry)
+        read = partial(read_transcripts, self._annotations, self.letters if genome else None)
+        transcripts = cached(entry, read)
         if not len(transcripts.exons):
             raise InputError(f"{name}: no transcript has both a strand and an exon.")
         if transcripts.unstranded:
@@ -203,26 +207,24 @@ def _cut(pieces: Iterable[Piece], axis: Axis, blocks: Intervals) -> Codes:
     codes = np.full(blocks.passed[-1], RNA.size, np.uint8)
     forward = lay(chromosome_of(blocks.starts), False, *positions(blocks).sides)
     order = np.argsort(forward.starts)
-    forward, is_minus, targets = (
-        forward[order],
-        on_minus(blocks.starts)[order],
-        blocks.passed[order],
-    )
-    longest = int(blocks.lengths.max(initial=1))
+    firsts, longest = forward.starts[order], int(blocks.lengths.max(initial=1))
+    out = codes.data
     for piece in pieces:
         if (number := axis.number(piece.name)) < 0:
             continue
-        start, end = lay(np.array(number), False, np.array(piece.start), np.array(piece.end)).sides
-        first, last = np.searchsorted(forward.starts, [start - longest, end])
-        for chunk in chunks(last - first, _LETTERS_AT_ONCE // longest + 1):
-            near = slice(first + chunk.start, first + chunk.stop)
-            low, high = (np.clip(side, start, end) for side in forward[near].sides)
-            sources, minus = spans(low - start, high - low), np.repeat(is_minus[near], high - low)
-            origins = np.where(is_minus[near], forward.ends[near] - 1, forward.starts[near]) - start
-            steps = np.abs(sources - np.repeat(origins, high - low))
-            letters = piece.codes(sources)
-            letters = np.where(minus, _COMPLEMENT.take(letters), letters)
-            codes[np.repeat(targets[near], high - low) + steps] = letters
+        own = lay(np.array([number]), False, np.array([piece.start]), np.array([piece.end]))
+        near = order[slice(*firsts.searchsorted([own.starts[0] - longest, own.ends[0]]))]
+        if not len(near) or not (inside := own.clip(forward[near])).blocks:
+            continue
+        parts, rows = inside.blocks, near[inside.owners]
+        letters = piece.codes(parts.shift(piece.start - own.starts)).tobytes()
+        both = letters + letters[::-1].translate(_COMPLEMENT)
+        whole, minus = forward[rows], on_minus(blocks.starts[rows])
+        sources = np.where(minus, len(both) - parts.passed[1:], parts.passed[:-1])
+        before = np.where(minus, whole.ends - parts.ends, parts.starts - whole.starts)
+        copies = np.array([blocks.passed[rows] + before, sources, parts.lengths])
+        for target, source, length in zip(*copies.tolist(), strict=True):
+            out[target : target + length] = both[source : source + length]
     return codes
 
 
@@ -241,112 +243,3 @@ def some_names(names: Iterable[str]) -> str:
     """The first few names, for a message about two files that do not match."""
     distinct = list(dict.fromkeys(names))
     return ", ".join(name[:40] for name in distinct[:4]) + (", …" if distinct[4:] else "")
-
-
-type Cut = Callable[[Axis, Intervals], Codes]
-"""Gives the genome's letters at places, end to end."""
-
-_STOP_CODONS = np.array([RNA.encode(codon) for codon in ("UAA", "UAG", "UGA")])
-_CODONS_SAMPLED = 2_000
-
-
-def load_transcripts(
-    sources: Sequence[Source], cut: Cut | None, entry: Entry | None
-) -> Transcripts:
-    """`cut` reads the genome, which settles where coding sequences end."""
-    if entry and (transcripts := _load(entry)):
-        return transcripts
-    with task("Reading the annotation"):
-        transcripts = _read(sources, cut)
-    if entry:
-        _save(entry, transcripts)
-    return transcripts
-
-
-def load_regions(transcripts: Transcripts, entry: Entry | None) -> RegionMap:
-    if entry and (found := entry.load()):
-        starts, ends, regions, genes = found[1]
-        return RegionMap(Intervals(starts, ends), regions, genes)
-    mapped = map_regions(transcripts)
-    if entry:
-        entry.save({}, [*mapped.stretches.sides, mapped.regions, mapped.genes])
-    return mapped
-
-
-def load_landmarks(transcripts: Transcripts, entry: Entry | None) -> Landmarks:
-    if entry and (found := entry.load()):
-        notes, arrays = found[0], iter(found[1])
-        marks = {Landmark(name): Marks(*islice(arrays, 3)) for name in notes["marks"]}
-        rulers = {}
-        for name, offsets in notes["rulers"].items():
-            starts, ends, firsts, steps, genes = islice(arrays, 5)
-            stretches = Intervals(starts, ends)
-            rulers[Landmark(name)] = Ruler(stretches, firsts, steps, genes, range(*offsets))
-        return Landmarks(marks, rulers)
-    marks, rulers = landmarks = find_landmarks(transcripts)
-    if entry:
-        rows: list[tuple[Array, ...]] = [(m.places, m.genes, m.principal) for m in marks.values()]
-        rows += [(*r.stretches.sides, r.firsts, r.steps, r.genes) for r in rulers.values()]
-        offsets = {
-            name: (ruler.offsets.start, ruler.offsets.stop) for name, ruler in rulers.items()
-        }
-        entry.save({"marks": list(marks), "rulers": offsets}, list(chain(*rows)))
-    return landmarks
-
-
-def _read(sources: Sequence[Source], cut: Cut | None) -> Transcripts:
-    files = [read_annotation(source) for source in sources]
-    transcripts = assemble(files)
-    for number, models in enumerate(files):
-        coding = transcripts.coding[
-            (transcripts.files == number) & (transcripts.coding.lengths > 0)
-        ]
-        if len(coding) and not (models.parts["part"] == "stop").any():
-            lead = _stop_codons_outside(transcripts, coding, cut) if cut else 0
-            if lead > 0 or (lead == 0 and models.is_gtf):
-                transcripts = transcripts.with_stop_codons(number)
-    return transcripts
-
-
-def _stop_codons_outside(transcripts: Transcripts, coding: Intervals, cut: Cut) -> int:
-    """By how many the CDS rows followed by a stop codon outnumber those that end in one.
-
-    GTF should leave it out and GFF3 take it in, but converters keep whichever they were given.
-    """
-    ends = np.unique(transcripts.exons.blocks.at(coding.ends - 1)) + 1
-    ends = ends[:: len(ends) // _CODONS_SAMPLED + 1]
-    codons = cut(transcripts.axis, Intervals(ends - CODON, ends + CODON)).reshape(-1, 2, 1, CODON)
-    inside, outside = (codons == _STOP_CODONS).all(axis=3).sum(axis=(0, 2))
-    return int(outside - inside)
-
-
-def _save(entry: Entry, transcripts: Transcripts) -> None:
-    exons, axis = transcripts.exons, transcripts.axis
-    notes = {
-        "axis": (axis.names, axis.aliases),
-        "genes": (transcripts.gene_ids.tolist(), transcripts.gene_names.tolist()),
-        "unstranded": transcripts.unstranded,
-    }
-    places = (*exons.blocks.sides, exons.offsets, *transcripts.coding.sides)
-    others = (transcripts.exon_lines, transcripts.phases, transcripts.kinds, transcripts.files)
-    entry.save(notes, [*places, *others, transcripts.genes])
-
-
-def _load(entry: Entry) -> Transcripts | None:
-    if (found := entry.load()) is None:
-        return None
-    notes, (starts, ends, offsets, firsts, lasts, lines, phases, kinds, files, genes) = found
-    (names, aliases), (gene_ids, gene_names) = notes["axis"], notes["genes"]
-    return Transcripts(
-        axis=Axis(tuple(names), tuple(map(tuple, aliases))),
-        exons=Chains(Intervals(starts, ends), offsets),
-        exon_lines=lines,
-        coding=Intervals(firsts, lasts),
-        phases=phases,
-        kinds=kinds,
-        files=files,
-        genes=genes,
-        gene_ids=texts(gene_ids),
-        gene_names=texts(gene_names),
-        unstranded=notes["unstranded"],
-    )

@@ -1,20 +1,28 @@
 """Transcripts on the genome's axis, and following one across its exon junctions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import polars as pl
 
-from ribolex.core.arrays import Array, Bools, Ints, Texts, label_codes, offsets_of
+from ribolex.core.alphabet import RNA
+from ribolex.core.arrays import Array, Bools, Codes, Ints, Texts, label_codes, offsets_of
 from ribolex.core.axis import Axis, lay
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Region
-from ribolex.io.gtf import GeneModels
+from ribolex.core.progress import task
+from ribolex.io.gtf import GeneModels, read_annotation
+from ribolex.io.source import Source
 
 CODON = 3
+
+type Cut = Callable[[Axis, Intervals], Codes]
+"""Gives the genome's letters at places, end to end."""
+
+_STOP_CODONS = np.array([RNA.encode(codon) for codon in ("UAA", "UAG", "UGA")])
+_CODONS_SAMPLED = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,15 +72,36 @@ class Transcripts:
         ahead = (self.coding.starts[transcripts] + phases - ranks) % CODON
         return np.where(phases < 0, -1, ahead).astype(np.int8)
 
-    def with_stop_codons(self, file: int) -> Self:
-        """For a file whose CDS rows end before the stop codon and which has no row for it."""
-        starts, ends = self.coding.sides
-        chosen = (ends > starts) & (self.files == file)
-        longer = np.minimum(ends + CODON, self.exons.ranks.ends)
-        return replace(self, coding=Intervals(starts, np.where(chosen, longer, ends)))
+
+def read_transcripts(sources: Sequence[Source], cut: Cut | None) -> Transcripts:
+    """`cut` reads the genome, which settles where coding sequences end."""
+    with task("Reading the annotation"):
+        files = [read_annotation(source) for source in sources]
+        transcripts = _assemble(files)
+    for number, models in enumerate(files):
+        own = (transcripts.files == number) & (transcripts.coding.lengths > 0)
+        if own.any() and not (models.parts["part"] == "stop").any():
+            lead = _stop_codons_outside(transcripts, transcripts.coding[own], cut) if cut else 0
+            if lead > 0 or (lead == 0 and models.is_gtf):
+                starts, ends = transcripts.coding.sides
+                ends = np.where(own, np.minimum(ends + CODON, transcripts.exons.ranks.ends), ends)
+                transcripts = replace(transcripts, coding=Intervals(starts, ends))
+    return transcripts
 
 
-def assemble(files: Sequence[GeneModels]) -> Transcripts:
+def _stop_codons_outside(transcripts: Transcripts, coding: Intervals, cut: Cut) -> int:
+    """By how many the CDS rows followed by a stop codon outnumber those that end in one.
+
+    GTF should leave it out and GFF3 take it in, but converters keep whichever they were given.
+    """
+    ends = np.unique(transcripts.exons.blocks.at(coding.ends - 1)) + 1
+    ends = ends[:: len(ends) // _CODONS_SAMPLED + 1]
+    codons = cut(transcripts.axis, Intervals(ends - CODON, ends + CODON)).reshape(-1, 2, 1, CODON)
+    inside, outside = (codons == _STOP_CODONS).all(axis=3).sum(axis=(0, 2))
+    return int(outside - inside)
+
+
+def _assemble(files: Sequence[GeneModels]) -> Transcripts:
     """Join the rows of annotations into transcripts."""
     labels = pl.concat(each.transcripts.with_columns(file=i) for i, each in enumerate(files))
     firsts = offsets_of([len(each.transcripts) for each in files])[:-1].tolist()

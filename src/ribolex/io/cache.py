@@ -6,8 +6,10 @@ Whatever goes wrong here costs only time.
 """
 
 import hashlib
+import io
 import json
 import os
+import pickle
 import re
 import tempfile
 import time
@@ -16,14 +18,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Self, cast
 
 import numpy as np
 lazy from filelock import FileLock
 lazy from platformdirs import user_cache_path
 
 from ribolex._version import __version__
-from ribolex.core.arrays import Array
 from ribolex.core.errors import UsageError
 
 type Notes = dict[str, Any]
@@ -33,6 +34,10 @@ SMALLEST_SOURCE = 1 << 18
 """A smaller file is read as fast as its entry would be."""
 
 _OURS = re.compile(r"ribolex-[0-9a-f]{32}(\.lock|\.\w+\.part)?")
+_STORABLE = re.compile(
+    r"builtins:range|numpy:(dtype|ndarray)|numpy\._core\.\w+:(_frombuffer|_reconstruct)|"
+    r"ribolex\.[\w.]+:(Axis|Chains|Intervals|Landmarks?|Marks|Record|RegionMap|Ruler|Transcripts)"
+)
 _ABANDONED_SECONDS = 3600
 
 
@@ -143,28 +148,38 @@ class Entry:
         finally:
             Path(name).unlink(missing_ok=True)
 
-    def load(self) -> tuple[Notes, list[Array]] | None:
-        """What `save` was given. The arrays are read only where they are used."""
-        if (found := self.open()) is None:
-            return None
-        stream, notes = found
-        with stream:
+
+def cached[Value](entry: Entry | None, make: Callable[[], Value]) -> Value:
+    """What `make` gives, or gave in an earlier run. Arrays are read only where they are used."""
+    if entry and (found := entry.open()):
+        with found[0] as stream, suppress(Exception):  # Damage can show in many ways.
             data = np.asarray(np.memmap(stream, mode="c"))
-        return notes, [data[start:end].view(kind) for kind, start, end in notes["arrays"]]
+            pickled, *arrays = (data[start:end].data for start, end in found[1]["parts"])
+            return cast(Value, _Unpickler(io.BytesIO(pickled), buffers=arrays).load())
+    value = make()
 
-    def save(self, notes: Notes, arrays: Sequence[Array] = ()) -> None:
-        """Keep notes, and arrays of one dimension."""
+    def fill(add: Callable[[Any], None]) -> Notes:
+        buffers, parts, start = list[pickle.PickleBuffer](), [], 0
+        pickled = pickle.dumps(value, buffer_callback=buffers.append)
+        for part in (pickled, *(each.raw() for each in buffers)):
+            parts.append((start, start + len(part)))
+            add(part)
+            add(padding := bytes(-len(part) % 8))
+            start += len(part) + len(padding)
+        return {"parts": parts}
 
-        def fill(add: Callable[[Any], None]) -> Notes:
-            places, start = [], 0
-            for array in arrays:
-                places.append((array.dtype.str, start, start + array.nbytes))
-                add(np.ascontiguousarray(array))
-                add(padding := bytes(-array.nbytes % 8))
-                start += array.nbytes + len(padding)
-            return notes | {"arrays": places}
+    if entry:
+        entry.write(fill)
+    return value
 
-        self.write(fill)
+
+class _Unpickler(pickle.Unpickler):
+    """Builds only arrays and our own types, since others may share the cache's folder."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if not _STORABLE.fullmatch(f"{module}:{name}"):
+            raise pickle.UnpicklingError(name)
+        return super().find_class(module, name)
 
 
 def _name(kind: str, paths: tuple[Path, ...]) -> str:

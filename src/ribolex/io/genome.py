@@ -3,82 +3,29 @@
 import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from threading import Lock, Thread, current_thread
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
 
 from ribolex.core.alphabet import INVALID, RNA
-from ribolex.core.arrays import Codes, Ints, offsets_of
+from ribolex.core.arrays import Codes, offsets_of
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log
 from ribolex.core.threads import checkpoint, thread_count
-from ribolex.io.cache import Entry, Notes
-from ribolex.io.genome_formats import (
-    BYTE_ORDERS,
-    Bgzip,
-    Piece,
-    Seekable,
-    TextPiece,
-    fasta_stretches,
-    read_fasta_pieces,
-    split_pieces,
-    two_bit_pieces,
-)
+from ribolex.io import genome_formats as formats
+from ribolex.io.cache import Entry, Notes, cached
+from ribolex.io.genome_formats import Piece, Record, Seekable, TextPiece
 from ribolex.io.source import Source, decode
 
 _MOST_THROUGH_BGZIP = 3_000
 """Each stretch costs a block of 64 kB. For more than this, a packed copy soon pays for itself."""
 _NOT_A_LETTER = 15
-
-
-class Record(NamedTuple):
-    """A row of a `.fai`."""
-
-    name: str
-    length: int
-    offset: int
-    line_letters: int
-    line_bytes: int
-
-    def offsets(self, positions: Any) -> Any:
-        """Where in the file the letters at these positions stand."""
-        breaks = positions // self.line_letters * (self.line_bytes - self.line_letters)
-        return self.offset + positions + breaks
-
-
-@dataclass(frozen=True, eq=False)
-class _FastaPiece(Piece):
-    file: Seekable
-    record: Record
-
-    def codes(self, indices: Ints | None = None) -> Codes:
-        if indices is not None:
-            return RNA.encode(self.file.take(self.record.offsets(indices + self.start)).tobytes())
-        first, last = self.record.offsets(self.start), self.record.offsets(self.end - 1)
-        return RNA.encode(self.file.read(first, last + 1), drop=b"\r\n")
-
-
-@dataclass(frozen=True, eq=False)
-class _PackedPiece(Piece):
-    """Two letters a byte, with the chromosomes end to end."""
-
-    file: Seekable
-    first: int
-    """How many letters precede the chromosome."""
-
-    def codes(self, indices: Ints | None = None) -> Codes:
-        start, end = self.first + self.start, self.first + self.end
-        if indices is None:
-            packed = np.frombuffer(self.file.read(start // 2, (end + 1) // 2), np.uint8)
-            # Unlike `take`, indexing makes no copy of the indices at eight bytes each.
-            return _unpacking().view(np.uint16)[packed].view(np.uint8)[start % 2 :][: end - start]
-        places = indices + start
-        return _unpacking().take(2 * self.file.take(places >> 1).astype(np.int64) + (places & 1))
+_HALVES = np.array([(byte & 15, byte >> 4) for byte in range(256)], np.uint8)
+_UNPACKING = np.where(RNA.size < _HALVES, INVALID, _HALVES).astype(np.uint8).view(np.uint16).ravel()
 
 
 class Genome:
@@ -115,7 +62,7 @@ class Genome:
         self._open()
         if self._is_bgzip and stretches > _MOST_THROUGH_BGZIP:
             self._indexed, self._is_bgzip = self._packed(make=True) or self._indexed, False
-        return read_fasta_pieces(self.source) if self._indexed is None else self._indexed
+        return formats.read_fasta_pieces(self.source) if self._indexed is None else self._indexed
 
     def _open(self) -> None:
         with self._lock:
@@ -123,37 +70,33 @@ class Genome:
                 self._indexed, self._is_open = self._index(), True
 
     def _index(self) -> list[Piece] | None:
-        if self.source.head(4) in BYTE_ORDERS:
-            return two_bit_pieces(self.source)
+        if self.source.head(4) in formats.BYTE_ORDERS:
+            return formats.two_bit_pieces(self.source)
         if packed := self._packed(make=False):
             return packed
         if (path := self.source.file) and (found := _index_beside(path, self.source.is_compressed)):
             self._is_bgzip = self.source.is_compressed
             return _fasta_pieces(*found)
-        if path and not self.source.is_compressed and (records := self._own_index()):
+        is_plain = not self.source.is_compressed
+        if path and is_plain and (records := cached(Entry.of("index", [path]), self._own_index)):
             return _fasta_pieces(Seekable(path.open("rb", buffering=0)), records)
         if (packed := self._packed(make=True)) or not self._keep:
             return packed
         held = io.BytesIO()
-        notes = _pack(self._while_wanted(read_fasta_pieces(self.source)), held.write)
+        notes = _pack(self._while_wanted(formats.read_fasta_pieces(self.source)), held.write)
         return _packed_pieces(Seekable(held), notes)
 
     def _own_index(self) -> list[Record] | None:
-        entry = Entry.of("index", [self.source.file])
-        if entry and (found := entry.load()):
-            return [Record(*row) for row in found[0]["records"]]
-        records = _measure(self._while_wanted(fasta_stretches(self.source)))
-        if records and not _fits(records, Seekable(self.source.path.open("rb"))):
-            records = None  # A byte order mark, or Windows' line ends, shift the offsets.
-        if entry and records:
-            entry.save({"records": records})
-        return records
+        records = _measure(self._while_wanted(formats.fasta_stretches(self.source)))
+        # A byte order mark, or Windows' line ends, shift the offsets.
+        fits = records and _fits(records, Seekable(self.source.reopen()))
+        return records if fits else None
 
     def _packed(self, *, make: bool) -> list[Piece] | None:
         if (entry := Entry.of("packed", [self.source.file])) is None:
             return None
         if make:
-            pieces = self._while_wanted(read_fasta_pieces(self.source))
+            pieces = self._while_wanted(formats.read_fasta_pieces(self.source))
             entry.write(lambda add: _pack(pieces, add), wait=self._keep)
         found = entry.open()
         return found and _packed_pieces(Seekable(found[0]), found[1])
@@ -168,9 +111,9 @@ class Genome:
 
 def _fasta_pieces(file: Seekable, records: list[Record]) -> list[Piece]:
     return [
-        _FastaPiece(record.name, start, end, file, record)
+        formats.IndexedPiece(record.name, start, end, file, record)
         for record in records
-        for start, end in split_pieces(record.length)
+        for start, end in formats.split_pieces(record.length)
     ]
 
 
@@ -180,7 +123,7 @@ def _index_beside(path: Path, is_compressed: bool) -> tuple[Seekable, list[Recor
     if not fai.is_file() or (is_compressed and not gzi.is_file()):
         return None
     with suppress(OSError, ValueError, TypeError, InputError):
-        file = Bgzip(path, gzi) if is_compressed else Seekable(path.open("rb", buffering=0))
+        file = formats.Bgzip(path, gzi) if is_compressed else Seekable(path.open("rb", buffering=0))
         rows = [line.split("\t") for line in decode(fai.read_bytes()).splitlines()]
         if _fits(records := [Record(name, *map(int, rest)) for name, *rest in rows], file):
             return file, records
@@ -262,9 +205,9 @@ def _pack(pieces: Iterable[TextPiece], add: Callable[[Any], object]) -> Notes:
 def _packed_pieces(file: Seekable, notes: Notes) -> list[Piece]:
     firsts = offsets_of([length for _, length in notes["chromosomes"]]).tolist()
     return [
-        _PackedPiece(name, start, end, file, first)
+        formats.PackedPiece(name, start, end, file, first, _UNPACKING)
         for (name, length), first in zip(notes["chromosomes"], firsts, strict=False)
-        for start, end in split_pieces(length)
+        for start, end in formats.split_pieces(length)
     ]
 
 
@@ -273,10 +216,3 @@ def _packing() -> Codes:
     """The packed byte for each two bytes of text."""
     codes = np.minimum(RNA.encode(bytes(range(256))), _NOT_A_LETTER)
     return np.ravel(codes[:, None] << 4 | codes)
-
-
-@cache
-def _unpacking() -> Codes:
-    """The two codes in each packed byte, one byte after another."""
-    halves = np.array([(byte & 15, byte >> 4) for byte in range(256)], np.uint8)
-    return np.where(halves > RNA.size, INVALID, halves).astype(np.uint8).ravel()

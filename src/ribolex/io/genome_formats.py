@@ -1,26 +1,90 @@
-"""The formats of a genome, each read in pieces so that no chromosome need be held whole."""
+"""The formats of a genome, each read in pieces so that no chromosome need be held whole.
 
-import struct
-import threading
+pysam does not serve here. It trusts a stale index, and then gives other letters than the genome's.
+It also takes four times as long to index a file, and longer to read a chromosome. py2bit crashes
+the whole process at a cut-off file.
+"""
+
+import gzip
 import weakref
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from threading import Lock
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from ribolex.core.alphabet import INVALID, RNA
-from ribolex.core.arrays import Codes, Ints
+from ribolex.core.arrays import Codes, Ints, gather
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Intervals
 from ribolex.core.sequences import describe_invalid
+from ribolex.core.threads import chunks
 from ribolex.io.fasta import BLANKS
 from ribolex.io.source import Source, decode
 
 PIECE_BYTES = 1 << 20
+BYTE_ORDERS = {b"\x43\x27\x41\x1a": "<", b"\x1a\x41\x27\x43": ">"}
+"""Of 2bit, by the file's first four bytes."""
+
+_NEAR_BYTES = 1 << 11
+"""Stretches this close together are read at once."""
+_FOURS = RNA.encode("TCAG")[np.array(list(np.ndindex(4, 4, 4, 4)))].view(np.uint32).ravel()
+
+
+class Seekable:
+    """Reads ask for what they need. A memory map would hold on to megabytes around each place."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self._lock = stream, Lock()
+        self.size = stream.seek(0, 2)
+        weakref.finalize(self, stream.close)
+
+    def read(self, start: int, end: int) -> bytes:
+        """Fewer bytes where the file ends."""
+        with self._lock:
+            self._stream.seek(start)
+            return self._stream.read(end - start)
+
+    def gather(self, stretches: Intervals) -> Codes:
+        """The bytes of the stretches, end to end."""
+        runs = stretches.widen(0, _NEAR_BYTES).union().widen(0, -_NEAR_BYTES)
+        data = b"".join(map(self.read, runs.starts.tolist(), runs.ends.tolist()))
+        return gather(np.frombuffer(data, np.uint8), runs.rank(stretches.starts), stretches.lengths)
+
+
+class Bgzip(Seekable):
+    """Offsets are those of the unpacked text, by way of the `.gzi` index."""
+
+    def __init__(self, path: Path, index: Path) -> None:
+        super().__init__(path.open("rb"))
+        cause = "it is damaged, or its .gzi index is not its own. Make the index again."
+        self._fault, self._block = InputError(f"{path}: {cause}"), lru_cache(1)(self._unpack)
+        pairs = np.frombuffer(index.read_bytes(), "<i8")[1:].reshape(-1, 2)
+        packed, self._starts = np.vstack([[0, 0], pairs]).T.copy()
+        self._packed = np.append(packed, self.size)
+        if (np.diff(self._packed) <= 0).any() or (np.diff(self._starts) < 0).any():
+            raise self._fault
+        self.size = int(self._starts[-1]) + len(self._block(len(self._starts) - 1))
+
+    def read(self, start: int, end: int) -> bytes:
+        first, last = self._starts.searchsorted((start, end - 1), side="right").tolist()
+        skip = start - int(self._starts[first - 1])
+        return b"".join(map(self._block, range(first - 1, last)))[skip : skip + end - start]
+
+    def _unpack(self, number: int) -> bytes:
+        start, end = self._packed[number : number + 2].tolist()
+        try:
+            text = gzip.decompress(super().read(start, min(end, start + (1 << 17))))
+        except OSError, EOFError, zlib.error:
+            raise self._fault from None
+        if np.diff(self._starts[number : number + 2]).tolist() not in ([], [len(text)]):
+            raise self._fault
+        return text
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +96,8 @@ class Piece(ABC):
     end: int
 
     @abstractmethod
-    def codes(self, indices: Ints | None = None) -> Codes:
-        """The whole piece, or the letters at `indices` within it."""
+    def codes(self, stretches: Intervals) -> Codes:
+        """The letters of stretches of the chromosome, which lie in this piece and are not empty."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +109,10 @@ class TextPiece(Piece):
     column: int
     """Where in its line the first letter stands."""
 
-    def codes(self, indices: Ints | None = None) -> Codes:
-        if indices is None:
-            return RNA.encode(self.text.tobytes(), drop=b"\n")
-        return RNA.encode(self.text[indices + (indices + self.column) // self.width].tobytes())
+    def codes(self, stretches: Intervals) -> Codes:
+        sides = stretches.widen(0, -1).shift(-self.start).sides
+        first, last = (side + (side + self.column) // self.width for side in sides)
+        return RNA.encode(gather(self.text, first, last + 1 - first).data, drop=b"\n")
 
     def letters(self) -> tuple[Codes, Codes, Codes]:
         """The end of the first line, the whole lines as rows, and the start of the last."""
@@ -58,10 +122,62 @@ class TextPiece(Piece):
         return self.text[:first], rest[:whole].reshape(-1, step)[:, :-1], rest[whole:]
 
 
+class Record(NamedTuple):
+    """A row of a `.fai`."""
+
+    name: str
+    length: int
+    offset: int
+    line_letters: int
+    line_bytes: int
+
+    def offsets(self, positions: Any) -> Any:
+        """Where in the file the letters at these positions stand."""
+        breaks = positions // self.line_letters * (self.line_bytes - self.line_letters)
+        return self.offset + positions + breaks
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedPiece(Piece):
+    """A piece of FASTA that is left in its file."""
+
+    file: Seekable
+    record: Record
+
+    def codes(self, stretches: Intervals) -> Codes:
+        first, last = map(self.record.offsets, (stretches.starts, stretches.ends - 1))
+        return RNA.encode(self.file.gather(Intervals(first, last + 1)).data, drop=b"\r\n")
+
+
+@dataclass(frozen=True, eq=False)
+class PackedPiece(Piece):
+    """Several letters a byte: four in 2bit, and two in the cache's copy of a gzipped genome."""
+
+    file: Seekable
+    first: int
+    """How many letters the file could hold before the chromosome."""
+    unpacking: Ints
+    """For each byte, its codes as the bytes of one number."""
+    gaps: Intervals | None = None
+    """The set of the chromosome's unknown positions, where no code stands for them."""
+
+    def codes(self, stretches: Intervals) -> Codes:
+        (starts, ends), each = stretches.shift(self.first).sides, self.unpacking.itemsize
+        packed = Intervals(starts // each, -(-ends // each))
+        # Unlike `take`, indexing makes no copy of the indices at eight bytes each.
+        unpacked = self.unpacking[self.file.gather(packed)].view(np.uint8)
+        codes = gather(unpacked, each * packed.passed[:-1] + starts % each, stretches.lengths)
+        if self.gaps is not None:
+            unknown = self.gaps.clip(stretches)
+            shifts = (stretches.passed[:-1] - stretches.starts)[unknown.owners]
+            for low, high in zip(*unknown.blocks.shift(shifts).sides, strict=True):
+                codes[low:high] = RNA.size
+        return codes
+
+
 def split_pieces(length: int) -> list[tuple[int, int]]:
     """The bounds of the pieces of a chromosome whose letters are read on demand."""
-    step = 16 * PIECE_BYTES
-    return [(start, min(start + step, length)) for start in range(0, length, step)]
+    return [(chunk.start, chunk.stop) for chunk in chunks(length, 16 * PIECE_BYTES)]
 
 
 def read_fasta_pieces(source: Source) -> Iterator[TextPiece]:
@@ -135,114 +251,7 @@ def _joined(name: str, start: int, text: bytes, source: Source, line: int) -> Te
     return TextPiece(name, start, start + len(letters), stored, max(len(letters), 1), 0)
 
 
-_PAGE_BITS = 10
-_BGZF = b"\x1f\x8b\x08\x04"
-
-
-class Seekable:
-    """Reads ask for what they need. A memory map would hold on to megabytes around each place."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._lock = stream, threading.Lock()
-        self.size = stream.seek(0, 2)
-        weakref.finalize(self, stream.close)
-
-    def read(self, start: int, end: int) -> bytes:
-        """Fewer bytes where the file ends."""
-        with self._lock:
-            self._stream.seek(start)
-            return self._stream.read(end - start)
-
-    def take(self, offsets: Ints) -> Codes:
-        """The byte at each offset. Each page that holds any is read once."""
-        if not len(offsets):
-            return np.zeros(0, np.uint8)
-        pages = offsets >> _PAGE_BITS
-        first = int(pages.min())
-        pages -= first
-        wanted = np.zeros(int(pages.max()) + 1, bool)
-        wanted[pages] = True
-        chosen = (np.flatnonzero(wanted) + first) << _PAGE_BITS
-        runs = Intervals(chosen, chosen + (1 << _PAGE_BITS)).union()
-        data = b"".join(map(self.read, runs.starts.tolist(), runs.ends.tolist()))
-        skipped = (np.cumsum(~wanted) + first) << _PAGE_BITS
-        found: Codes = np.frombuffer(data, np.uint8).take(offsets - skipped.take(pages))
-        return found
-
-
-class Bgzip(Seekable):
-    """Offsets are those of the unpacked text. A `ValueError` says that the index does not fit."""
-
-    def __init__(self, path: Path, index: Path) -> None:
-        super().__init__(path.open("rb"))
-        self._path, self._last = path, (-1, b"")
-        pairs = np.frombuffer(index.read_bytes(), "<i8")[1:].reshape(-1, 2)
-        self._packed, self._starts = np.vstack([[0, 0], pairs]).T.copy()
-        if (np.diff(self._packed) <= 0).any() or (np.diff(self._starts) < 0).any():
-            raise ValueError("The blocks are out of order.")
-        self._packed = np.append(self._packed, self.size)
-        self.size = int(self._starts[-1]) + len(self._unpack(len(self._starts) - 1))
-
-    def read(self, start: int, end: int) -> bytes:
-        first, last = self._starts.searchsorted((start, end - 1), side="right").tolist()
-        skip = start - int(self._starts[first - 1])
-        return b"".join(map(self._block, range(first - 1, last)))[skip : skip + end - start]
-
-    def _block(self, number: int) -> bytes:
-        held, text = self._last
-        if held != number:
-            try:
-                text = self._unpack(number)
-            except ValueError:
-                cause = "it is damaged, or its .gzi index is not its own. Make the index again."
-                raise InputError(f"{self._path}: {cause}") from None
-            self._last = number, text
-        return text
-
-    def _unpack(self, number: int) -> bytes:
-        start, end = self._packed[number : number + 2].tolist()
-        data = super().read(start, min(end, start + (1 << 17)))
-        if len(data) < 18 or not data.startswith(_BGZF):
-            raise ValueError("No block starts here.")
-        size = struct.unpack_from("<H", data, 16)[0] + 1
-        try:
-            text = zlib.decompress(data[:size], 16 + zlib.MAX_WBITS)
-        except zlib.error:
-            raise ValueError("The block is damaged.") from None
-        # Only the empty block that ends the file may be missing from the index.
-        expected = np.diff(self._starts[number : number + 2]).tolist()
-        if expected not in ([], [len(text)]) or end - start - size > 28:
-            raise ValueError("The block is of another size.")
-        return text
-
-
-BYTE_ORDERS = {b"\x43\x27\x41\x1a": "<", b"\x1a\x41\x27\x43": ">"}
-"""By the file's first four bytes."""
-
-_FOURS = RNA.encode("TCAG")[np.array(list(np.ndindex(4, 4, 4, 4)))]
-
-
-@dataclass(frozen=True, eq=False)
-class _TwoBitPiece(Piece):
-    file: Seekable
-    offset: int
-    gaps: Intervals
-    """The set of the chromosome's unknown positions."""
-
-    def codes(self, indices: Ints | None = None) -> Codes:
-        if indices is not None:
-            places = indices + self.start
-            codes = _FOURS[self.file.take(self.offset + (places >> 2)), places & 3]
-            return np.where(self.gaps.find(places) < 0, codes, RNA.size).astype(np.uint8)
-        packed = self.file.read(self.offset + self.start // 4, self.offset + (self.end + 3) // 4)
-        codes = _FOURS.take(np.frombuffer(packed, np.uint8), axis=0).ravel()
-        inside = self.gaps.clip(Intervals(np.array([self.start]), np.array([self.end]))).blocks
-        for low, high in zip(*inside.shift(-self.start).sides, strict=True):
-            codes[low:high] = RNA.size
-        return np.asarray(codes[: self.end - self.start])
-
-
-class _Reader:
+class _TwoBitReader:
     """Reads only what the file can hold, whatever its counts claim."""
 
     def __init__(self, source: Source) -> None:
@@ -270,7 +279,7 @@ class _Reader:
 
 def two_bit_pieces(source: Source) -> list[Piece]:
     """The pieces of every chromosome. Only the file's index is read here."""
-    reader, pieces = _Reader(source), list[Piece]()
+    reader, pieces = _TwoBitReader(source), list[Piece]()
     version, count, _ = reader.numbers(3).tolist()
     index = [
         (decode(reader.read(reader.number(1))), reader.number(8 if version else 4))
@@ -283,7 +292,6 @@ def two_bit_pieces(source: Source) -> list[Piece]:
         gaps = Intervals(starts, starts + lengths).union()
         reader.skip(8 * reader.number() + 4)  # Lower-case blocks, and a reserved word.
         first = reader.skip((length + 3) // 4)
-        pieces += [
-            _TwoBitPiece(name, *ends, reader.file, first, gaps) for ends in split_pieces(length)
-        ]
+        layout = (reader.file, 4 * first, _FOURS, gaps)
+        pieces += [PackedPiece(name, *ends, *layout) for ends in split_pieces(length)]
     return pieces

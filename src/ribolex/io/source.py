@@ -15,7 +15,7 @@ from typing import IO, Any, Protocol, TypeGuard, runtime_checkable
 lazy from xopen import xopen
 
 from ribolex.core.errors import InputError, RibolexError, UsageError
-lazy from ribolex.io.cache import Entry
+lazy from ribolex.io.cache import Entry, cached
 
 MAX_TEXT_BYTES = 4 << 30
 """The most text, once unpacked, that is read into memory whole."""
@@ -213,14 +213,12 @@ _hashing = Lock()
 @lru_cache
 def _file_checksum(path: Path, changed: int, size: int) -> str:
     """The time and size are part of the cache's key: a genome is hashed once for a whole batch."""
-    entry = Entry.of("checksum", [path])
-    if entry and (found := entry.load()):
-        return str(found[0]["sha256"])
-    with path.open("rb") as stream:
-        checksum = hashlib.file_digest(stream, "sha256").hexdigest()
-    if entry:
-        entry.save({"sha256": checksum})
-    return checksum
+
+    def compute() -> str:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+
+    return cached(Entry.of("checksum", [path]), compute)
 
 
 def decode(data: bytes) -> str:
