@@ -1,11 +1,12 @@
 """Array types, ragged arrays (flat values with offsets), and partitions (a number a record)."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
+lazy import polars as pl
 lazy from scipy.sparse import coo_array
 lazy from scipy.sparse.csgraph import connected_components
 
@@ -15,6 +16,28 @@ type Codes = NDArray[np.uint8]
 type Floats = NDArray[np.floating[Any]]
 type Ints = NDArray[np.integer[Any]]
 type Texts = NDArray[np.object_]
+
+
+class Columns:
+    """The base of a dataclass in which every field has one value a record."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        fields = ([getattr(part, name) for part in parts] for name in cls.__dataclass_fields__)
+        joined = (
+            np.concatenate(each) if isinstance(each[0], np.ndarray) else each[0].concatenate(each)
+            for each in fields
+        )
+        return cls(*joined)
+
+    def __getitem__(self, chosen: Ints | Bools | slice) -> Self:
+        return type(self)(*(getattr(self, name)[chosen] for name in self.__dataclass_fields__))
+
+
+def mostly(holds: Bools | pl.Series) -> bool:
+    return bool(2 * holds.sum() > len(holds))
 
 
 def texts(values: Iterable[str]) -> Texts:

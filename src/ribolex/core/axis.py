@@ -152,7 +152,7 @@ def on_minus(places: Ints) -> Bools:
 def both_strands(places: Intervals) -> Intervals:
     """The set of these places and of those opposite them."""
     opposite = lay(chromosome_of(places.starts), ~on_minus(places.starts), *positions(places).sides)
-    return Intervals.concatenate([places, opposite]).union()
+    return places | opposite
 
 
 def _reversing(offsets: Ints, chosen: Bools) -> Ints:

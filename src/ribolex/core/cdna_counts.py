@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.arrays import Bools, Ints, offsets_of, spans, sum_pieces
+from ribolex.core.arrays import Columns, Ints, offsets_of, spans, sum_pieces
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.threads import chunks
 
@@ -16,7 +16,7 @@ _AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
+class Counts(Columns):
     """The places of a `core.axis.Axis` that have a crosslink, ascending, and the cDNAs at each.
 
     There may be tens of millions, so a slice is a view, and no query copies more than it returns.
@@ -28,17 +28,13 @@ class Counts:
     @classmethod
     def added(cls, parts: Sequence[Self]) -> Self:
         """The sum at each place. The parts may repeat places."""
-        places = np.concatenate([part.places for part in parts])
-        order = np.argsort(places, kind="stable")
-        places, cdnas = places[order], np.concatenate([part.cdnas for part in parts])[order]
-        firsts = np.flatnonzero(np.diff(places, prepend=-1))
-        return cls(places[firsts], sum_pieces(cdnas, np.append(firsts, len(places))))
+        every = cls.concatenate(parts)
+        every = every[np.argsort(every.places, kind="stable")]
+        firsts = np.flatnonzero(np.diff(every.places, prepend=-1))
+        return cls(every.places[firsts], sum_pieces(every.cdnas, np.append(firsts, len(every))))
 
     def __len__(self) -> int:
         return len(self.places)
-
-    def __getitem__(self, chosen: Ints | Bools | slice) -> Self:
-        return type(self)(self.places[chosen], self.cdnas[chosen])
 
     @cached_property
     def total(self) -> int:
@@ -64,13 +60,9 @@ class Counts:
         nearest = np.minimum(np.searchsorted(self.places, places), len(self) - 1)
         return np.where(self.places[nearest] == places, self.cdnas[nearest], 0)
 
-    def runs(self, intervals: Intervals) -> Intervals:
-        """The indices of the crosslinks in each interval."""
-        return Intervals(*(np.searchsorted(self.places, side) for side in intervals.sides))
-
     def inside(self, intervals: Intervals) -> tuple[Self, Ints]:
         """The crosslinks of one interval after another, and the offsets that part them."""
-        runs = self.runs(intervals)
+        runs = Intervals(*(np.searchsorted(self.places, side) for side in intervals.sides))
         return self[spans(runs.starts, runs.lengths)], offsets_of(runs.lengths)
 
     def sums(self, chains: Chains) -> Ints:

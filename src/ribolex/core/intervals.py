@@ -7,27 +7,30 @@ from typing import Self
 
 import numpy as np
 
-from ribolex.core.arrays import Bools, Ints, offsets_of, owners, spans, sum_pieces
+from ribolex.core.arrays import (
+    Bools,
+    Columns,
+    Ints,
+    components,
+    leaders,
+    offsets_of,
+    owners,
+    spans,
+    sum_pieces,
+)
 
 _FAR = 1 << 62
 
 
 @dataclass(frozen=True, eq=False)
-class Intervals:
+class Intervals(Columns):
     """Intervals in any order. A *set* is sorted and has no overlaps, as `union` returns it."""
 
     starts: Ints
     ends: Ints
 
-    @classmethod
-    def concatenate(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate(side) for side in zip(*(p.sides for p in parts), strict=True)))
-
     def __len__(self) -> int:
         return len(self.starts)
-
-    def __getitem__(self, indices: Ints | Bools | slice) -> Self:
-        return type(self)(self.starts[indices], self.ends[indices])
 
     @property
     def sides(self) -> tuple[Ints, Ints]:
@@ -50,6 +53,10 @@ class Intervals:
         opens = np.ones(len(starts), bool)
         opens[1:] = starts[1:] > ends[:-1]
         return type(self)(starts[opens], ends[np.roll(opens, -1)])
+
+    def __or__(self, others: Self) -> Self:
+        """The set of points that either covers."""
+        return self.concatenate([self, others]).union()
 
     def complement(self) -> Self:
         """The points that this set lacks."""
@@ -107,6 +114,11 @@ class Intervals:
         """A shift for each group that lines the groups up in order, none touching another."""
         hulls = self.hulls(groups, count)
         return offsets_of(hulls.lengths + 1)[:-1] - hulls.starts
+
+    def runs_within(self, groups: Ints) -> Ints:
+        """A number that intervals share where they are of one group, and touch in a run."""
+        apart = self.shift(self.shifts_apart(groups, groups.max(initial=0) + 1)[groups])
+        return apart.union().find(apart.starts)
 
     @cached_property
     def passed(self) -> Ints:
@@ -205,6 +217,13 @@ class Chains:
         """How far along its chain each point lies. Past an end, the chain runs straight on."""
         inside = np.clip(points[self.owners] - self.blocks.starts, 0, self.blocks.lengths)
         return sum_pieces(inside, self.offsets) + points - np.clip(points, *self.hulls.sides)
+
+    def clusters(self, distance: int) -> Ints:
+        """Number from 0 the runs of chains whose blocks lie at most `distance` apart."""
+        runs = self.blocks.widen(0, distance).union().find(self.blocks.starts)
+        if (self.counts == 1).all():
+            return runs
+        return components(len(self), self.owners, self.owners[leaders(runs)])
 
     def touch(self, others: Intervals) -> Bools:
         """Whether each chain shares a point with the set `others`."""

@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from ribolex.core.arrays import Bools, Ints, Texts, offsets_of, owners, spans, sum_pieces
+from ribolex.core.arrays import Bools, Ints, Texts, offsets_of, owners, sum_pieces
+from ribolex.core.intervals import Chains, Intervals
 
 STRAND_SIGNS = {1: "+", -1: "-", 0: "."}
 
@@ -72,16 +73,18 @@ class Loci:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            np.concatenate([part.chroms for part in parts]),
-            np.concatenate([part.strands for part in parts]),
-            np.concatenate([part.starts for part in parts]),
-            np.concatenate([part.ends for part in parts]),
-            offsets_of(np.concatenate([part.block_counts for part in parts])),
-        )
+        chroms = np.concatenate([part.chroms for part in parts])
+        strands = np.concatenate([part.strands for part in parts])
+        chains = Chains.concatenate([part.chains for part in parts])
+        return cls(chroms, strands, *chains.blocks.sides, chains.offsets)
 
     def __len__(self) -> int:
         return len(self.chroms)
+
+    @property
+    def chains(self) -> Chains:
+        """The blocks, in the coordinates of their chromosomes."""
+        return Chains(Intervals(self.starts, self.ends), self.offsets)
 
     @property
     def block_counts(self) -> Ints:
@@ -106,15 +109,8 @@ class Loci:
         return first, last
 
     def take(self, indices: Ints | Bools) -> Self:
-        counts = self.block_counts[indices]
-        blocks = spans(self.offsets[:-1][indices], counts)
-        return type(self)(
-            self.chroms[indices],
-            self.strands[indices],
-            self.starts[blocks],
-            self.ends[blocks],
-            offsets_of(counts),
-        )
+        chroms, strands, chains = self.chroms[indices], self.strands[indices], self.chains[indices]
+        return type(self)(chroms, strands, *chains.blocks.sides, chains.offsets)
 
     def cut(self, records: Ints, starts: Ints, ends: Ints) -> Self:
         """The loci of letters `starts[i]:ends[i]` of `records[i]`, counted from its 5′ end."""
@@ -128,13 +124,9 @@ class Loci:
         first = np.clip(low[owner] - before, 0, sizes)
         last = np.clip(high[owner] - before, 0, sizes)
         kept = last > first
-        return type(self)(
-            whole.chroms,
-            whole.strands,
-            (whole.starts + first)[kept],
-            (whole.starts + last)[kept],
-            offsets_of(np.bincount(owner[kept], minlength=len(whole))),
-        )
+        starts, ends = (whole.starts + first)[kept], (whole.starts + last)[kept]
+        offsets = offsets_of(np.bincount(owner[kept], minlength=len(whole)))
+        return type(self)(whole.chroms, whole.strands, starts, ends, offsets)
 
     def describe(self) -> list[str]:
         """Each locus's extent as `chr1:100-201(+)`."""

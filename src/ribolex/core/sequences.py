@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -208,8 +208,13 @@ class Ledger:
     readings: Sequence[Reading] = ()
     """One for each file that is a table."""
 
-    def adding(self, skipped: Sequence[Skip] = (), *, merged: int = 0) -> Self:
+    def adding(self, skipped: Iterable[Skip] = (), *, merged: int = 0) -> Self:
         return replace(self, merged=self.merged + merged, skipped=[*self.skipped, *skipped])
+
+    def skipping(self, names: Iterable[str], lines: Ints, reasons: Iterable[str] | str) -> Self:
+        """With these further records skipped, for one reason or each for its own."""
+        reasons = repeat(reasons) if isinstance(reasons, str) else reasons
+        return self.adding(map(Skip, names, lines.tolist(), reasons))
 
     def reasons(self) -> list[tuple[str, int]]:
         """How many were skipped for each reason, the commonest first."""
@@ -230,9 +235,9 @@ class Records:
         """Move the marked records to the ledger."""
         if not unusable.any():
             return self
-        names, lines = self.sequences.names[unusable], self.sequences.lines[unusable].tolist()
-        skipped = [Skip(name, line, reason) for name, line in zip(names, lines, strict=True)]
-        return type(self)(self.sequences.take(~unusable), self.ledger.adding(skipped))
+        names, lines = self.sequences.names[unusable], self.sequences.lines[unusable]
+        ledger = self.ledger.skipping(names, lines, reason)
+        return type(self)(self.sequences.take(~unusable), ledger)
 
     def skip_unusable(self, unusable: Bools, reason: str, advice: str = "") -> Self:
         """`skip`, but stop where that would lose most records: the cause is then not theirs."""

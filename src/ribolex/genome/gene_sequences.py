@@ -8,24 +8,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ribolex.core.alphabet import RNA, reverse_complement
-from ribolex.core.arrays import Codes, Ints, Texts, offsets_of, texts
+from ribolex.core.alphabet import RNA
+from ribolex.core.arrays import Codes, Ints, offsets_of, texts
 from ribolex.core.axis import both_strands, chromosome_of, lay
 from ribolex.core.errors import InputError
 from ribolex.core.genetic_code import has_stop
 from ribolex.core.intervals import Chains, Intervals
-from ribolex.core.loci import Loci, Region
+from ribolex.core.loci import Region
 from ribolex.core.progress import log
-from ribolex.core.sequences import Ledger, Records, Sequences, Skip
+from ribolex.core.sequences import Ledger, Records, Sequences
 from ribolex.genome.peak_selection import Selection
-from ribolex.genome.peak_windows import (
-    MOSTLY_UNKNOWN,
-    NO_CHROMOSOME,
-    PAST_END,
-    first_faults,
-    runs_off,
-)
-from ribolex.genome.reference import Annotation, Chromosome, Reference, some_names
+from ribolex.genome.peak_windows import first_faults
+from ribolex.genome.reference import MOSTLY_UNKNOWN, Annotation, Reference, some_names
 from ribolex.genome.transcripts import Transcripts
 from ribolex.genome.windows import Windows
 from ribolex.options.study import ControlSettings
@@ -49,11 +43,8 @@ def coding_exons(reference: Reference, settings: ControlSettings) -> Records:
                 f"{annotation.source}: none of its {len(exons):,} internal coding exons has a "
                 f"frame and {settings.min_exon_length} to {settings.max_exon_length} nt."
             )
-        codes = reference.cut(axis, exons.chains[wanted])
-    ends = reference.lengths_on(axis)
-    faults[NO_CHROMOSOME] = ends[chromosome_of(exons.places)] < 0
-    faults[PAST_END] = runs_off(exons.chains, ends)
-    reasons = first_faults(faults)
+        codes = reference.letters(axis, exons.chains[wanted].blocks)
+    reasons = first_faults(faults | reference.misfits(axis, exons.chains))
     lost = reasons != ""
     if lost.all():
         raise InputError(
@@ -61,10 +52,10 @@ def coding_exons(reference: Reference, settings: ControlSettings) -> Records:
             f"{some_names(axis.names)}; the genome has {some_names(reference.lengths)}."
         )
     names = axis.loci(exons.chains[lost]).describe()
-    skipped = list(map(Skip, names, lines[lost].tolist(), reasons[lost]))
+    ledger = Ledger(annotation.source).skipping(names, lines[lost], reasons[lost])
     codes = codes[np.repeat(~lost[wanted], lengths[wanted])]
     sequences = replace(exons[~lost].sequences(codes, axis, annotation), lines=lines[~lost])
-    records = Records(sequences, Ledger(str(annotation.source), skipped=skipped))
+    records = Records(sequences, ledger)
     advice = "Are genome and annotation of one assembly, and is --genetic-code right?"
     unknown = 2 * sequences.known_lengths < sequences.lengths
     records = records.skip_unusable(unknown, MOSTLY_UNKNOWN, advice)
@@ -128,7 +119,10 @@ def gene_sequences(
         batches = offsets_of(lengths[genes])[:-1] // BATCH_LETTERS
         for batch in np.unique(batches):
             chosen = genes[batches == batch]
-            yield _cut(chromosome, loci.take(chosen), transcripts.gene_names[chosen])
+            codes = chromosome.letters(axis, chains[chosen].blocks)
+            names = transcripts.gene_names[chosen]
+            sequences = Sequences.pack(codes, offsets_of(lengths[chosen]), RNA, names)
+            yield replace(sequences, loci=loci.take(chosen), genes=names)
     if not found:
         raise InputError(
             f"{annotation.source}: no gene lies within {reference.genome}. The annotation has "
@@ -152,7 +146,7 @@ def unbound_letters(selection: Selection, count: int) -> Codes:
         genes = transcripts.exons.blocks if reference.space == "spliced" else transcripts.gene_spans
     ends = np.maximum(reference.lengths_on(axis), 0)
     genome = both_strands(lay(np.arange(len(ends)), False, np.zeros_like(ends), ends))
-    bound = Intervals.concatenate([selection.avoided, selection.windows.chains.blocks]).union()
+    bound = selection.avoided | selection.windows.chains.blocks
     pool = bound.complement().clip(genome.clip(genes.union()).blocks).blocks
     if (total := int(pool.passed[-1])) > count:
         starts = np.arange(0, total - _SAMPLED_PIECE, total * _SAMPLED_PIECE // count)
@@ -172,12 +166,3 @@ def _named(annotation: Annotation, wanted: Sequence[str]) -> list[int]:
             hint = f" Did you mean {' or '.join(close)}?" if close else ""
             raise InputError(f"{annotation.source}: there is no gene {name!r}.{hint}")
     return [gene for name in wanted for gene in genes[name.upper()]]
-
-
-def _cut(chromosome: Chromosome, loci: Loci, names: Texts) -> Sequences:
-    codes = chromosome.gather(loci.starts, loci.ends - loci.starts)
-    offsets = offsets_of(loci.lengths)
-    for gene in np.flatnonzero(loci.strands < 0):
-        own = slice(offsets[gene], offsets[gene + 1])
-        codes[own] = reverse_complement(codes[own])
-    return replace(Sequences.pack(codes, offsets, RNA, names), loci=loci, genes=names)

@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Bools, Floats, Ints, Texts, components, label_codes, texts
+from ribolex.core.arrays import Bools, Codes, Floats, Ints, Texts, label_codes, texts
 from ribolex.core.axis import Axis, both_strands, chromosome_of, lay, on_minus, positions
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
-from ribolex.core.sequences import Ledger, Skip
+from ribolex.core.sequences import Ledger, Sequences
 from ribolex.genome.clip_library import Experiment
 from ribolex.genome.reference import Reference, some_names
 from ribolex.genome.regions import named_regions
@@ -73,8 +73,8 @@ def starts_at_crosslinks(peaks: Chains, axis: Axis, reference: Reference) -> boo
     peaks = peaks[np.arange(0, len(peaks), -(-len(peaks) // _MOST_PEAKS))]
     anchors = anchor_places(peaks, np.full(len(peaks), -1))
     places = np.concatenate([anchors["5prime"], anchors["midpoint"], peaks.hulls.ends - 1])
-    around = Chains.single(Intervals(places - _REACH, places + _REACH + 1))
-    letters = reference.cut(axis, around).reshape(3, len(peaks), -1)
+    around = Intervals(places - _REACH, places + _REACH + 1)
+    letters = reference.letters(axis, around).reshape(3, len(peaks), -1)
     counts = (letters[..., None] == np.arange(RNA.size)).sum(axis=1) + 0.5
     shares = counts.sum(axis=1, keepdims=True) / counts.sum(axis=(1, 2), keepdims=True)
     expected = counts.sum(axis=2, keepdims=True) * shares
@@ -129,8 +129,7 @@ class Selection:
         # ENCODE's insignificant peaks mark RNA that is present and not bound: fair controls.
         bound = ~self.peaks.insignificant
         bound[self.rows] = True
-        known = annotation.transcripts.axis if annotation else Axis()
-        known = experiment.axis if experiment else known
+        known = experiment.axis if experiment else reference.axis_of(())
         self.axis = (axis or known).including(self.peaks.loci.chroms[bound])
         if axis:
             self.axis = self.axis.including(axis.names)
@@ -139,7 +138,7 @@ class Selection:
         self.called = self.chains[self.rows].blocks.union()
         excluded = self._excluded()
         self._drop(self.chains[self.rows].touch(excluded), "in a place given by --exclude")
-        self.avoided = both_strands(Intervals.concatenate([self.chains[bound].blocks, excluded]))
+        self.avoided = both_strands(self.chains[bound].blocks | excluded)
         self._merge()
         self.on_crosslinks = experiment is not None
         if experiment:
@@ -149,6 +148,19 @@ class Selection:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def occupied(self) -> Intervals:
+        """`avoided`, with the windows on both strands."""
+        return both_strands(self.avoided | self.windows.chains.blocks)
+
+    def letters(self, *windows: Windows) -> Codes:
+        """A row for each of the windows, all cut in one pass over the genome."""
+        blocks = Intervals.concatenate([each.chains.blocks for each in windows])
+        return self.reference.letters(self.axis, blocks).reshape(-1, self.placer.width)
+
+    def sequences(self, windows: Windows, codes: Codes) -> Sequences:
+        return windows.sequences(codes, self.axis, self.reference.annotation)
 
     def skip(self, unwanted: Bools, reason: str, advice: str = "") -> None:
         """Give up the marked windows, and with each the peaks that were merged into it."""
@@ -188,9 +200,9 @@ class Selection:
         if len(self.sources) > 1:
             files = texts(source.path.name for source in self.sources)[self._files[lost]]
             labels = [f"{file}:{label}" for file, label in zip(files, labels, strict=True)]
-        skipped = list(map(Skip, labels, self.peaks.lines[lost].tolist(), reasons[lost]))
         readings = [file.reading for file in self.peaks.files]
-        return Ledger(self.source, len(self.peaks) - len(lost) - len(self), skipped, readings)
+        ledger = Ledger(self.source, len(self.peaks) - len(lost) - len(self), readings=readings)
+        return ledger.skipping(labels, self.peaks.lines[lost], reasons[lost])
 
     def _drop(self, unwanted: Bools, reason: str, advice: str = "") -> None:
         if unwanted.all():
@@ -200,19 +212,16 @@ class Selection:
         self.rows = self.rows[~unwanted]
 
     def _apply_thresholds(self) -> None:
-        peaks, settings = self.peaks, self.settings
-        if (
-            not settings.filters.all_peaks
-            and settings.filters.min_log2fc is settings.filters.min_log10p is None
-        ):
+        peaks, filters = self.peaks, self.settings.filters
+        if not filters.all_peaks and filters.min_log2fc is filters.min_log10p is None:
             advice = "Pass --all-peaks to use them."
             is_marked = (peaks.scores[peaks.insignificant] == 200).all()
             rule = "score 200" if is_marked else "rule: log2 fold change or -log10 p under 3"
             self._drop(peaks.insignificant, f"not significant (ENCODE's {rule})", advice)
         for name, least, figure, values in (
-            ("min_log2fc", settings.filters.min_log2fc, "log2fc", peaks.log2fc),
-            ("min_log10p", settings.filters.min_log10p, "log10p", peaks.log10p),
-            ("min_peak_score", settings.filters.min_peak_score, "score", peaks.scores),
+            ("min_log2fc", filters.min_log2fc, "log2fc", peaks.log2fc),
+            ("min_log10p", filters.min_log10p, "log10p", peaks.log10p),
+            ("min_peak_score", filters.min_peak_score, "score", peaks.scores),
         ):
             if least is not None:
                 peaks.require(figure, flag(name))
@@ -230,7 +239,7 @@ class Selection:
             raise InputError.at(
                 source, line, cause + "+ or - in column 6, or in one that --columns names."
             )
-        blocks = Chains(Intervals(loci.starts, loci.ends), loci.offsets)[rows]
+        blocks = loci.chains[rows]
         middles = blocks.blocks.at(blocks.ranks.starts + blocks.ranks.lengths // 2)
         plus, minus = annotation.strands_at(loci.chroms[rows], middles)
         strands = loci.strands.copy()
@@ -252,10 +261,8 @@ class Selection:
             return self.called[:0]
         loci = read_peaks(self.settings.exclude).loci
         loci = loci.take(self.axis.numbers(loci.chroms) >= 0)
-        opposite = loci.take(loci.strands == 0)
-        numbers = np.repeat(self.axis.numbers(opposite.chroms), opposite.block_counts)
-        minus = lay(numbers, True, opposite.starts, opposite.ends)
-        return Intervals.concatenate([self.axis.chains(loci).blocks, minus]).union()
+        chains = self.axis.chains(loci)
+        return chains.blocks | both_strands(chains[loci.strands == 0].blocks)
 
     def _merge(self) -> None:
         """Let the strongest of each cluster stand for it; among equals, the first."""
@@ -263,7 +270,7 @@ class Selection:
         are_sites = 2 * (chains.ranks.lengths == 1).sum() > len(chains)
         given = self.settings.merge_distance
         self.merge_distance = SITE_MERGE_DISTANCE * int(are_sites) if given is None else given
-        rows, cluster = self.rows, clusters(chains, self.merge_distance)
+        rows, cluster = self.rows, chains.clusters(self.merge_distance)
         order = self._strongest_first()
         _, firsts = np.unique(cluster[order], return_index=True)
         self._leaders[rows] = rows[order[firsts]][cluster]
@@ -334,17 +341,6 @@ class Selection:
         leaders = np.empty(len(self), np.int64)
         leaders[order] = order[np.unique(same, return_index=True)[1]][same]
         self.merge_into(leaders)
-
-
-def clusters(peaks: Chains, distance: int) -> Ints:
-    """Number the runs of peaks whose blocks lie at most `distance` apart, from 0."""
-    runs = peaks.blocks.widen(0, distance).union()
-    run_of_block = runs.find(peaks.blocks.starts)
-    run_of_peak = run_of_block[peaks.offsets[:-1]]
-    if len(run_of_block) == len(peaks):
-        return run_of_peak
-    # A spliced peak ties together the runs on both sides of its junction.
-    return components(len(runs), run_of_block, run_of_peak[peaks.owners])[run_of_peak]
 
 
 def replicate_numbers(files: Ints, names: Texts) -> Ints:

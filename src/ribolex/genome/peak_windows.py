@@ -7,22 +7,18 @@ import numpy as np
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Codes, Floats, Ints, Texts, texts
-from ribolex.core.axis import both_strands, chromosome_of, positions
+from ribolex.core.axis import both_strands, chromosome_of
 from ribolex.core.errors import InputError
-from ribolex.core.intervals import Chains
 from ribolex.core.loci import Region
 from ribolex.core.progress import log
-from ribolex.core.sequences import Records, Sequences
-from ribolex.core.study import Detail, Doubt, Study
+from ribolex.core.sequences import Ledger, Records, Sequences
+from ribolex.core.study import Control, Detail, Doubt, Study
 from ribolex.genome.clip_library import Experiment
 from ribolex.genome.peak_selection import Selection, anchor_positions
-from ribolex.genome.reference import Reference, some_names
+from ribolex.genome.reference import MOSTLY_UNKNOWN, NO_CHROMOSOME, PAST_END, Reference, some_names
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings
 
-NO_CHROMOSOME = "on a chromosome that the genome lacks"
-PAST_END = "past the end of its chromosome"
-MOSTLY_UNKNOWN = "mostly N"
 _NEAR_END = "its window runs off the chromosome"
 _ENOUGH = 30
 _FEWEST_OPPOSITE = 10
@@ -45,6 +41,20 @@ class PeakWindows(Detail):
         anchors = {name: np.append(at, np.nan)[rows] - lost for name, at in self.anchors.items()}
         doubts = (*study.doubts, *_strand_doubts(self.selection))
         return replace(study, anchors=anchors, doubts=doubts, details=(self, *study.details))
+
+    def beside(self, controls: Records, control: Control) -> Study:
+        """A study of these and of controls that were matched to them on region type."""
+        study, selection = Study.of(self.records, controls, control), self.selection
+        if selection.reference.annotation is None:
+            study = replace(study, doubts=(Doubt.NO_ANNOTATION,))
+        elif (selection.windows.genes < 0).mean() > _NOTABLE:
+            study = replace(study, doubts=(Doubt.OUTSIDE_GENES,))
+        return study
+
+    def unmatched(self, source: object, matched: Bools, reason: str) -> Ledger:
+        """The ledger of controls from `source`: the peaks for which it had none."""
+        names, lines = self.records.sequences.names, self.records.sequences.lines
+        return Ledger(str(source)).skipping(names[~matched], lines[~matched], reason)
 
     def rows_of(self, study: Study) -> Ints:
         """Which of these records each of the study's is; -1 for all but its positives."""
@@ -77,14 +87,14 @@ def peak_windows(
 ) -> PeakWindows:
     with reference.opening():
         selection = Selection(sources, reference, settings, experiment=experiment)
-        codes = reference.cut(selection.axis, selection.windows.chains)
+        codes = selection.letters(selection.windows)
     return finish(selection, skip_unreadable(selection, codes))
 
 
 def finish(selection: Selection, codes: Codes) -> PeakWindows:
     """Join the windows that are still in use to their letters."""
     rows, peaks, windows = selection.rows, selection.peaks, selection.windows
-    sequences = windows.sequences(codes, selection.axis, selection.reference.annotation)
+    sequences = selection.sequences(windows, codes)
     return PeakWindows(
         Records(replace(sequences, lines=peaks.lines[rows]), selection.ledger()),
         anchor_positions(windows.chains, selection.chains[rows], peaks.summits[rows]),
@@ -95,16 +105,9 @@ def finish(selection: Selection, codes: Codes) -> PeakWindows:
 def skip_unreadable(selection: Selection, codes: Codes) -> Codes:
     """Skip the windows that the genome could not supply. Returns the others' letters, one a row."""
     reference, windows = selection.reference, selection.windows
-    codes = codes.reshape(len(selection), -1)
-    lengths = reference.lengths_on(selection.axis)
-    reasons = first_faults(
-        {
-            NO_CHROMOSOME: lengths[chromosome_of(windows.places)] < 0,
-            PAST_END: runs_off(selection.chains[selection.rows], lengths),
-            _NEAR_END: runs_off(windows.chains, lengths),
-            MOSTLY_UNKNOWN: mostly_unknown(codes),
-        }
-    )
+    faults = reference.misfits(selection.axis, selection.chains[selection.rows])
+    faults[_NEAR_END] = reference.runs_off(selection.axis, windows.chains)
+    reasons = first_faults(faults | {MOSTLY_UNKNOWN: mostly_unknown(codes)})
     _check_genome(selection, reasons)
     readable: Codes = codes[reasons == ""]
     for reason in sorted(set(reasons) - {""}):
@@ -117,13 +120,6 @@ def skip_unreadable(selection: Selection, codes: Codes) -> Codes:
 def first_faults(faults: dict[str, Bools]) -> Texts:
     """The name of the first fault that each record has; "" where it has none."""
     return np.select(list(faults.values()), list(texts(faults)[:, None]), "")
-
-
-def runs_off(chains: Chains, lengths: Ints) -> Bools:
-    """Whether each chain leaves its chromosome, given the lengths of all on the axis."""
-    hulls = chains.hulls
-    starts, ends = positions(hulls).sides
-    return np.asarray((starts < 0) | (ends > lengths[chromosome_of(hulls.starts)]))
 
 
 def unknown_counts(codes: Codes) -> Ints:
@@ -141,11 +137,8 @@ def _check_genome(selection: Selection, reasons: Texts) -> None:
     genome, masked = selection.reference.genome, selection.peaks_behind(reasons == MOSTLY_UNKNOWN)
     # Counts cover whole chromosomes, of which the genome may be a chosen part.
     others = selection.peaks_behind(reasons != "") - masked
-    if (
-        selection.on_crosslinks
-        and 2 * others <= total - masked
-        and (reasons == "").sum() >= _ENOUGH
-    ):
+    others_fit = 2 * others <= total - masked and (reasons == "").sum() >= _ENOUGH
+    if selection.on_crosslinks and others_fit:
         cause = f"{masked:,} of {total:,} peaks lie where {genome} has only N"
         log.warning(f"{selection.source}: {cause}. The result holds for the others alone.")
         return
@@ -190,13 +183,6 @@ def _check_annotation(selection: Selection) -> None:
             f"{selection.source}: {outside / len(selection):.0%} of the peaks lie in no gene on "
             "their strand. Is the annotation whole, and of the peaks' assembly?"
         )
-
-
-def region_doubts(selection: Selection) -> tuple[Doubt, ...]:
-    """What keeps controls from being matched to these peaks on region type."""
-    if selection.reference.annotation is None:
-        return (Doubt.NO_ANNOTATION,)
-    return (Doubt.OUTSIDE_GENES,) * bool((selection.windows.genes < 0).mean() > _NOTABLE)
 
 
 def _strand_doubts(selection: Selection) -> tuple[Doubt, ...]:

@@ -66,8 +66,10 @@ class Piles:
         return self.cut_share >= _LEAST_EXCESS
 
 
-def find_piles(annotation: Annotation, places: Ints) -> Piles:
+def find_piles(annotation: Annotation | None, places: Ints) -> Piles:
     """The piles among the anchors of peaks."""
+    if annotation is None:
+        return Piles()
     found = filter(None, (_best_pile(annotation, each, places) for each in _LEAST_RATIOS))
     locations, explained = [], np.zeros(len(places), bool)
     for location, members in sorted(found, key=lambda pile: _rank(pile[0])):

@@ -25,8 +25,12 @@ from ribolex.io.genome_formats import Piece
 from ribolex.io.source import Source, as_source, is_readable
 from ribolex.options.study import ReferenceSettings
 
-_COST_BY_ITSELF = 30
-"""How many letters of a whole chromosome are read in the time of one picked out of it."""
+NO_CHROMOSOME = "on a chromosome that the genome lacks"
+PAST_END = "past the end of its chromosome"
+MOSTLY_UNKNOWN = "mostly N"
+
+_COST_BY_ITSELF = 600
+"""How many letters of a whole chromosome are read in the time of one stretch picked out of it."""
 _COMPLEMENT = COMPLEMENT.tobytes().ljust(256, bytes([INVALID]))
 
 
@@ -82,7 +86,7 @@ class Chromosome:
     """One chromosome. Stretches are read one by one until reading all of it is cheaper."""
 
     def __init__(self, source: Source, pieces: list[Piece]) -> None:
-        self._source, self._pieces, self._letters_asked = source, pieces, 0
+        self._source, self._pieces, self._spent = source, pieces, 0
 
     def __len__(self) -> int:
         return self._pieces[-1].end if self._pieces else 0
@@ -97,11 +101,15 @@ class Chromosome:
 
     def gather(self, starts: Ints, lengths: Ints) -> Codes:
         """Stretches of the plus strand, end to end. They must lie within the chromosome."""
-        self._letters_asked += int(lengths.sum())
-        if _COST_BY_ITSELF * self._letters_asked >= len(self):
+        self._spent += _COST_BY_ITSELF * len(starts) + int(lengths.sum())
+        if self._spent >= len(self):
             return gather(self.codes, starts, lengths)
         blocks = lay(np.zeros(len(starts), np.int64), False, starts, starts + lengths)
-        return _valid(_cut(self._pieces, Axis((self._pieces[0].name,)), blocks), self._source)
+        return self.letters(Axis((self._pieces[0].name,)), blocks)
+
+    def letters(self, axis: Axis, blocks: Intervals) -> Codes:
+        """As `Reference.letters`, for blocks on this chromosome."""
+        return _valid(_cut(self._pieces, axis, blocks), self._source)
 
 
 class Reference:
@@ -160,12 +168,20 @@ class Reference:
         lengths[axis.numbers(texts(self.lengths))] = list(self.lengths.values())
         return lengths[:-1]
 
+    def runs_off(self, axis: Axis, chains: Chains) -> Bools:
+        """Whether each chain leaves its chromosome, or lies on one that the genome lacks."""
+        hulls, lengths = chains.hulls, self.lengths_on(axis)
+        starts, ends = positions(hulls).sides
+        return np.asarray((starts < 0) | (ends > lengths[chromosome_of(hulls.starts)]))
+
+    def misfits(self, axis: Axis, chains: Chains) -> dict[str, Bools]:
+        """Which chains the genome cannot hold, by the reason that a ledger gives."""
+        lacking = self.lengths_on(axis)[chromosome_of(chains.hulls.starts)] < 0
+        return {NO_CHROMOSOME: lacking, PAST_END: self.runs_off(axis, chains)}
+
     def opening(self) -> AbstractContextManager[None]:
         """Let a second thread index a new genome while the peaks and the annotation are read."""
         return self._require_genome().opening()
-
-    def cut(self, axis: Axis, chains: Chains) -> Codes:
-        return self.letters(axis, chains.blocks)
 
     def letters(self, axis: Axis, blocks: Intervals) -> Codes:
         """The letters of the blocks, end to end and each 5′ to 3′. What is lacking is unknown."""

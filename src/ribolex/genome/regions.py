@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.arrays import Floats, Ints, offsets_of
+from ribolex.core.arrays import Columns, Floats, Ints, offsets_of
 from ribolex.core.axis import chromosome_of
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Region
@@ -28,7 +28,7 @@ _BETWEEN_GENES = np.argsort([*EXONIC[:-1], Region.MIRNA_PROXIMAL, EXONIC[-1], *I
 
 
 @dataclass(frozen=True, eq=False)
-class RegionMap:
+class RegionMap(Columns):
     """A set of stretches, each of one region type in one gene. The rest is intergenic."""
 
     stretches: Intervals
@@ -62,11 +62,7 @@ def map_regions(transcripts: Transcripts) -> RegionMap:
     shifts = places.shifts_apart(genes, len(transcripts.gene_names))
     chosen = (np.flatnonzero(groups == group) for group in range(_GROUPS))
     maps = [_painted(places[rows], regions[rows], genes[rows], shifts) for rows in chosen]
-    return RegionMap(
-        Intervals.concatenate([each.stretches for each in maps]),
-        np.concatenate([each.regions for each in maps]),
-        np.concatenate([each.genes for each in maps]),
-    )
+    return RegionMap.concatenate(maps)
 
 
 def _painted(places: Intervals, regions: Ints, genes: Ints, shifts: Ints) -> RegionMap:

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Bools, Codes, gather
+from ribolex.core.arrays import Bools, Codes, gather, mostly
 from ribolex.core.axis import chromosome_of
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.sequences import Sequences
-from ribolex.genome.peak_windows import NO_CHROMOSOME, PAST_END, runs_off
-from ribolex.genome.reference import Annotation, Reference, some_names
+from ribolex.genome.reference import NO_CHROMOSOME, PAST_END, Annotation, Reference, some_names
 from ribolex.io.splicing import EventKind, Events
 
 _NEAR = 10_000
@@ -61,9 +60,9 @@ def read_around(events: Events, reference: Reference, margin: int) -> tuple[Even
     windows = Intervals.concatenate([events.windows(site) for site in events.sites])
     places = windows.widen(margin, margin).union()
     excerpt = Excerpt(places, reference.letters(events.axis, places))
-    lengths, source = reference.lengths_on(events.axis), events.ledger.source
-    lacking = lengths[chromosome_of(events.stretches.starts)] < 0
-    if _in_most(lacking):
+    misfits = reference.misfits(events.axis, Chains.single(events.stretches))
+    lacking, source = misfits[NO_CHROMOSOME], events.ledger.source
+    if mostly(lacking):
         raise InputError(
             f"{source}: {lacking.sum():,} of {len(events):,} events lie on chromosomes that "
             f"{reference.genome} lacks. The events have {_chromosomes(events, lacking)}; the "
@@ -71,12 +70,12 @@ def read_around(events: Events, reference: Reference, margin: int) -> tuple[Even
         )
     events = events.skip(lacking, NO_CHROMOSOME)
     spliced = _has_consensus(events, excerpt)
-    if not _in_most(spliced):
+    if not mostly(spliced):
         raise InputError(
             f"{source}: only {spliced.sum():,} of {len(events):,} events have GT or AG at their "
             f"splice sites in {reference.genome}. Are they from another assembly?"
         )
-    return events.skip(runs_off(Chains.single(events.stretches), lengths), PAST_END), excerpt
+    return events.skip(misfits[PAST_END][~lacking], PAST_END), excerpt
 
 
 def require_nearby(events: Events, bound: Intervals, source: str) -> None:
@@ -84,7 +83,7 @@ def require_nearby(events: Events, bound: Intervals, source: str) -> None:
     stretches, both = events.stretches, f"{events.ledger.source} and {source}"
     chromosomes = np.unique(chromosome_of(bound.starts))
     lacking = ~np.isin(chromosome_of(stretches.starts), chromosomes)
-    if _in_most(lacking):
+    if mostly(lacking):
         raise InputError(
             f"{events.ledger.source}: {lacking.sum():,} of {len(events):,} events lie on "
             f"chromosomes where {source} has nothing. The events have "
@@ -113,10 +112,6 @@ def _has_consensus(events: Events, excerpt: Excerpt) -> Bools:
         fits = (letters == RNA.encode("GU" if site.is_5ss else "AG")).all(axis=1)
         votes += np.where(fits, 1, -1) * events.has(site)
     return votes >= 0
-
-
-def _in_most(holds: Bools) -> bool:
-    return bool(holds.mean() > 0.5)
 
 
 def _chromosomes(events: Events, chosen: Bools) -> str:

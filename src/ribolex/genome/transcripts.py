@@ -206,8 +206,7 @@ def _number_genes(labels: pl.DataFrame, spans: Intervals) -> Ints:
     """
     first_rows = pl.col("row").min().over("number", "strand", "gene").cast(pl.Int64)
     groups = labels.with_row_index("row").select(first_rows).to_series().to_numpy()
-    apart = spans.shift(spans.shifts_apart(groups, len(labels))[groups])
-    return label_codes(apart.union().find(apart.starts).tolist())
+    return label_codes(spans.runs_within(groups).tolist())
 
 
 def _kinds(kinds: pl.Series) -> Array:

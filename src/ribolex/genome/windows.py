@@ -1,13 +1,11 @@
 """Laying windows around places. Peaks and their controls go through the same code."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Bools, Codes, Ints
+from ribolex.core.arrays import Codes, Columns, Ints
 from ribolex.core.axis import Axis
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.sequences import Sequences
@@ -16,7 +14,7 @@ from ribolex.genome.transcripts import Paths, centre
 
 
 @dataclass(frozen=True, eq=False)
-class Windows:
+class Windows(Columns):
     """Windows without their letters. What is unknown is -1."""
 
     chains: Chains
@@ -26,22 +24,8 @@ class Windows:
     genes: Ints
     phases: Ints
 
-    @classmethod
-    def concatenate(cls, parts: Sequence[Self]) -> Self:
-        arrays = zip(*(part._arrays for part in parts), strict=True)
-        return cls(
-            Chains.concatenate([part.chains for part in parts]), *map(np.concatenate, arrays)
-        )
-
     def __len__(self) -> int:
         return len(self.places)
-
-    def __getitem__(self, indices: Ints | Bools) -> Self:
-        return type(self)(self.chains[indices], *(array[indices] for array in self._arrays))
-
-    @property
-    def _arrays(self) -> tuple[Ints, ...]:
-        return self.places, self.regions, self.genes, self.phases
 
     def sequences(self, codes: Codes, axis: Axis, annotation: Annotation | None) -> Sequences:
         """The windows with their letters, named by position."""

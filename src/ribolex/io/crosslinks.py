@@ -19,10 +19,9 @@ from ribolex.core.progress import log, task
 from ribolex.core.threads import checkpoint, chunks
 from ribolex.io import peak_formats
 from ribolex.io.rows import big_rows
-from ribolex.io.source import PathLike, Source, decode
+from ribolex.io.source import BIGWIG, PathLike, Source, decode
 from ribolex.io.table import Roles, coordinates, numbers, read_table, refuse, strands
 
-_BIGWIG = (b"\x26\xfc\x8f\x88", b"\x88\x8f\xfc\x26")
 _NO_ROW = r'^[\s,;"]*$|^[\s"]*(#|(track|browser)(\s|$))'
 _ROLES: Roles = {
     **{role: peak_formats.ROLES[role] for role in ("chrom", "start", "end", "strand")},
@@ -55,21 +54,14 @@ def count_rows(source: Source) -> Iterator[pl.DataFrame]:
 
     Those of a text file have `line`.
     """
-    with source.open_raw() as raw:
-        is_bigwig = raw.read(4) in _BIGWIG
-    return _bigwig_rows(source) if is_bigwig else _text_rows(source)
-
-
-def _bigwig_rows(source: Source) -> Iterator[pl.DataFrame]:
-    for rows in big_rows(source):
-        yield rows.cast({name: _TYPES[name] for name in rows.columns}).fill_nan(0)
-
-
-def _text_rows(source: Source) -> Iterator[pl.DataFrame]:
+    if source.head(4) in BIGWIG:
+        for rows in big_rows(source):
+            yield rows.cast({name: _TYPES[name] for name in rows.columns}).fill_nan(0)
+        return
     layout, line = _layout(source), 1
     for block in source.line_blocks():
-        rows = _tidy_rows(block, layout, line)
-        yield _untidy_rows(source, block, layout, line) if rows is None else rows
+        tidy = _tidy_rows(block, layout, line)
+        yield _untidy_rows(source, block, layout, line) if tidy is None else tidy
         line += block.count(b"\n")
 
 

@@ -293,5 +293,5 @@ def two_bit_pieces(source: Source) -> list[Piece]:
         reader.skip(8 * reader.number() + 4)  # Lower-case blocks, and a reserved word.
         first = reader.skip((length + 3) // 4)
         layout = (reader.file, 4 * first, _FOURS, gaps)
-        pieces += [PackedPiece(name, *ends, *layout) for ends in split_pieces(length)]
+        pieces += [PackedPiece(name, start, end, *layout) for start, end in split_pieces(length)]
     return pieces

@@ -6,6 +6,7 @@ from itertools import permutations, starmap
 
 import polars as pl
 
+from ribolex.core.arrays import mostly
 from ribolex.core.errors import InputError
 from ribolex.io.rows import is_binary_table
 from ribolex.io.table import CHROM, STRAND, Roles, Table, coordinates, numbers, strands
@@ -71,7 +72,7 @@ def identify(table: Table) -> tuple[Table, str]:
         return _with_strand(table.assuming({"chrom": 0})), BED_AND_MORE
     skip = int("start" not in table and _has_row_names(columns))
     if "start" not in table and not skip:
-        if not _mostly(coordinates(sample.column(1)).is_not_null()):
+        if not mostly(coordinates(sample.column(1)).is_not_null()):
             raise table.unsettled("the columns are not in BED's order.", _likely_places(columns))
         _refuse_lookalikes(table, columns)
     kind, places = _known_format(columns[skip:])
@@ -118,7 +119,7 @@ def _refuse_lookalikes(table: Table, columns: list[pl.Series]) -> None:
     if len(columns) < 4 or not _ascend(*columns[1:3]):
         return
     start, end, fourth = (numbers(column) for column in columns[1:4])
-    if _ascend(*columns[2:4]) and _mostly(fourth - end < end - start):
+    if _ascend(*columns[2:4]) and mostly(fourth - end < end - start):
         cause = "the peaks may run from column 2 to 3, or from column 3 to 4."
         raise table.unsettled(cause, {"chrom": 0, "start": 2, "end": 3})
     if (
@@ -129,12 +130,7 @@ def _refuse_lookalikes(table: Table, columns: list[pl.Series]) -> None:
         top = table.every(1, most=_SAMPLE)
         abut = top.column(1)[1:] == top.column(2)[:-1]
         says_so = re.search(r"(?i)\.(bedgraph|bdg|bg)(\.gz)?$", str(table.source))
-        if (
-            says_so
-            or b"type=bedGraph" in table.source.head()
-            or _mostly(abut)
-            or (fourth < 0).any()
-        ):
+        if says_so or b"type=bedGraph" in table.source.head() or mostly(abut) or (fourth < 0).any():
             raise InputError(
                 f"{table.source}: this is bedGraph, which holds coverage and not peaks. Call peaks "
                 "on it first. If its rows are peaks, pass --columns score=4"
@@ -163,7 +159,7 @@ def _known_format(columns: list[pl.Series]) -> tuple[str, dict[str, int]]:
     """The format's name, and the places of its columns."""
     roles = ["chrom", "start", "end", "name", "score"]
     signed = [i for i in (5, 4, 3) if i < len(columns) and _is_signed(columns[i])]
-    if signed or (columns[5:] and _mostly(columns[5].is_in(["1", "-1", "."]))):
+    if signed or (columns[5:] and mostly(columns[5].is_in(["1", "-1", "."]))):
         roles.insert(signed[0] if signed else 5, "strand")
     places = {role: index for index, role in enumerate(roles)}
     if len(columns) <= 5 or places.get("strand") != 5:
@@ -184,7 +180,7 @@ def _wide_format(columns: list[pl.Series]) -> tuple[str, dict[str, int]]:
     """The formats of eight columns and more, which agree in their first six."""
     count, (start, end, score) = len(columns), (numbers(columns[i]) for i in (1, 2, 4))
     figures = [numbers(column) for column in columns[6:10]]
-    is_thick = _mostly((start <= figures[0]) & (figures[0] <= figures[1]) & (figures[1] <= end))
+    is_thick = mostly((start <= figures[0]) & (figures[0] <= figures[1]) & (figures[1] <= end))
     is_unset = all(column.drop_nulls().is_in([".", "0", "-1"]).all() for column in columns[6:8])
     if count == 8 and is_thick:
         thick = {"thick_start": 6, "thick_end": 7}
@@ -195,12 +191,12 @@ def _wide_format(columns: list[pl.Series]) -> tuple[str, dict[str, int]]:
         return BED if count == 12 else BED_AND_MORE, blocks
     # BED10 would count one block in column 10.
     has_summits = count >= 10 and not is_thick and not (is_unset and (columns[9] == "1").all())
-    has_summits = has_summits and _mostly((figures[3] % 1 == 0) & (figures[3] <= end - start))
+    has_summits = has_summits and mostly((figures[3] % 1 == 0) & (figures[3] <= end - start))
     if is_thick or (is_unset and not has_summits):
         return BED if count <= 12 else BED_AND_MORE, {}
     # Read counts are whole, whereas narrowPeak has fractions, or -1 for what was not computed.
     are_counts = all(((each % 1 == 0) & (each >= 0)).all() for each in figures[:3])
-    are_figures = all(_mostly(each.is_not_null()) for each in figures[:2]) and not are_counts
+    are_figures = all(mostly(each.is_not_null()) for each in figures[:2]) and not are_counts
     if are_figures and not are_p_values(figures[1]) and (has_summits or count == 9):
         summit = {"summit": 9} if has_summits else {}
         return NARROWPEAK if has_summits else "broadPeak", {"log2fc": 6, "log10p": 7} | summit
@@ -211,7 +207,7 @@ def _is_normalized(log10p: pl.Series, log2fc: pl.Series) -> bool:
     """The eCLIP pipeline writes both with many digits, but caps -log10 p at a whole 400."""
     in_range = log10p.is_between(0, 400) & log2fc.is_between(-30, 30)
     is_p = (log10p % 1 != 0) | (log10p == 400) | (log10p == 0)
-    return _mostly(in_range & is_p) and (log10p > 1).any() and (log2fc % 1 != 0).any()
+    return mostly(in_range & is_p) and (log10p > 1).any() and (log2fc % 1 != 0).any()
 
 
 def are_p_values(values: pl.Series) -> bool:
@@ -229,7 +225,3 @@ def _is_signed(column: pl.Series) -> bool:
 
 def _ascend(low: pl.Series, high: pl.Series) -> bool:
     return (coordinates(low) <= coordinates(high)).fill_null(False).all()
-
-
-def _mostly(holds: pl.Series) -> bool:
-    return 2 * holds.sum() > len(holds)

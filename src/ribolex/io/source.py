@@ -25,13 +25,14 @@ BLOCK_BYTES = 1 << 24
 HEAD_BYTES = 1 << 16
 MODEL_NAME = "model.safetensors"
 WORKBOOK = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+BIGWIG = (b"\x26\xfc\x8f\x88", b"\x88\x8f\xfc\x26")
 BIGBED = (b"\xeb\xf2\x89\x87", b"\x87\x89\xf2\xeb")
 
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
 _BINARY = {
     (b"BAM\1", b"CRAM"): "this is BAM or CRAM, which holds reads. Call peaks on them first.",
     (b"BCF",): "this is BCF. Turn it into VCF with `bcftools view`.",
-    (b"\x26\xfc\x8f\x88",): "this is bigWig, which holds coverage. Call peaks on it first.",
+    BIGWIG: "this is bigWig, which holds coverage. Call peaks on it first.",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "this text is in UTF-16. Save it as UTF-8.",
     WORKBOOK: "this is an Excel workbook or a zip archive, where plain text is needed.",
     BIGBED: "this is bigBed, which holds peaks, where plain text is needed.",

@@ -7,12 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from ribolex.core.arrays import Bools, Floats, Ints
+from ribolex.core.arrays import Bools, Floats, Ints, mostly
 from ribolex.core.axis import Axis, lay
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import STRAND_SIGNS
-from ribolex.core.sequences import Ledger, Skip
+from ribolex.core.sequences import Ledger
 from ribolex.core.statistics import false_discovery_rates
 from ribolex.io.rows import LineLimit
 from ribolex.io.source import PathLike
@@ -119,8 +119,8 @@ class Events:
 
     def skip(self, unwanted: Bools, reason: str) -> Self:
         """Move the marked events to the ledger."""
-        lost = self.table.filter(unwanted).select("name", "line").iter_rows()
-        ledger = self.ledger.adding([Skip(name, line, reason) for name, line in lost])
+        lost = self.table.filter(unwanted)
+        ledger = self.ledger.skipping(lost["name"], lost["line"].to_numpy(), reason)
         table, edges = self.table.filter(~unwanted), self.edges[~unwanted]
         return replace(self, table=table, edges=edges, ledger=ledger)
 
@@ -226,7 +226,7 @@ def _edges(table: Table, chromosomes: Ints, minus: Bools) -> tuple[EventKind, In
     own = exon("")
     if "short_start" in table:
         short, flanking = exon("short_"), exon("flanking_")
-        if _mostly(flanking[0] < own[0]):
+        if mostly(flanking[0] < own[0]):
             return EventKind.ALTERNATIVE_3SS, np.column_stack([*flanking, own[0], short[0], *short])
         return EventKind.ALTERNATIVE_5SS, np.column_stack([*short, short[1], own[1], *flanking])
     if "upstream_end" not in table:
@@ -234,7 +234,7 @@ def _edges(table: Table, chromosomes: Ints, minus: Bools) -> tuple[EventKind, In
         return EventKind.SKIPPED_EXON, np.column_stack([before, before, *own, after, after])
     # rMATS calls the exon with the lower coordinates upstream, on either strand.
     before, after = np.sort([exon("upstream_"), exon("downstream_")], axis=0)
-    if _mostly(own[0] < before[1]):
+    if mostly(own[0] < before[1]):
         return EventKind.RETAINED_INTRON, np.column_stack([*before, before[1], after[0], *after])
     return EventKind.SKIPPED_EXON, np.column_stack([*before, *own, *after])
 
@@ -269,12 +269,8 @@ def _label(table: Table, role: str) -> pl.Series:
 
 
 def _skip_unusable(events: Events, unusable: Bools, reason: str) -> Events:
-    if _mostly(unusable):
+    if mostly(unusable):
         line, lost = events.table["line"].filter(unusable)[0], int(unusable.sum())
         cause = f"this and {lost - 1:,} more of {len(events):,} events cannot be used: {reason}."
         raise InputError.at(events.ledger.source, line, cause)
     return events.skip(unusable, reason)
-
-
-def _mostly(holds: Bools) -> bool:
-    return bool(holds.mean() > 0.5)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 import polars as pl
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
-from ribolex.core.sequences import Ledger, Sequences, Skip
+from ribolex.core.sequences import Ledger, Sequences
 from ribolex.io.rows import is_binary_table
 from ribolex.io.sequences import column_sequences
 from ribolex.io.source import PathLike, Source
@@ -33,9 +34,6 @@ _COLUMNS = {
     "chrom": pl.String, "pos": pl.Int64, "id": pl.String, "ref": pl.String, "alt": pl.String,
     "line": pl.Int64,
 }  # fmt: skip
-_BASES = re.compile(r"[ACGTUacgtu]+")
-_LETTERS = re.compile(r"[A-Za-z]+")
-_ROWS_PER_BATCH = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,18 +45,7 @@ class Variants:
     @classmethod
     def of(cls, rows: Iterable[tuple[str, int, str, str, str, int]], source: str) -> Variants:
         """From rows laid out as `table` is, but where `alt` may list several alleles."""
-        batches, kept, skipped = [], [], []
-        for chrom, pos, name, ref, alts, line in rows:
-            for alt in alts.split(","):
-                if reason := _unusable(ref, alt):
-                    skipped.append(Skip(describe(chrom, pos, ref, alt), line, reason))
-                else:
-                    kept.append((chrom, pos, name, ref, alt, line))
-            if len(kept) >= _ROWS_PER_BATCH:
-                batches.append(pl.DataFrame(kept, _COLUMNS, orient="row"))
-                kept = []
-        batches.append(pl.DataFrame(kept, _COLUMNS, orient="row"))
-        return cls(pl.concat(batches), Ledger(source, skipped=skipped))
+        return _alleles(pl.DataFrame(list(rows), _COLUMNS, orient="row"), Ledger(source))
 
 
 def describe(chrom: str, pos: int, ref: str, alt: str) -> str:
@@ -89,10 +76,10 @@ def read_variants(
     table.refuse(is_faulty, cause + " For another layout, pass --columns.")
     base = int(table.given.get("base", 1))
     positions, names = table.positions("pos") + 1 - base, table.text("name").fill_null(".")
-    rows = zip(chroms, positions.tolist(), names, refs, alts, table.lines.tolist(), strict=True)
-    variants = Variants.of(rows, str(source))
+    cells = (chroms, positions, names, refs, alts, table.lines)
+    rows = pl.DataFrame(dict(zip(_COLUMNS, cells, strict=True)))
     reading = announce(replace(table.reading("VCF" if is_vcf else "variants", *_VCF), base=base))
-    return replace(variants, ledger=replace(variants.ledger, readings=[reading]))
+    return _alleles(rows, Ledger(str(source), readings=[reading]))
 
 
 def _holds_sequences(table: Table) -> bool:
@@ -116,12 +103,20 @@ def _pairs(table: Table) -> tuple[Sequences, Sequences]:
     return before, after
 
 
-def _unusable(ref: str, alt: str) -> str:
-    if alt in (".", ""):
-        return "no ALT allele"
-    if not _LETTERS.fullmatch(alt):
-        return "symbolic allele"
-    if not (_BASES.fullmatch(ref) and _BASES.fullmatch(alt)):
-        return "allele with an unknown base"
-    # An insertion or deletion is written with the base before it.
-    return f"allele of over {MAX_ALLELE} bases" if max(len(ref), len(alt)) > MAX_ALLELE + 1 else ""
+def _alleles(rows: pl.DataFrame, ledger: Ledger) -> Variants:
+    """A row for each ALT allele that can be scored, with the others in the ledger."""
+    alt, both = pl.col("alt"), pl.col("ref", "alt")
+    faults = {
+        "no ALT allele": alt.is_in([".", ""]),
+        "symbolic allele": ~alt.str.contains("^[A-Za-z]+$"),
+        "allele with an unknown base": ~both.str.contains("^[ACGTUacgtu]+$"),
+        # An insertion or deletion is written with the base before it.
+        f"allele of over {MAX_ALLELE} bases": both.str.len_bytes() > MAX_ALLELE + 1,
+    }
+    reasons = (pl.when(pl.any_horizontal(has)).then(pl.lit(why)) for why, has in faults.items())
+    rows = rows.with_columns(alt.str.split(",")).explode("alt", empty_as_null=False)
+    rows = rows.with_columns(reason=pl.coalesce(reasons))
+    lost = rows.drop_nulls("reason")
+    names = starmap(describe, lost.select("chrom", "pos", "ref", "alt").iter_rows())
+    ledger = ledger.skipping(names, lost["line"].to_numpy(), lost["reason"])
+    return Variants(rows.filter(pl.col("reason").is_null()).drop("reason"), ledger)

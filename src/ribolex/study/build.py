@@ -1,8 +1,7 @@
 """From what users give to a study: the one place that chooses positives and controls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -21,43 +20,18 @@ from ribolex.io.sequences import kind_of, load_labelled
 from ribolex.io.source import Source
 from ribolex.options.base import LONGEST, MAX_LETTERS, SHORTEST
 from ribolex.options.study import ControlSettings, StudySettings
-from ribolex.study.controls.codons import (
-    DICODON,
-    NEUTRAL,
-    dicodon_study,
-    neutral_contrast,
-    neutral_study,
-)
+from ribolex.study.controls import codons, twins
 from ribolex.study.controls.conditions import two_condition_study
 from ribolex.study.controls.crosslinks import FEWEST_SITES, crosslink_study, empty_study
 from ribolex.study.controls.genomic import genomic_study
 from ribolex.study.controls.given import gc_study, given_study
-from ribolex.study.controls.twins import (
-    SEGMENT,
-    SHUFFLE,
-    segment_study,
-    shuffle_study,
-    twinning_method,
-)
 from ribolex.study.redundancy import remove_redundant
 
-
-class _MakeTwins(Protocol):
-    def __call__(
-        self, positives: Records, settings: ControlSettings, *, rng: Generator
-    ) -> Study: ...
-
-
-class _Twinning(NamedTuple):
-    control: Control
-    make: _MakeTwins
-
-
-_TWINNINGS = {
-    "shuffle": _Twinning(SHUFFLE, shuffle_study),
-    "segment": _Twinning(SEGMENT, segment_study),
-    "neutral": _Twinning(NEUTRAL, neutral_study),
-    "dicodon": _Twinning(DICODON, dicodon_study),
+_TWINNINGS: dict[str, tuple[Control, Callable[..., Study]]] = {
+    "shuffle": (twins.SHUFFLE, twins.shuffle_study),
+    "segment": (twins.SEGMENT, twins.segment_study),
+    "neutral": (codons.NEUTRAL, codons.neutral_study),
+    "dicodon": (codons.DICODON, codons.dicodon_study),
 }
 """The methods that make one control from each positive."""
 
@@ -98,20 +72,15 @@ def _from_crosslinks(
         )
     if positives is None and settings.peaks.min_replicates > 1:
         raise UsageError("--min-replicates needs peaks: replicates of --crosslinks are added up.")
-    experiment = read_experiment(
-        _sources(settings.counts.crosslinks),
-        _sources(settings.counts.input_crosslinks),
-        reference.annotation,
-    )
+    clip, background = map(_sources, (settings.counts.crosslinks, settings.counts.input_crosslinks))
+    experiment = read_experiment(clip, background, reference.annotation)
     picked = experiment.pick_sites(settings.counts.site_fdr) if positives is None else None
     if picked and len(picked.table) < FEWEST_SITES:
         study = empty_study(experiment)
     else:
         if picked:
-            positives, settings = (
-                picked.source,
-                replace(settings, peaks=replace(settings.peaks, columns=None)),
-            )
+            positives = picked.source
+            settings = replace(settings, peaks=replace(settings.peaks, columns=None))
         study = _build(positives, settings, reference, rng, experiment=experiment)
     if picked:  # How their columns were read is no concern of the user's.
         study = replace(study, positive_ledger=replace(study.positive_ledger, readings=()))
@@ -127,12 +96,10 @@ def _build(
     scorable: int | None = None,
     experiment: Experiment | None = None,
 ) -> Study:
-    method, own = settings.controls.control_method, settings.controls.control is not None
-    peaks, other = (
-        peak_sources(positives, settings),
-        peak_sources(settings.controls.control, settings),
-    )
-    unique = bool(settings.controls.nonredundant)
+    wanted = settings.controls
+    method, own = wanted.control_method, wanted.control is not None
+    peaks, other = peak_sources(positives, settings), peak_sources(wanted.control, settings)
+    unique = bool(wanted.nonredundant)
     with task("Reading"):
         if experiment and not own and method in (None, "crosslinks"):
             selection = Selection(peaks, reference, settings.peaks, experiment=experiment)
@@ -155,23 +122,19 @@ def _build(
                 rng=rng,
             )
             if method == "dicodon" and (windows := study.detail(PeakWindows)):
-                return windows.annotate(
-                    add_controls(windows.records, None, settings.controls, rng=rng)
-                )
-            return neutral_contrast(study, settings.controls, rng=rng) if coding else study
+                return windows.annotate(add_controls(windows.records, None, wanted, rng=rng))
+            return codons.neutral_contrast(study, wanted, rng=rng) if coding else study
         if method == "genomic":
             raise UsageError("--control-method genomic needs peaks, and no --control.")
         if peaks:
             windows = peak_windows(peaks, reference, settings.peaks, experiment)
             controls = _read_controls(settings, reference)
-            return windows.annotate(
-                _from_records(windows.records, controls, settings.controls, rng)
-            )
+            return windows.annotate(_from_records(windows.records, controls, wanted, rng))
         bound, controls = _read_sides(positives, settings, reference)
         if scorable is not None and controls is not None and method is None:
             sides = (_long_enough(each, scorable) for each in (bound, controls))
             return given_study(*sides, rng=rng)
-        return _from_records(bound, controls, settings.controls, rng)
+        return _from_records(bound, controls, wanted, rng)
 
 
 def add_controls(
@@ -183,8 +146,8 @@ def add_controls(
             raise InputError(f"{records.ledger.source or 'The input'}: no sequence can be used.")
     if given is not None and settings.control_method is None:
         # Controls that `dataset` made from these positives are still their twins, and made up.
-        if earlier := _TWINNINGS.get(twinning_method(positives.sequences, given.sequences) or ""):
-            return Study.of(positives, given, earlier.control, twins=True)
+        if (earlier := twins.twinning_method(positives.sequences, given.sequences)) in _TWINNINGS:
+            return Study.of(positives, given, _TWINNINGS[earlier][0], twins=True)
         return given_study(positives, given, rng=rng)
     method = settings.control_method or "shuffle"
     if method == "genomic":
@@ -200,7 +163,8 @@ def add_controls(
             raise UsageError(
                 f"--control-method {method} makes its own controls. Leave out that or --control."
             )
-        return _set_aside(_TWINNINGS[method].make(positives, settings, rng=rng), given)
+        _, make_twins = _TWINNINGS[method]
+        return _set_aside(make_twins(positives, settings, rng=rng), given)
 
 
 def peak_sources(given: object, settings: StudySettings) -> list[Source]:

@@ -11,7 +11,6 @@ from ribolex.core.arrays import (
     Floats,
     Ints,
     alone_unless,
-    components,
     join,
     label_codes,
     leaders,
@@ -20,7 +19,7 @@ from ribolex.core.arrays import (
 )
 from ribolex.core.axis import Axis
 from ribolex.core.errors import InputError
-from ribolex.core.intervals import Intervals
+from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.jit import kernel
 from ribolex.core.loci import Loci
 from ribolex.core.progress import task
@@ -85,18 +84,17 @@ def _locus_groups(study: Study, chromosomes: Ints) -> Ints:
     return groups
 
 
-def _along(chromosomes: Ints, positions: Ints) -> Ints:
+def _along(chromosomes: Ints, positions: Ints | int) -> Ints:
     """Positions on one axis, where the chromosomes follow each other far apart."""
     return ((chromosomes + 1) << 41) + positions
 
 
 def _overlapping(loci: Loci, chromosomes: Ints) -> Ints:
     """Clusters of loci that share a base, on either strand."""
-    records = owners(loci.offsets)
-    starts, ends = (_along(chromosomes[records], edge) for edge in (loci.starts, loci.ends))
-    order = np.argsort(starts, kind="stable")
-    touching = starts[order][1:] < np.maximum.accumulate(ends[order])[:-1]
-    return components(len(loci), records[order][1:][touching], records[order][:-1][touching])
+    # At twice the scale, blocks that only abut can be set one apart.
+    blocks = Intervals(2 * loci.starts, 2 * loci.ends - 1)
+    shifts = _along(chromosomes[owners(loci.offsets)], 0)
+    return Chains(blocks.shift(shifts), loci.offsets).clusters(0)
 
 
 def _join_families(groups: Ints, families: Ints, joining: Bools) -> Ints:
@@ -141,9 +139,7 @@ def units_and_strata(study: Study) -> tuple[Ints, Ints]:
     if study.families is None:
         return groups, np.zeros(len(study), np.int64)
     loci = study.sequences.loci
-    extents = Intervals(*loci.extents)
-    extents = extents.shift(extents.shifts_apart(groups, groups.max() + 1)[groups])
-    overlapping = alone_unless(loci.placed, extents.union().find(extents.starts))
+    overlapping = alone_unless(loci.placed, Intervals(*loci.extents).runs_within(groups))
     separate = join(overlapping, study.pairs, study.families * (groups.max() + 1) + groups)
     sizes = np.bincount(groups, leaders(separate) == np.arange(len(study)))
     positives = np.bincount(groups, study.labels)
@@ -318,11 +314,8 @@ def pack(units: Ints, labels: Bools, capacities: Floats, rng: Generator) -> Ints
         order = np.argsort(-sizes * rng.uniform(0.5, 1.5, len(names)))
         loads, bins = np.zeros((len(capacities), 3)), np.empty(len(names), np.int64)
         _deal(shares, order, capacities, number % 2 == 1, loads, bins)
-        return (
-            int((loads[:, :2] == 0).sum()),
-            float((loads**2).sum(axis=1) @ (1 / capacities)),
-            bins,
-        )
+        lacking, cost = (loads[:, :2] == 0).sum(), (loads**2).sum(axis=1) @ (1 / capacities)
+        return int(lacking), float(cost), bins
 
     deals = min(max(_UNITS_IN_ALL_DEALS // max(len(names), 1), 2), _MOST_DEALS)
     return np.asarray(min(map(deal, range(deals)), key=lambda dealt: dealt[:2])[2][units])

@@ -266,10 +266,8 @@ def _sample_swaps(
             for attempt in range(_TRIES + 1):
                 counter += 2
                 rank = first + random_below(counter, count)
-                i, j = (
-                    sites[rank],
-                    sites[peers[rank, 0] + random_below(counter + 1, peers[rank, 1])],
-                )
+                i = sites[rank]
+                j = sites[peers[rank, 0] + random_below(counter + 1, peers[rank, 1])]
                 change = 0
                 if codons[i] != codons[j]:
                     change = _swap_change(codons, min(i, j), max(i, j), junctions)

@@ -13,7 +13,7 @@ from ribolex.core.loci import Loci, Region
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Control, Detail, Study
 from ribolex.genome.peak_selection import Selection
-from ribolex.genome.peak_windows import finish, region_doubts, skip_unreadable
+from ribolex.genome.peak_windows import finish, skip_unreadable
 from ribolex.genome.reference import Reference
 from ribolex.genome.regions import scatter
 from ribolex.genome.windows import Windows
@@ -78,7 +78,7 @@ def measure_overlap(
                 name=name,
                 peaks=side.peaks.loci.take(side.rows),
                 windows=side.windows,
-                sequences=side.windows.sequences(codes[i], side.axis, annotation),
+                sequences=side.sequences(side.windows, codes[i]),
                 shared=loci.touch(called),
                 by_chance=np.array([each.touch(called).sum() for each in moved]),
                 background=backgrounds[i],
@@ -127,20 +127,14 @@ def two_condition_study(
         first = Selection(sources, reference, settings)
         # The other side is one file, with no replicates to agree. Anchors that differed would
         # differ in their nucleotides too.
-        second = Selection(
-            [other],
-            reference,
-            replace(settings, min_replicates=1, anchor=first.anchor),
-            axis=first.axis,
-        )
+        alike = replace(settings, min_replicates=1, anchor=first.anchor)
+        second = Selection([other], reference, alike, axis=first.axis)
         sides = (first, second)
         windows = [first.windows, second.windows, *(draw_background(s, rng=rng) for s in sides)]
-        letters = reference.cut(second.axis, Windows.concatenate(windows).chains)
-    parts = np.split(letters, np.cumsum([len(each) * settings.window for each in windows]))
+        letters = second.letters(*windows)
+    parts = np.split(letters, np.cumsum([len(each) for each in windows]))
     codes = [skip_unreadable(side, part) for side, part in zip(sides, parts, strict=False)]
-    backgrounds = [
-        windows[i].sequences(parts[i], second.axis, reference.annotation) for i in (2, 3)
-    ]
+    backgrounds = [second.sequences(windows[i], parts[i]) for i in (2, 3)]
     overlap = measure_overlap(sides, codes, backgrounds, rng=rng)
 
     shared = [side.shared for side in overlap]
@@ -151,8 +145,7 @@ def two_condition_study(
 
     positives, controls = finish(first, codes[0]), finish(second, codes[1])
     control = Control("condition", f"the peaks of {overlap.second.name}", made_up=False)
-    study = Study.of(positives.records, controls.records, control)
-    study = replace(study, doubts=region_doubts(first))
+    study = positives.beside(controls.records, control)
     if reference.annotation is not None:
         regions = study.sequences.regions.astype(np.int64)
         weights = _overlap_weights(regions, study.labels, f"{first.source} and {second.source}")

@@ -12,23 +12,17 @@ from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Codes, Ints
-from ribolex.core.axis import both_strands, chromosome_of
+from ribolex.core.axis import chromosome_of
 from ribolex.core.cdna_counts import Counts
 from ribolex.core.errors import InputError
-from ribolex.core.intervals import Chains, Intervals, spaced
+from ribolex.core.intervals import Intervals, spaced
 from ribolex.core.loci import Region
-from ribolex.core.sequences import Ledger, Records, Sequences, Skip
+from ribolex.core.sequences import Ledger, Records, Sequences
 from ribolex.core.study import Control, Detail, Spares, Study
 from ribolex.genome.clip_library import Experiment
 from ribolex.genome.peak_selection import Selection
-from ribolex.genome.peak_windows import (
-    finish,
-    region_doubts,
-    runs_off,
-    skip_unreadable,
-    unknown_counts,
-)
-from ribolex.genome.piles import RADIUS, Location, Piles, find_piles
+from ribolex.genome.peak_windows import finish, skip_unreadable, unknown_counts
+from ribolex.genome.piles import RADIUS, Location, find_piles
 from ribolex.genome.reference import Annotation
 from ribolex.genome.windows import Windows
 from ribolex.study.controls.genomic import spares_wanted
@@ -67,12 +61,6 @@ class _Strata:
     annotation: Annotation | None
     location: Location | None
 
-    @classmethod
-    def of(cls, selection: Selection) -> _Strata:
-        annotation = selection.reference.annotation
-        piles = find_piles(annotation, selection.windows.places) if annotation else Piles()
-        return cls(annotation, piles.location)
-
     def numbers(self, windows: Windows) -> list[Ints]:
         """Each window's gene and region, its chromosome and region, and its region alone."""
         regions = windows.regions.astype(np.int64)
@@ -90,15 +78,13 @@ def crosslink_study(
 ) -> Study:
     """The selection's windows, and as many on the input's crosslinks, or else on weak ones."""
     reference, library = selection.reference, experiment.input or experiment.clip
-    strata = _Strata.of(selection)
+    piles = find_piles(reference.annotation, selection.windows.places)
+    strata = _Strata(reference.annotation, piles.location)
     candidates = _candidates(selection, _pool(experiment, len(selection), rng), strata, rng)
-    chains = Chains.concatenate([selection.windows.chains, candidates.chains])
-    codes = reference.cut(selection.axis, chains).reshape(-1, selection.placer.width)
-    bound, codes = np.split(codes, [len(selection)])
+    bound, codes = np.split(selection.letters(selection.windows, candidates), [len(selection)])
     bound = skip_unreadable(selection, bound)
     bound = merge_redundant(selection, bound, rng=rng) if nonredundant else bound
-    usable = unknown_counts(codes) == 0
-    usable &= ~runs_off(candidates.chains, reference.lengths_on(selection.axis))
+    usable = (unknown_counts(codes) == 0) & ~reference.runs_off(selection.axis, candidates.chains)
     candidates, codes = candidates[usable], codes[usable]
 
     wanted, offered = _traits(selection.windows, bound, strata), _traits(candidates, codes, strata)
@@ -113,22 +99,18 @@ def crosslink_study(
         """Lest Ns give a site away, its controls take them too."""
         sites, picks = np.nonzero(picks >= 0)[-1], picks[picks >= 0]
         letters = np.where(bound[sites] == RNA.size, bound[sites], codes[picks])
-        return candidates[picks].sequences(letters, selection.axis, reference.annotation)
+        return selection.sequences(candidates[picks], letters)
 
     positives = finish(selection, bound)
-    names, lines = positives.records.sequences.names, positives.records.sequences.lines
-    unmatched = [
-        Skip(names[i], int(lines[i]), "no crosslink is left for a control of this site")
-        for i in np.flatnonzero(~matched)
-    ]
-    controls = Records(sequences(picks), Ledger(library.source, skipped=unmatched))
+    reason = "no crosslink is left for a control of this site"
+    controls = Records(sequences(picks), positives.unmatched(library.source, matched, reason))
     gene, _, region, word, _ = (wanted[:, matched] == offered[:, picks[matched]]).sum(1).tolist()
     drawn = CrosslinkControls(
         bool(experiment.input), bool(reference.annotation), len(controls), gene, region, word
     )
     details = (drawn, Spares(sequences(np.array(spares)))) if spares else (drawn,)
-    study = Study.of(positives.records, controls, _control(experiment))
-    return positives.annotate(replace(study, doubts=region_doubts(selection), details=details))
+    study = positives.beside(controls, _control(experiment))
+    return positives.annotate(replace(study, details=details))
 
 
 def empty_study(experiment: Experiment) -> Study:
@@ -153,8 +135,7 @@ def _pool(experiment: Experiment, sites: int, rng: Generator) -> Counts:
 
 def _candidates(selection: Selection, pool: Counts, strata: _Strata, rng: Generator) -> Windows:
     """Windows clear of the sites and of each other, in the order of a draw by cDNAs."""
-    placer, sites = selection.placer, selection.windows
-    avoided = both_strands(Intervals.concatenate([selection.avoided, sites.chains.blocks]))
+    placer, sites, avoided = selection.placer, selection.windows, selection.occupied
     order = np.argsort(rng.exponential(size=len(pool)) / pool.cdnas)
     reach = Intervals(pool.places, pool.places + 1).widen(placer.width // 2, placer.width // 2)
     order = order[~avoided.touches(reach)[order]]
@@ -196,10 +177,8 @@ def _wishes(traits: Ints) -> list[Ints]:
 def _rounds(wanted: Ints, offered: Ints, count: int, rng: Generator) -> list[Ints]:
     """A candidate for each site, or -1. Then more such rounds, for as long as they match well."""
     rounds: list[Ints] = []
-    free, wishes = (
-        np.ones(offered.shape[1], bool),
-        list(zip(*map(_wishes, (wanted, offered)), strict=True)),
-    )
+    free = np.ones(offered.shape[1], bool)
+    wishes = list(zip(_wishes(wanted), _wishes(offered), strict=True))
     while len(rounds) < count:
         picks, shortfalls = np.full(wanted.shape[1], -1), []
         for asked, offers in wishes:

@@ -9,23 +9,14 @@ from numpy.random import Generator
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Codes, Ints
 from ribolex.core.errors import InputError
-from ribolex.core.intervals import Chains
-from ribolex.core.sequences import Ledger, Records, Skip
+from ribolex.core.sequences import Records
 from ribolex.core.study import Control, Detail, Doubt, Spares, Study
 from ribolex.genome.clip_library import Experiment
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.peak_selection import Selection
-from ribolex.genome.peak_windows import (
-    finish,
-    mostly_unknown,
-    region_doubts,
-    runs_off,
-    skip_unreadable,
-    unknown_counts,
-)
+from ribolex.genome.peak_windows import finish, mostly_unknown, skip_unreadable, unknown_counts
 from ribolex.genome.piles import Piles
 from ribolex.genome.reference import Reference
-from ribolex.genome.windows import Windows
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings
 from ribolex.study.controls.placing import ORIGINS, Candidates, Slots, needs_gc, piled_offsets
@@ -46,7 +37,7 @@ _AMPLE_PEAKS, _MOST_CONTROLS = 10_000, 8
 
 @dataclass(frozen=True)
 class ControlOrigins(Detail):
-    """How many controls came from each of `slots.ORIGINS`."""
+    """How many controls came from each of `placing.ORIGINS`."""
 
     counts: dict[str, int]
     landmarks: tuple[Landmark, ...]
@@ -75,8 +66,7 @@ def genomic_study(
         spares = 0 if coding or by_gc else spares_wanted(len(selection))
         count = _GC_CANDIDATES if by_gc else _FIRST_CANDIDATES + spares
         candidates = slots.candidates(np.arange(len(selection)), count)
-        chains = Chains.concatenate([selection.windows.chains, candidates.windows.chains])
-        codes = reference.cut(selection.axis, chains).reshape(-1, settings.window)
+        codes = selection.letters(selection.windows, candidates.windows)
     bound, codes = np.split(codes, [len(selection)])
     bound = skip_unreadable(selection, bound)
     bound = merge_redundant(selection, bound, rng=rng) if nonredundant else bound
@@ -84,13 +74,8 @@ def genomic_study(
     if (picks < 0).mean() > _TOLERATED_SHORTFALL:
         slots.confine(reference.lengths_on(selection.axis))
         more = slots.candidates(np.flatnonzero(picks < 0), _SECOND_CANDIDATES)
-        letters = reference.cut(selection.axis, more.windows.chains)
-        codes = np.concatenate([codes, letters.reshape(-1, settings.window)])
-        candidates = Candidates(
-            Windows.concatenate([candidates.windows, more.windows]),
-            np.append(candidates.rows, more.rows),
-            np.append(candidates.origins, more.origins),
-        )
+        codes = np.concatenate([codes, selection.letters(more.windows)])
+        candidates = Candidates.concatenate([candidates, more])
         picks = _pick(selection, bound, candidates, codes, by_gc=by_gc)
     study = _assemble(selection, bound, candidates, codes, picks, slots.piles)
     # Spares do not take the Ns of their peaks, so there are none where many peaks have Ns.
@@ -98,8 +83,9 @@ def genomic_study(
     further = _pick_spares(selection, bound, candidates, codes, picks, spares)
     if not further.size:
         return study
-    windows, annotation = candidates.windows[further], reference.annotation
-    return study.with_details(Spares(windows.sequences(codes[further], selection.axis, annotation)))
+    return study.with_details(
+        Spares(selection.sequences(candidates.windows[further], codes[further]))
+    )
 
 
 def spares_wanted(peaks: int) -> int:
@@ -139,8 +125,8 @@ def _pick(
     peak_of_row = np.full(len(selection.peaks), -1)
     peak_of_row[selection.rows] = np.arange(len(selection))
     peaks = peak_of_row[candidates.rows]
-    lengths = selection.reference.lengths_on(selection.axis)
-    usable = (peaks >= 0) & ~runs_off(candidates.windows.chains, lengths) & ~mostly_unknown(codes)
+    usable = (peaks >= 0) & ~mostly_unknown(codes)
+    usable &= ~selection.reference.runs_off(selection.axis, candidates.windows.chains)
     # A copy of a bound window elsewhere is unbound only because reads cannot be placed on both.
     copies = np.isin(_fingerprints(codes), _fingerprints(bound))
     measures = [_gc_counts, unknown_counts] if by_gc else [unknown_counts]
@@ -177,24 +163,18 @@ def _assemble(
     # Lest Ns give a peak away, a control that has none takes those of its peak.
     codes[(bound[matched] == RNA.size) & (unknown_counts(codes) == 0)[:, None]] = RNA.size
     positives = finish(selection, bound)
-    names, lines = positives.records.sequences.names, positives.records.sequences.lines
-    unmatched = [
-        Skip(names[i], int(lines[i]), "no room for a control of this peak")
-        for i in np.flatnonzero(~matched)
-    ]
-    controls = Records(
-        candidates.windows[picks].sequences(codes, selection.axis, annotation),
-        Ledger(str(selection.reference.genome), skipped=unmatched),
-    )
+    reason = "no room for a control of this peak"
+    ledger = positives.unmatched(selection.reference.genome, matched, reason)
+    controls = Records(selection.sequences(candidates.windows[picks], codes), ledger)
     counts = np.bincount(candidates.origins[picks], minlength=len(ORIGINS)).tolist()
     landmarks = tuple(piled_offsets(piles)) if counts[0] else ()
     origins = ControlOrigins(dict(zip(ORIGINS, counts, strict=True)), landmarks, needs_gc(piles))
     place = "of the same region types" if annotation else "near the peaks"
-    doubts, location = region_doubts(selection), piles.location
-    if location and counts[0] >= _LEAST_MATCHED * location.share * len(picks):
+    location = piles.location
+    is_short = location and counts[0] < _LEAST_MATCHED * location.share * len(picks)
+    if location and not is_short:
         place = f"at the same distance from a {location.landmark.label}"
-    elif location:
-        doubts = (*doubts, Doubt.UNMATCHED_PLACE)
     control = Control("genomic", f"unbound sequence {place}", made_up=False)
-    study = Study.of(positives.records, controls, control)
+    study = positives.beside(controls, control)
+    doubts = (*study.doubts, Doubt.UNMATCHED_PLACE) if is_short else study.doubts
     return positives.annotate(replace(study.with_details(origins), doubts=doubts))

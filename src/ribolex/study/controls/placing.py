@@ -5,13 +5,14 @@ peaks pile up at one, that sequence would pass for a motif against controls from
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.arrays import Bools, Ints
+from ribolex.core.arrays import Bools, Columns, Ints
 from ribolex.core.axis import MAX_POSITION, both_strands, chromosome_of, lay
 from ribolex.core.intervals import Intervals
 from ribolex.core.loci import Region
@@ -26,11 +27,14 @@ _WITHIN, _WITHIN_AT_TSS = 100, 500
 _TRIES, _LAST_ROUNDS = 8, 3
 
 
-class Matches(NamedTuple):
-    """Control windows, and for each the number of its peak."""
+@dataclass(frozen=True, eq=False)
+class Candidates(Columns):
+    """Possible controls, each made for one row of the peaks. Better ones come first."""
 
     windows: Windows
-    peaks: Ints
+    rows: Ints
+    origins: Ints
+    """Indices of `ORIGINS`."""
 
 
 def piled_offsets(piles: Piles) -> dict[Landmark, int]:
@@ -56,16 +60,13 @@ class LandmarkDraw:
         self.taken = avoided
         """The set of places that are avoided or in use, on both strands."""
 
-    def matches(self, peaks: Windows, piles: Piles, count: int) -> Matches:
+    def matches(self, peaks: Windows, piles: Piles, count: int) -> Candidates:
         """Up to `count` for each peak near a pile. Every peak has one before any has a second."""
         none = np.zeros(0, np.int64)
-        found = [Matches(peaks[none], none)]
-        wishes = list(self._wishes(peaks, piles))
-        for _ in range(count):
-            for marks, asking, own in wishes:
-                found += self._draw(marks, peaks, asking, own)
-        windows, owners = zip(*found, strict=True)
-        return Matches(Windows.concatenate(windows), np.concatenate(owners))
+        found, wishes = [Candidates(peaks[none], none, none)], list(self._wishes(peaks, piles))
+        for marks, asking, own in wishes * count:
+            found += self._draw(marks, peaks, asking, own)
+        return Candidates.concatenate(found)
 
     def _wishes(self, peaks: Windows, piles: Piles) -> Iterator[tuple[Marks, Ints, Ints]]:
         """For each kind, the peaks that are nearest to its pile, and their own landmarks."""
@@ -84,7 +85,7 @@ class LandmarkDraw:
             near = (nearest == number) & (distances[number] <= within)
             yield kinds[number], np.flatnonzero(near), owns[number][near]
 
-    def _draw(self, marks: Marks, peaks: Windows, asking: Ints, own: Ints) -> Iterator[Matches]:
+    def _draw(self, marks: Marks, peaks: Windows, asking: Ints, own: Ints) -> Iterator[Candidates]:
         """From the peak's gene, else a gene with peaks, else any gene of its chromosome.
 
         A gene's main landmarks are stronger than those of its rare transcripts, so like is drawn
@@ -105,19 +106,17 @@ class LandmarkDraw:
             strata = 2 * offered + marks.principal, (2 * wanted + marks.principal[own])[rows]
             drawn = self._one_of_each(*strata)
             windows = self._placer.around(marks.places[drawn] + offsets[rows])
-            usable = (drawn >= 0) & ~windows.chains.touch(self.taken)
+            usable = (drawn >= 0) & _are_free(windows, self._placer, self.taken)
             if same_region:
                 usable &= windows.regions == peaks.regions[asking[rows]]
-            if self._placer.space == "coding":
-                usable &= windows.phases >= 0
             kept = self._take(windows, rows, usable)
             waiting[rows[kept]] = False
-            yield Matches(windows[kept], asking[rows[kept]])
+            yield Candidates(windows[kept], asking[rows[kept]], np.zeros_like(kept))
 
     def _one_of_each(self, strata: Ints, wanted: Ints) -> Ints:
         """A random member of each wanted stratum; -1 where it has none."""
         order = np.argsort(strata, kind="stable")
-        first, last = (np.searchsorted(strata[order], wanted + step) for step in (0, 1))
+        first, last = _runs(strata[order], wanted)
         ranks = first + self._rng.integers((last - first).clip(1))
         return np.where(last > first, order.take(ranks, mode="clip"), -1)
 
@@ -126,8 +125,7 @@ class LandmarkDraw:
         firsts = np.flatnonzero(usable)[np.unique(rows[usable], return_index=True)[1]]
         hulls = windows.chains[firsts].hulls
         kept = firsts[np.unique(hulls.union().find(hulls.starts), return_index=True)[1]]
-        blocks = both_strands(windows.chains[kept].blocks)
-        self.taken = Intervals.concatenate([self.taken, blocks]).union()
+        self.taken |= both_strands(windows.chains[kept].blocks)
         return kept
 
 
@@ -136,14 +134,6 @@ ORIGINS = ("landmark", "same_gene", "bound_gene", "other_gene", "nearby", "other
 
 _RADII = (500, 5_000, 50_000, 5_000_000)
 _SPARE_ROUNDS = 4
-
-
-class Candidates(NamedTuple):
-    """Possible controls, each made for one row of the peaks. Better ones come first."""
-
-    windows: Windows
-    rows: Ints
-    origins: Ints
 
 
 class _Pool(NamedTuple):
@@ -164,12 +154,10 @@ class Slots:
         self._selection, self._rng = selection, rng
         self._width = selection.placer.width
         self._phase = int(rng.integers(self._width))
-        blocks = Intervals.concatenate([selection.avoided, selection.windows.chains.blocks])
-        self._avoided = both_strands(blocks)
-        self._blocked = blocks[:0]
+        self._avoided = selection.occupied
+        self._blocked = self._avoided[:0]
         self._drawn: list[Intervals] = []
-        annotation = selection.placer.annotation
-        self.piles = find_piles(annotation, selection.windows.places) if annotation else Piles()
+        self.piles = find_piles(selection.placer.annotation, selection.windows.places)
         self._block(self._avoided)
         self.confine(np.full(len(selection.axis.names), MAX_POSITION))
 
@@ -182,10 +170,9 @@ class Slots:
     def candidates(self, chosen: Ints, count: int) -> Candidates:
         """Up to `count` for each of the chosen windows of the selection."""
         selection = self._selection
-        windows, matched = self._at_landmarks(selection.windows[chosen], count)
-        found = [(windows, selection.rows[chosen[matched]], np.zeros_like(matched))]
+        found = [self._at_landmarks(selection.windows[chosen], count)]
         missing = np.full(len(chosen), count)
-        missing[matched] = 0
+        missing[found[0].rows] = 0
         for _ in range(count + _SPARE_ROUNDS):
             asking = np.flatnonzero(missing > 0)
             places, origins = self._draw_places(selection.windows[chosen[asking]])
@@ -193,18 +180,16 @@ class Slots:
             asking, origins = asking[places >= 0], origins[places >= 0]
             windows = selection.placer.around(places[places >= 0])
             # Only a window that follows a junction can reach a peak from a free anchor.
-            clear = ~windows.chains.touch(self._avoided)
-            if selection.placer.space == "coding":
-                clear &= windows.phases >= 0
+            clear = _are_free(windows, selection.placer, self._avoided)
             missing[asking[clear]] -= 1
             self._drawn.append(windows.chains.blocks)
-            found.append((windows[clear], selection.rows[chosen[asking[clear]]], origins[clear]))
+            found.append(Candidates(windows, asking, origins)[clear])
             if not missing.any():
                 break
-        parts, rows, sources = zip(*found, strict=True)
-        return Candidates(Windows.concatenate(parts), np.concatenate(rows), np.concatenate(sources))
+        every = Candidates.concatenate(found)
+        return replace(every, rows=selection.rows[chosen[every.rows]])
 
-    def _at_landmarks(self, peaks: Windows, count: int) -> Matches:
+    def _at_landmarks(self, peaks: Windows, count: int) -> Candidates:
         """These lie off the grid, so they and the slots must be kept from each other."""
         taken = Intervals.concatenate([self._avoided, *self._drawn]).union()
         draw = LandmarkDraw(self._selection.placer, taken, rng=self._rng)
@@ -254,7 +239,7 @@ class Slots:
         ranks = first + self._rng.integers(turn * size // shares, (turn + 1) * size // shares)
 
         slots = free.blocks.at(ranks)
-        self._blocked = Intervals.concatenate([self._blocked, Intervals(slots, slots + 1)]).union()
+        self._blocked |= Intervals(slots, slots + 1)
         places = np.full(len(wanted), -1)
         places[order[served]] = slots * self._width + self._phase
         return places
@@ -262,12 +247,16 @@ class Slots:
     def _block(self, places: Intervals) -> None:
         """Rule out every anchor whose window would reach these places."""
         before = self._width // 2
-        anchors = self._slots(places.widen(self._width - before - 1, before))
-        self._blocked = Intervals.concatenate([self._blocked, anchors]).union()
+        self._blocked |= self._slots(places.widen(self._width - before - 1, before))
 
     def _slots(self, places: Intervals) -> Intervals:
         """The slots whose anchors lie in these places. Slot i is at `i * width + phase`."""
         return Intervals(*(-((self._phase - side) // self._width) for side in places.sides))
+
+
+def _are_free(windows: Windows, placer: Placer, taken: Intervals) -> Bools:
+    """Which windows are clear of the set `taken`, and in coding space have a frame."""
+    return ~windows.chains.touch(taken) & ((windows.phases >= 0) | (placer.space != "coding"))
 
 
 def _runs(ascending: Ints, values: Ints) -> tuple[Ints, Ints]:

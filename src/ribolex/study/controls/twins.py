@@ -76,11 +76,11 @@ def as_twins(rewritten: Sequences, method: str) -> Sequences:
     )
 
 
-def twinning_method(positives: Sequences, controls: Sequences) -> str | None:
+def twinning_method(positives: Sequences, controls: Sequences) -> str:
     """The suffix with which `as_twins` would have named these controls, if there is one."""
     method: str = controls.names[0].rpartition("_")[2]
     named = np.array_equal(controls.names, positives.names + f"_{method}")
-    return method if named and np.array_equal(controls.lengths, positives.lengths) else None
+    return method if named and np.array_equal(controls.lengths, positives.lengths) else ""
 
 
 def readable(records: Records, code: int) -> Records:
