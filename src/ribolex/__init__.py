@@ -13,9 +13,8 @@ lazy from ribolex.api.batch import batch
 lazy from ribolex.api.cache import cache
 lazy from ribolex.api.compare import compare
 lazy from ribolex.api.discover import dataset, demo, discover, motifs, train
-lazy from ribolex.api.inspect import Inspection, inspect
 lazy from ribolex.api.predict import evaluate, predict
-lazy from ribolex.api.predictor import Predictor, load_model
+lazy from ribolex.api.predictor import Inspection, Predictor, inspect, load_model
 lazy from ribolex.api.results import (
     Annotation,
     BatchResult,

@@ -63,7 +63,7 @@ def test_predict_takes_more_sequences_for_fewer_experiments(tmp_path, change):
 
 def test_variants_name_a_number_of_random_changes_that_fits(change):
     pair = [("ACGU" * 25, "ACGA" * 25)]
-    change("inference.changes", "MOST_NULL_SCORES", 1000)
+    change("inference.variants", "MOST_NULL_SCORES", 1000)
     with pytest.raises(UsageError, match=r"limit of 1,000 scores\. Pass --null-variants 500 or"):
         ribolex.variants(pair, "atlas:QKI", null_variants=501)
     assert len(ribolex.variants(pair, "atlas:QKI", null_variants=500)) == 2

@@ -82,5 +82,5 @@ def test_the_strongest_experiment_is_sought_in_every_piece_of_a_long_rna(rng, mo
     for before in (0, 190, 900):
         rna = random_strings(rng, 1, 1000)[0]
         rna = rna[:before] + "UACUAACA" * 4 + rna[before:]
-        best = atlas.scanner.scores(Sequences.from_strings([rna])).max(axis=0).argmax()
+        best = atlas.model.site_scores(Sequences.from_strings([rna])).max(axis=0).argmax()
         assert atlas.names[best] in repr(ribolex.inspect("atlas", rna))

@@ -8,12 +8,10 @@ from planted import random_strings
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.sequences import Sequences
-from ribolex.models.atlas.atlas import PACKAGED, open_atlas
-from ribolex.models.atlas.members import Sketch
-from ribolex.models.atlas.network import SPAN, Network
-from ribolex.models.atlas.scanner import windows_at
-from ribolex.models.atlas.sites import NEAR, WINDOW, TrainingSites
+from ribolex.models.atlas.atlas import PACKAGED, open_atlas, windows_at
+from ribolex.models.atlas.network import SPAN, WINDOW, Network, Sketch
 from ribolex.models.atlas.training import Learner
+from ribolex.models.atlas.training_sites import NEAR, TrainingSites
 
 
 @pytest.fixture(scope="module")
@@ -64,9 +62,9 @@ def test_one_pass_along_a_sequence_is_every_window_on_its_own(atlas, rng):
 
 def test_site_scores_are_exactly_the_same_at_any_offset_and_beside_any_record(atlas, rng):
     rna, other = random_strings(rng, 2, 700)
-    alone = atlas.scanner.scores(Sequences.from_strings([rna]))
+    alone = atlas.model.site_scores(Sequences.from_strings([rna]))
     for shift in (1, 2, 3, 333):
-        together = atlas.scanner.scores(Sequences.from_strings([other[:shift], rna, other]))
+        together = atlas.model.site_scores(Sequences.from_strings([other[:shift], rna, other]))
         assert np.array_equal(together[shift : shift + 700], alone)
 
 

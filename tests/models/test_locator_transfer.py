@@ -7,8 +7,7 @@ import pytest
 from planted import planted_study, random_strings, study_of
 
 from ribolex.core.metrics import auroc
-from ribolex.models.atlas.members import Members, Sketch
-from ribolex.models.atlas.network import Outputs
+from ribolex.models.atlas.network import Members, Outputs, Sketch
 from ribolex.models.locator.frames import FrameSample, word_codes
 from ribolex.models.locator.model import Locator, Transfer
 from ribolex.options.models import LocatorSettings

@@ -7,8 +7,9 @@ import pytest
 from planted import plant, random_strings, study_of
 
 from ribolex.core.alphabet import RNA
-from ribolex.models.atlas.sites import TrainingSites
-from ribolex.models.atlas.words import learn_words, motifs_of, word_atlas
+from ribolex.inference.atlas_building import learn_words
+from ribolex.models.atlas.atlas import motifs_of, word_atlas
+from ribolex.models.atlas.training_sites import TrainingSites
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.study_motifs import find_motifs
 from ribolex.options.results import MotifSettings

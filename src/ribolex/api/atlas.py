@@ -31,9 +31,9 @@ from ribolex.io.manifest import (
 from ribolex.io.output import optional_output
 from ribolex.io.source import Source, as_source
 from ribolex.io.tsv import format_tsv
-from ribolex.models.atlas.atlas import Atlas, open_atlas
-from ribolex.models.atlas.sites import WINDOW, TrainingSites
-from ribolex.models.atlas.words import motifs_of
+from ribolex.models.atlas.atlas import Atlas, motifs_of, open_atlas
+from ribolex.models.atlas.network import WINDOW
+from ribolex.models.atlas.training_sites import TrainingSites
 from ribolex.options.base import option_fields
 from ribolex.options.study import PeakFilters, PeakSettings, ReferenceSettings
 

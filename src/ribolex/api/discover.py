@@ -25,8 +25,7 @@ from ribolex.io.output import blaming, optional_output
 from ribolex.io.sequences import kind_of
 from ribolex.io.source import Source
 from ribolex.models import model_class
-from ribolex.models.atlas.atlas import open_atlas
-from ribolex.models.atlas.words import word_atlas
+from ribolex.models.atlas.atlas import open_atlas, word_atlas
 from ribolex.models.locator.model import Locator
 from ribolex.report.controls import without_sites
 from ribolex.results.outputs import When

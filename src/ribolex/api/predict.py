@@ -20,7 +20,7 @@ lazy from ribolex.api.studies import has_peaks, make_study
 lazy from ribolex.inference.crossfit import measure
 lazy from ribolex.inference.crosslink_signal import against_counts
 lazy from ribolex.models.atlas.atlas import Atlas
-lazy from ribolex.models.atlas.sites import WINDOW
+lazy from ribolex.models.atlas.network import WINDOW
 lazy from ribolex.results.outputs import format_json
 lazy from ribolex.results.study import StudyTables
 lazy from ribolex.study.folds import group

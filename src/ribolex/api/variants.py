@@ -15,8 +15,7 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log
 from ribolex.core.sequences import Ledger, Sequences, Skip
 from ribolex.genome.reference import open_reference
-from ribolex.inference.changes import ChangeScorer
-from ribolex.inference.variants import pair_effects, variant_effects
+from ribolex.inference.variants import ChangeScorer, pair_effects, variant_effects
 from ribolex.io.output import optional_output
 from ribolex.io.sequences import load_sequences
 from ribolex.io.tsv import write_tsv

@@ -1,24 +1,39 @@
-"""Building an atlas from sites: its members, and then each experiment's accuracy and scale."""
+"""Building an atlas from sites: its members, then each experiment's accuracy, scale and motifs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.arrays import Floats, Ints, offsets_of
+from ribolex.core.alphabet import RNA
+from ribolex.core.arrays import Array, Codes, Floats, Ints, offsets_of
 from ribolex.core.errors import InputError
+from ribolex.core.kmers import kmer_letters
 from ribolex.core.metrics import Ranking
 from ribolex.core.progress import track
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Records, Sequences
+from ribolex.core.study import Control, Study
 from ribolex.core.threads import chunks, thread_map
 from ribolex.inference.sites import find_peaks
-from ribolex.models.atlas.atlas import RATES, Atlas, Experiment
-from ribolex.models.atlas.members import MEMBERS, Members, Sketch
-from ribolex.models.atlas.network import Network
-from ribolex.models.atlas.scanner import Scanner, measure_word_effects
-from ribolex.models.atlas.sites import WINDOW, TrainingSites
-from ribolex.models.atlas.words import learn_words, word_atlas
+from ribolex.models.atlas.atlas import (
+    EFFECT_UNIT,
+    RATES,
+    WORD,
+    Atlas,
+    AtlasModel,
+    Experiment,
+    word_atlas,
+)
+from ribolex.models.atlas.network import MEMBERS, WINDOW, Members, Network, Sketch
+from ribolex.models.atlas.training_sites import TrainingSites
 from ribolex.models.protocol import require_pytorch
+from ribolex.motif_engine.discovery import discover_motifs
+from ribolex.motif_engine.motif_statistics import EnrichedMotif
+from ribolex.motif_engine.other_proteins import OtherProteins, WordAtlas, word_rates
+from ribolex.motif_engine.sample import Sample, letter_counts
+from ribolex.options.results import MotifSettings
+from ribolex.study.folds import Split
 lazy from ribolex.models.atlas.training import train_member
 lazy from ribolex.models.training import on_device
 
@@ -31,6 +46,16 @@ _BATCH = 1 << 12
 _BACKGROUND_WINDOWS, _RUN, _KEPT_WINDOWS = 10_000, 20, 500
 _SITES_A_DRAW, _DRAWS = 20_000, (2, 36)
 """Words are tried in more windows for a larger atlas, whose finer effects deserve it."""
+_SPREAD = 12
+"""How far from a window's middle a word is tried."""
+_OTHER_SITES = Control("given", "other proteins' sites", made_up=False)
+_MOST_SITES, _CONTROL_POOL = 1_500, 3_000
+"""Of each class in one search, and the sites from which every search takes its controls."""
+_MOST_OTHERS = 300
+"""Experiments that show a search what is common. Its time grows with the cube of their number."""
+_BLOCK, _FOLDS = 20_000, 4
+"""Sites within a block of this many nucleotides count as related."""
+_SETTINGS = MotifSettings(max_motifs=3)
 
 
 def train_members(sites: TrainingSites, *, epochs: float, seed: int, device: str) -> Members:
@@ -69,20 +94,16 @@ def complete_atlas(
     """Everything else, for members that were trained on these sites."""
     for_effects, for_scale, for_words = np.random.default_rng(seed).spawn(3)
     groups, draws = _groups(sites), int(np.clip(len(sites) // _SITES_A_DRAW, *_DRAWS))
-    effects = measure_word_effects(members, sites.windows[_apart(sites)], draws, for_effects)
-    scanner, background = (
-        Scanner(members.networks[0], effects),
-        _background(sites, groups, for_scale),
-    )
+    effects = _word_effects(members, sites.windows[_apart(sites)], draws, for_effects)
+    model, background = AtlasModel(members, effects), _background(sites, groups, for_scale)
     words = learn_words(sites, rng=for_words)
     known = word_atlas(words, sites.names, sites.proteins)
     clear = {motif.name: motif.consensus for motif in reversed(known.motifs if known else ())}
     return Atlas(
         experiments=_measure(sites, members, groups),
-        members=members,
-        word_effects=effects,
-        thresholds=_thresholds(sites, background, scanner.scores),
-        word_thresholds=_thresholds(sites, background, scanner.words),
+        model=model,
+        thresholds=_thresholds(sites, background, model.site_scores),
+        word_thresholds=_thresholds(sites, background, model.words),
         background=sites.windows[background[:_KEPT_WINDOWS]].ravel(),
         words=words,
         clear_motifs=[clear.get(name) for name in sites.names],
@@ -163,3 +184,77 @@ def _thresholds(sites: TrainingSites, rows: Ints, score: Callable[[Sequences], F
     rates = higher / np.maximum(kilobases, 1e-9)[:, None]
     steps = np.append(_BINS, np.inf).astype(np.float32)
     return np.stack([steps[np.searchsorted(-each, -RATES)] for each in rates])
+
+
+def _word_effects(members: Members, windows: Codes, draws: int, rng: Generator) -> Array:
+    """Write every word into `draws` of these windows, and see what the outputs gain."""
+    words = kmer_letters(np.arange(RNA.size**WORD), WORD)
+    gains = np.zeros((len(words), members.networks[0].width))
+    for draw in track(range(draws), "Measuring words"):
+        network = members.networks[draw % len(members.networks)]
+        before = windows[rng.integers(len(windows), size=len(words))]
+        starts = (WINDOW - WORD) // 2 + rng.integers(-_SPREAD, _SPREAD + 1, (len(words), 1))
+        after = before.copy()
+        np.put_along_axis(after, starts + np.arange(WORD), words, axis=1)
+        gains += network.outputs(after).free - network.outputs(before).free
+    gains -= np.median(gains, axis=0)
+    return np.asarray(np.clip(np.round(gains / draws / EFFECT_UNIT), -127, 127), np.int8)
+
+
+def learn_words(sites: TrainingSites, *, rng: Generator) -> dict[str, Array]:
+    """The rate of each word in each experiment, and its unflagged motifs against other proteins."""
+    loci = [_loci(sites, experiment) for experiment in range(len(sites.names))]
+    pool = rng.permutation(np.concatenate(loci))[:_CONTROL_POOL]
+    rates = np.array([_rates(_study(sites, rows, pool)) for rows in loci])
+    others = slice(None, None, -(-len(loci) // _MOST_OTHERS))
+    atlas = WordAtlas(sites.names[others], sites.proteins[others], rates[others], [])
+    usable = sites.controls(pool)
+    found: list[tuple[int, EnrichedMotif]] = []
+    for experiment in track(range(len(loci)), "Finding each experiment's motifs"):
+        rows = rng.permutation(loci[experiment])[:_MOST_SITES]
+        study = _study(sites, rows, pool[usable[:, experiment]][:_MOST_SITES])
+        found += [(experiment, each) for each in _motifs(study, atlas, rng) if not each.flags]
+    matrices = [np.zeros((0, RNA.size)), *(each.motif.matrix for _, each in found)]
+    return {
+        "rates": rates.astype(np.float16),
+        "motif_columns": np.concatenate(matrices).astype(np.float16),
+        "motif_offsets": offsets_of([each.motif.width for _, each in found]),
+        "motif_experiments": np.array([experiment for experiment, _ in found], np.int64),
+        "motif_convincing": np.array([each.convincing for _, each in found], np.uint8),
+    }
+
+
+def _loci(sites: TrainingSites, experiment: int) -> Ints:
+    """One site of each cluster, since replicates and neighbouring peaks repeat a locus."""
+    rows = np.flatnonzero(sites.experiments == experiment)
+    places = sites.places[rows]
+    return rows[np.diff(places, prepend=places[:1] - WINDOW) > WINDOW // 2]
+
+
+def _study(sites: TrainingSites, bound: Ints, unbound: Ints) -> Study:
+    positives, controls = (
+        Records(Sequences.pack(sites.windows[rows].ravel(), WINDOW * np.arange(len(rows) + 1)))
+        for rows in (bound, unbound)
+    )
+    blocks = sites.places[np.append(bound, unbound)] // _BLOCK
+    groups = np.unique(blocks, return_inverse=True)[1]
+    return replace(Study.of(positives, controls, _OTHER_SITES), groups=groups)
+
+
+def _sample(study: Study) -> Sample:
+    return Sample.of(study, letter_counts(study.sequences), np.arange(len(study)))
+
+
+def _rates(study: Study) -> Floats:
+    return np.asarray(word_rates(_sample(study))[0][1])
+
+
+def _motifs(study: Study, atlas: WordAtlas, rng: Generator) -> list[EnrichedMotif]:
+    if study.labels.all():
+        return []
+    others = OtherProteins(atlas, _sample(study))
+    folds = rng.integers(_FOLDS, size=int(study.groups.max()) + 1)[study.groups]
+    split = Split(folds, np.ones(len(study), bool), "blocks of loci")
+    return discover_motifs(
+        study, [split], _SETTINGS, rng=rng, others=others if others.can_judge else None
+    )

@@ -1,6 +1,6 @@
 """Panels: a model, a library of motifs or an atlas, as columns that score nucleotides.
 
-A column is a `Binder`. `scanning` finds the sites of any panels, and `changes` scores their
+A column is a `Binder`. `scanning` finds the sites of any panels, and `variants` scores their
 variants, so a new kind of panel is a subclass here and a case in `api.inputs.open_panel`.
 """
 
@@ -21,9 +21,8 @@ from ribolex.core.sequences import Sequences
 from ribolex.core.threads import thread_count
 from ribolex.inference.predictor import Recipe, TrainedModel
 from ribolex.inference.sites import PEAK_RADIUS, Calibration, Sites, unbeaten
-from ribolex.models.atlas.atlas import CONTROL, RATES, Atlas
-from ribolex.models.atlas.scanner import KIND, MIN_LENGTH, REACH, WORD, ExperimentModel, free_scores
-from ribolex.models.atlas.sites import WINDOW
+from ribolex.models.atlas.atlas import CONTROL, MIN_LENGTH, RATES, WORD, Atlas
+from ribolex.models.atlas.network import WINDOW
 from ribolex.models.protocol import SITE_WIDTH
 lazy from ribolex.motif_engine.scan import STEPS_PER_BIT, MotifScanner, log_odds, score_words
 
@@ -176,22 +175,21 @@ class ModelPanel(Panel):
 
 
 class AtlasPanel(Panel):
-    reach, min_length = REACH, MIN_LENGTH
-
     def __init__(self, atlas: Atlas) -> None:
         self.atlas, self.credit, self.binders = atlas, atlas.credit, []
+        self.reach, self.min_length = atlas.model.reach, MIN_LENGTH
         for each, motif in zip(atlas.experiments, atlas.clear_motifs, strict=True):
             trust = (Trust.MOTIF if motif else Trust.REGION).if_accurate(each.auroc, each.signal)
             self.binders.append(Binder(each.name, each.protein, motif, each.auroc, trust))
         self.calibrations = [_calibration(row) for row in atlas.thresholds]
 
     def scores(self, sequences: Sequences) -> Floats:
-        return self.atlas.scanner.scores(sequences)
+        return self.atlas.model.site_scores(sequences)
 
     def allele_scores(self, alleles: Alleles) -> Floats:
         """The network's log-odds for the window, without the central nucleotides' branch."""
         windows = alleles.flanked(self.flank)
-        scores = free_scores(self.atlas.members, windows)
+        scores = self.atlas.model.record_scores(windows, centred=False)
         scores[windows.known_lengths < MIN_LENGTH] = np.nan
         return scores
 
@@ -215,14 +213,14 @@ class AtlasPanel(Panel):
         records, shifts = np.arange(len(sequences)), np.arange(-WORD - 1, WORD + 2)
         ends = (starts, sequences.lengths - tails - 1)
         letters = np.stack([letters_around(sequences, records, each, shifts) for each in ends])
-        scores = self.atlas.scanner.word_scores(letters)[:, :, WORD // 2 + 1 : -WORD // 2 - 1]
+        scores = self.atlas.model.word_scores(letters)[:, :, WORD // 2 + 1 : -WORD // 2 - 1]
         return np.asarray(scores.max(axis=(0, 2)))
 
     def for_counting(self) -> Panel:
         return _WordPanel(self.atlas)
 
     def surroundings(self, sequences: Sequences) -> Floats:
-        return self.atlas.scanner.surroundings(sequences)
+        return self.atlas.model.surroundings(sequences)
 
 
 class _WordPanel(AtlasPanel):
@@ -234,7 +232,7 @@ class _WordPanel(AtlasPanel):
         self.calibrations = [_calibration(row) for row in atlas.word_thresholds]
 
     def scores(self, sequences: Sequences) -> Floats:
-        return self.atlas.scanner.words(sequences)
+        return self.atlas.model.words(sequences)
 
 
 def _calibration(thresholds: Floats) -> Calibration:
@@ -255,8 +253,8 @@ def experiment_model(atlas: Atlas, column: int) -> TrainedModel:
         aupr=experiment.aupr,
         signal=experiment.signal,
     )
-    model = ExperimentModel(own.members, own.word_effects)
-    return TrainedModel(KIND, [model], _calibration(own.thresholds[0]), atlas.background, recipe)
+    calibration = _calibration(own.thresholds[0])
+    return TrainedModel("experiment", [own.model], calibration, atlas.background, recipe)
 
 
 class MotifPanel(Panel):

@@ -1,7 +1,7 @@
 """The kinds of model. A model's code is imported only when it is used."""
 
 from ribolex.models.protocol import Model
-lazy from ribolex.models.atlas.scanner import ExperimentModel
+lazy from ribolex.models.atlas.atlas import AtlasModel
 lazy from ribolex.models.contexts.model import Contexts
 lazy from ribolex.models.hmm.model import Hmm
 lazy from ribolex.models.locator.model import Locator
@@ -19,5 +19,5 @@ def model_class(kind: str) -> type[Model]:
         case "hmm":
             return Hmm
         case "experiment":
-            return ExperimentModel
+            return AtlasModel
     raise KeyError(kind)

@@ -1,4 +1,4 @@
-"""An atlas as its file holds it."""
+"""An atlas as its file holds it, and its scores of sequences."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
@@ -8,19 +8,123 @@ from typing import Any, ClassVar, Self
 lazy import difflib
 
 import numpy as np
+from numpy.random import Generator
 
-from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Array, Codes, Floats, Ints
+from ribolex.core.alphabet import RNA, Alphabet
+from ribolex.core.arrays import Array, Codes, Floats, Ints, offsets_of, owners, spans
 from ribolex.core.errors import InputError, UsageError
+from ribolex.core.kmers import letters_around, number_words
+from ribolex.core.motif import Pwm
 from ribolex.core.progress import track
 from ribolex.core.sequences import Sequences
+from ribolex.core.study import Study
 from ribolex.core.threads import chunks
 from ribolex.io.model_file import damaged, format_model, read_model
 from ribolex.io.source import PathLike
-from ribolex.models.atlas.members import Members, prefixed, under
-from ribolex.models.atlas.scanner import MIN_LENGTH, Scanner, middle_windows
-from ribolex.models.atlas.sites import WINDOW
+from ribolex.models.atlas.network import SPAN, WINDOW, Members, prefixed, under
+from ribolex.models.protocol import Model
 from ribolex.options.base import NO_ATLAS
+lazy from ribolex.motif_engine.other_proteins import WordAtlas
+
+WORD = 6
+MIN_LENGTH = 10
+EFFECT_UNIT = 1 / 32
+"""The log-odds of one step in the table of word effects."""
+
+_WORD_WEIGHT = 2
+"""The network's output is flat across a site, so its words must stand out from that."""
+
+
+@dataclass(frozen=True, eq=False)
+class AtlasModel(Model):
+    """Scores for every experiment at once. As a `Model`, it is its first experiment.
+
+    A position's score is one member's output for the window around it, without the central
+    nucleotides' branch, plus the effects of the three words nearest to it.
+    """
+
+    members: Members
+    word_effects: Array
+    """Word × experiment, as int8: what writing the word into a window adds to the output."""
+
+    folds, ensemble = 1, False
+    alphabet, reach, min_length = RNA, SPAN // 2, MIN_LENGTH
+
+    @cached_property
+    def _table(self) -> Floats:
+        """With a last row of zeros, for any word with an unknown nucleotide."""
+        steps = np.pad(self.word_effects, ((0, 1), (0, 0))).astype(np.float32)
+        return steps * np.float32(EFFECT_UNIT * _WORD_WEIGHT / 4)
+
+    def site_scores(self, sequences: Sequences) -> Floats:
+        """Position × experiment, laid out like `sequences.codes`."""
+        return self.surroundings(sequences) + self.words(sequences)
+
+    def surroundings(self, sequences: Sequences) -> Floats:
+        """The network's share of `site_scores`."""
+        codes, places = _end_to_end(sequences, self.reach)
+        return self.members.networks[0].along(codes)[places]
+
+    def words(self, sequences: Sequences) -> Floats:
+        """The words' share of `site_scores`, which takes far less time."""
+        codes, places = _end_to_end(sequences, WORD)
+        return self.word_scores(codes)[places]
+
+    def word_scores(self, codes: Codes) -> Floats:
+        """`words` for each position along the last axis of `codes`."""
+        margins = [(0, 0)] * (codes.ndim - 1) + [(WORD // 2 + 1, WORD // 2)]
+        padded = np.pad(codes, margins, constant_values=RNA.size)
+        words = number_words(padded & 3, WORD, base=RNA.size, dtype=np.int32)
+        words[number_words(padded >> 2, WORD, base=1, dtype=np.int32) > 0] = RNA.size**WORD
+        effects = self._table[words]
+        pairs = effects[..., 1:, :] + effects[..., :-1, :]
+        return pairs[..., 1:, :] + pairs[..., :-1, :]
+
+    def record_scores(self, sequences: Sequences, *, centred: bool) -> Floats:
+        """Record × experiment. Unless it is centred, a long record gets the best of windows that
+        overlap by half."""
+        lengths = sequences.lengths
+        if centred:
+            return self.members.centred(
+                windows_at(sequences, np.arange(len(lengths)), lengths // 2)
+            )
+        counts = np.maximum(np.round(2 * lengths / WINDOW).astype(np.int64) - 1, 1)
+        offsets = offsets_of(counts)
+        records, numbers = owners(offsets), spans(np.ones_like(counts), counts)
+        middles = lengths[records] * numbers // (counts[records] + 1)
+        scores = self.members.mean(windows_at(sequences, records, middles)).free
+        return np.maximum.reduceat(scores, offsets[:-1])
+
+    def score(self, sequences: Sequences, *, centred: bool = True) -> Floats:
+        return self.record_scores(sequences, centred=centred)[:, 0]
+
+    def score_positions(self, sequences: Sequences) -> Floats:
+        return self.site_scores(sequences)[:, 0]
+
+    @classmethod
+    def fit(cls, study: Study, settings: Any, *, rng: Generator, device: str) -> Self:
+        raise UsageError("An atlas's experiments are fitted together, by `ribolex atlas build`.")
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {**self.members.to_arrays(), "word_effects": self.word_effects}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], alphabet: Alphabet) -> Self:
+        return cls(Members.from_arrays(arrays), arrays["word_effects"])
+
+
+def windows_at(sequences: Sequences, records: Ints, middles: Ints) -> Codes:
+    """What the network takes. Past a record's ends, nucleotides are unknown."""
+    return letters_around(sequences, records, middles, np.arange(WINDOW) - WINDOW // 2)
+
+
+def _end_to_end(sequences: Sequences, gap: int) -> tuple[Codes, Ints]:
+    """The records with `gap` unknown nucleotides after each, and where their own lie."""
+    places = np.arange(len(sequences.codes)) + gap * owners(sequences.offsets)
+    codes = np.full(len(places) + gap * len(sequences), RNA.size, np.uint8)
+    codes[places] = sequences.codes
+    return codes, places
+
 
 PACKAGED = Path(__file__).with_name("encode.safetensors")
 CONTROL = "other proteins' sites"
@@ -47,9 +151,7 @@ class Atlas:
     """One network for many experiments, and what else is known of each."""
 
     experiments: Sequence[Experiment]
-    members: Members
-    word_effects: Array
-    """See `Scanner`."""
+    model: AtlasModel
     thresholds: Floats
     """Experiment × rate: the site score that the background exceeds at each of `RATES`."""
     word_thresholds: Floats
@@ -80,16 +182,16 @@ class Atlas:
         """One an experiment."""
         return tuple(each.protein for each in self.experiments)
 
-    @cached_property
-    def scanner(self) -> Scanner:
-        return Scanner(self.members.networks[0], self.word_effects)
+    @property
+    def members(self) -> Members:
+        return self.model.members
 
     def score(self, sequences: Sequences) -> Floats:
         """Experiment × record: the log-odds that the record's middle is the experiment's site."""
         scores = np.empty((len(self.names), len(sequences)), np.float32)
         for chunk in track(chunks(len(sequences), _BATCH), "Scoring"):
             batch = sequences.take(np.arange(chunk.start, chunk.stop))
-            scores[:, chunk] = self.members.centred(middle_windows(batch)).T
+            scores[:, chunk] = self.model.record_scores(batch, centred=True).T
         scores[:, sequences.known_lengths < MIN_LENGTH] = np.nan
         return scores
 
@@ -110,8 +212,7 @@ class Atlas:
         return replace(
             self,
             experiments=[self.experiments[column] for column in columns],
-            members=self.members.select(columns),
-            word_effects=self.word_effects[:, columns],
+            model=AtlasModel(self.members.select(columns), self.model.word_effects[:, columns]),
             thresholds=self.thresholds[columns],
             word_thresholds=self.word_thresholds[columns],
             words={},
@@ -120,9 +221,8 @@ class Atlas:
 
     def to_bytes(self) -> bytes:
         arrays = {
-            **self.members.to_arrays(),
+            **self.model.to_arrays(),
             **prefixed("words", self.words),
-            "word_effects": self.word_effects,
             "thresholds": self.thresholds,
             "word_thresholds": self.word_thresholds,
             "background": self.background,
@@ -157,18 +257,50 @@ class Atlas:
             )
         try:
             keys = [spec.name for spec in fields(Experiment)]
-            tables = ("word_effects", "thresholds", "word_thresholds", "background")
+            tables = ("thresholds", "word_thresholds", "background")
             notes = ("clear_motifs", "anchor", "credit", "groups")
             known: dict[str, Any] = {name: arrays[name] for name in tables}
             known |= {key: description[key] for key in notes}
             return cls(
                 [Experiment(*(each[key] for key in keys)) for each in description["outputs"]],
-                Members.from_arrays(arrays),
+                AtlasModel.from_arrays(arrays, RNA),
                 words=under("words", arrays),
                 **known,
             )
         except LookupError, ValueError, TypeError:
             raise damaged(source) from None
+
+
+def motifs_of(words: Mapping[str, Array], names: Sequence[str]) -> list[Pwm | None]:
+    """Each experiment's best motif, under its name; None where it has none of its own."""
+    best: list[Pwm | None] = [None] * len(names)
+    for experiment, matrix in reversed(_matrices(words)):
+        best[experiment] = Pwm(names[experiment], matrix)
+    return best
+
+
+def word_atlas(
+    words: Mapping[str, Array], names: Sequence[str], proteins: Sequence[str]
+) -> WordAtlas | None:
+    """Only motifs of a convincing effect may lend their protein's name to a user's."""
+    if "rates" not in words:
+        return None
+    motifs = [
+        Pwm(names[experiment], matrix, alias=proteins[experiment])
+        for (experiment, matrix), kept in zip(
+            _matrices(words), words["motif_convincing"], strict=True
+        )
+        if kept
+    ]
+    return WordAtlas(names, proteins, words["rates"].astype(float), motifs)
+
+
+def _matrices(words: Mapping[str, Array]) -> list[tuple[int, Floats]]:
+    if "rates" not in words:
+        return []
+    columns = words["motif_columns"].astype(float)
+    pieces = np.split(columns / columns.sum(axis=1, keepdims=True), words["motif_offsets"][1:-1])
+    return list(zip(words["motif_experiments"].tolist(), pieces, strict=False))
 
 
 def open_atlas(choice: PathLike | None) -> Atlas | None:

@@ -13,8 +13,8 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Array, Codes, Floats, Ints
 from ribolex.core.progress import track
 from ribolex.models.atlas import network as layout
-from ribolex.models.atlas.network import CHANNELS, DILATIONS, Network
-from ribolex.models.atlas.sites import WINDOW, TrainingSites
+from ribolex.models.atlas.network import CHANNELS, DILATIONS, WINDOW, Network
+from ribolex.models.atlas.training_sites import TrainingSites
 from ribolex.models.layers import FILTER_WIDTH, LETTER_VECTORS, POOL
 
 _BATCH = 512

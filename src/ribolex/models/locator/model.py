@@ -13,8 +13,7 @@ from ribolex.core.arrays import Array, Codes, Floats, Ints, owners
 from ribolex.core.sequences import Sequences
 from ribolex.core.statistics import fit_logistic, sigmoid, weighted_gram
 from ribolex.core.study import Study
-from ribolex.models.atlas.members import SEEN_WORDS, Members, prefixed, under
-from ribolex.models.atlas.sites import WINDOW
+from ribolex.models.atlas.network import SEEN_WORDS, WINDOW, Members, prefixed, under
 from ribolex.models.layers import POOL
 from ribolex.models.locator.distillation import distil
 from ribolex.models.locator.forward import TrainedNetwork

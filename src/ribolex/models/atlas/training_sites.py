@@ -10,9 +10,8 @@ import polars as pl
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Codes, Ints, label_codes, spans
 from ribolex.core.axis import Axis, lay
+from ribolex.models.atlas.network import WINDOW
 
-WINDOW = 101
-"""Nucleotides around each site, which is the middle one."""
 NEAR = 100
 """A place this close to one of an experiment's sites is no control for that experiment."""
 
