@@ -6,9 +6,9 @@ import polars as pl
 
 from ribolex._version import __version__ as __version__
 from ribolex.api.commands import ModelInput, Models, MotifInput, Positives, VariantInput
-from ribolex.api.inspect import Inspection as Inspection
-from ribolex.api.inspect import inspect as inspect
+from ribolex.api.predictor import Inspection as Inspection
 from ribolex.api.predictor import Predictor as Predictor
+from ribolex.api.predictor import inspect as inspect
 from ribolex.api.predictor import load_model as load_model
 from ribolex.api.results import Annotation as Annotation
 from ribolex.api.results import BatchResult as BatchResult
