@@ -78,13 +78,13 @@ def test_running_totals_may_overflow():
 def sample_of(frames):
     """The first half are positives."""
     labels = np.arange(len(frames)) < len(frames) // 2
-    return FrameSample(frames.ravel(), None, labels, np.ones(len(frames)))
+    return FrameSample(frames, labels, np.ones(len(frames)))
 
 
 def test_scanner_recovers_additive_credits(rng):
     frames = np.tile(rng.integers(4, size=(2000, 50)).astype(np.uint8), (2, 1))
     worth = np.array([0.3, -0.1, 0.0, -0.2])
-    table = fit_sites(frames, worth[frames], sample_of(frames)).site_effects / 1024
+    table = fit_sites(sample_of(frames), worth[frames]).site_effects / 1024
     expected = worth[np.arange(4**WORD)[:, None] // 4 ** np.arange(WORD) % 4].sum(axis=1)
     assert np.abs(table - expected).mean() < 0.1 * expected.std()
 
@@ -95,7 +95,7 @@ def test_scanner_learns_a_context_that_no_sum_of_words_can_give(rng):
     frames = np.where(strong, *(rng.choice(pair, strong.shape) for pair in ([1, 2], [0, 3])))
     frames, logits = frames.astype(np.uint8), 1 - 40 * (strong.mean(axis=1) - 0.5) ** 2
     blank = Scanner.of_sites(np.zeros(4**WORD, np.int16))
-    scanner = fit_contexts(blank, ScoredFrames.of(frames, logits, sample_of(frames), 0), 1)
+    scanner = fit_contexts(blank, ScoredFrames.of(sample_of(frames), logits, 0), 1)
     scores = scanner.score_positions(Sequences.pack(frames.ravel(), np.arange(4001) * 101))
     assert np.corrcoef(scores[50::101], logits)[0, 1] > 0.9
 
@@ -111,7 +111,7 @@ def test_refinement_learns_on_which_side_of_a_site_a_word_counts(rng, side):
         frame[run - 3 : run + 4] = 3
     table = np.zeros(4**WORD, np.int16)
     table[word_codes(word[None], WORD)[0, 0]] = 12 * 1024
-    scored = ScoredFrames.of(frames, 2.0 * labels - 1, sample_of(frames), 0)
+    scored = ScoredFrames.of(sample_of(frames), 2.0 * labels - 1, 0)
 
     def margin(scanner):
         scores = scanner.score_positions(scored.records).reshape(frames.shape).max(axis=1)

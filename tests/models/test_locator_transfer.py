@@ -57,6 +57,6 @@ def test_sites_that_the_atlas_trained_on_are_not_told_from_new_sequence(rng, gro
     study = study_of(random_strings(rng, 1200), random_strings(rng, 1200))
     atlas = atlas_of(study.positives.codes.reshape(-1, 101), rng.choice(groups, 1200), rng)
     training, heldout = study.take(np.arange(0, 2400, 2)), study.take(np.arange(1, 2400, 2))
-    transfer, trust, _ = Transfer.fit(atlas, FrameSample.of(training, 101, rng), 101)
+    transfer, trust, _ = Transfer.fit(atlas, FrameSample.of(training, 101, rng))
     assert auroc(heldout.labels, transfer.score(heldout.sequences, centred=True)) < 0.55
     assert trust < 0.8

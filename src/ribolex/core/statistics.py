@@ -161,6 +161,7 @@ def fit_logistic(
     be a share of successes, out of as many trials as its weight. A slope costs half its square
     times its penalty. The fit ends with a step that promises under half `tolerance`, in nats.
     """
+    features = features.astype(np.result_type(features, np.float32), copy=False)
     penalties = np.broadcast_to(penalties, features.shape[1])
 
     def at(slopes: Floats) -> LogisticFit:

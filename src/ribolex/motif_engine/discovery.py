@@ -41,8 +41,8 @@ from ribolex.motif_engine.sample import (
 from ribolex.motif_engine.search import (
     LEAST_SEED_Z,
     SPECIFIC_BITS,
+    Candidate,
     PooledMotif,
-    Round,
     Search,
     SiteProfile,
     align_profiles,
@@ -68,7 +68,7 @@ _PREFERENCES = frozenset({Flag.COMPOSITION, Flag.COMMON})
 """Flags on what a protein may yet prefer."""
 
 
-class _Confirmed(NamedTuple):
+class _SignificantMotif(NamedTuple):
     """A pooled motif that passed its test."""
 
     pooled: PooledMotif
@@ -99,7 +99,7 @@ def discover_motifs(
     """The motifs that are significant by `needed_z`, best first."""
     if study.labels.all() or not study.labels.any():
         return []
-    tester = _Tester(study, splits, settings, others)
+    tester = _MotifTester(study, splits, settings, others)
     search = partial(search_enriched, settings=settings)
     confirmed = tester.confirm(search, splits[0].count * settings.max_motifs, rng)
     if others and confirmed and not any(map(_ends_search, confirmed)):
@@ -115,13 +115,13 @@ def discover_motifs(
     return thread_map(lambda index: tester.describe(kept[index], index + 1), range(len(kept)))
 
 
-def _ends_search(confirmed: _Confirmed) -> bool:
+def _ends_search(confirmed: _SignificantMotif) -> bool:
     """Whether it answers the question, or is of a repeat, whose pieces would fill a second look."""
     strong = confirmed.pooled.evidence.effect.strong
     return Flag.FAMILY in confirmed.flags or (strong and not confirmed.flags)
 
 
-class _Tester:
+class _MotifTester:
     """Runs searches on one study, and tests and describes what they find."""
 
     def __init__(
@@ -140,13 +140,13 @@ class _Tester:
         self._like_composition = quantile_strata(propensities(self._counts, study.labels))
         self.background = shares_of(self._counts[~study.labels].sum(axis=0))
 
-    def confirm(self, search: Search, tries: int, rng: Generator) -> list[_Confirmed]:
+    def confirm(self, search: Search, tries: int, rng: Generator) -> list[_SignificantMotif]:
         study, folds = self._study, self._splits[0].folds
         trials = run_trials(study, self._counts, self._splits, search, rng=rng)
         pooled = pool(study, folds, trials, self.background, self._settings)
         return [each for each in thread_map(partial(self._test, tries=tries), pooled) if each]
 
-    def _test(self, pooled: PooledMotif, tries: int) -> _Confirmed | None:
+    def _test(self, pooled: PooledMotif, tries: int) -> _SignificantMotif | None:
         if (z := self._z(pooled.evidence)) < needed_z(tries):
             return None
         stratified_z = self._stratified_z(pooled)
@@ -154,7 +154,7 @@ class _Tester:
         if self._study.sequences.alphabet == RNA:
             raised |= raise_flags(self._study, pooled.profile, pooled.evidence, self._others)
         flags = tuple(flag for flag, holds in raised.items() if holds)
-        return _Confirmed(pooled, z, stratified_z, tries, flags, second_look=False)
+        return _SignificantMotif(pooled, z, stratified_z, tries, flags, second_look=False)
 
     def _z(self, evidence: Evidence) -> float:
         z = evidence.z(self._strata)
@@ -172,7 +172,7 @@ class _Tester:
             alike = alike * (strata.max() + 1) + strata
         return max(pooled.evidence.z(alike), pooled.evidence.z(alike, graded=True))
 
-    def describe(self, confirmed: _Confirmed, rank: int) -> EnrichedMotif:
+    def describe(self, confirmed: _SignificantMotif, rank: int) -> EnrichedMotif:
         sequences, (profile, evidence, _) = self._study.sequences, confirmed.pooled
         listed = evidence.take(self._study.listed[evidence.records])
         log10_pvalue, effect = log10_cross_fitted_p(confirmed.z), listed.effect
@@ -234,7 +234,7 @@ def _commonness(profile: SiteProfile, context: Context, others: OtherProteins) -
     return Commonness(others.enriched_share(profile), sides, others.specificity(profile))
 
 
-def _distinct(confirmed: list[_Confirmed], background: Floats) -> list[_Confirmed]:
+def _distinct(confirmed: list[_SignificantMotif], background: Floats) -> list[_SignificantMotif]:
     """Leave out what erasing left of a motif that is already listed."""
     likeness = align_profiles([each.pooled.profile for each in confirmed], background).likeness
     kept: list[int] = []
@@ -246,7 +246,7 @@ def _distinct(confirmed: list[_Confirmed], background: Floats) -> list[_Confirme
 
 def _search_particular(
     sample: Sample, settings: MotifSettings, others: OtherProteins
-) -> Iterator[Round]:
+) -> Iterator[Candidate]:
     """Grow the enriched words that other proteins' sites least predict.
 
     The classes are weighted to one composition first, or each would grow into the background.
@@ -268,4 +268,4 @@ def _search_particular(
         best = refine(sample, kmer_letters(word, WORD), settings)
         sample.scan(best.log_odds)
         sample.erase(best.threshold, len(best.log_odds))
-        yield Round(best, levelled=True, erased=True)
+        yield best._replace(levelled=True)

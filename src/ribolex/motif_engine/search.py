@@ -77,6 +77,10 @@ class Candidate(NamedTuple):
     z: float
     profile: SiteProfile
     """Of its sites, with `MARGIN` columns on each side of `log_odds`."""
+    levelled: bool = False
+    """Whether its search had weighted the classes to one composition."""
+    erased: bool = True
+    """Whether its sites were hidden from the rest of the search."""
 
 
 def refine(sample: Sample, word: Codes, settings: MotifSettings) -> Candidate:
@@ -208,49 +212,39 @@ _WORD_BITS = 15
 """Seeds have up to 7 nucleotides or 3 residues, so that their counts stay in the cache."""
 
 
-class Round(NamedTuple):
-    """A search's motif, whether composition was levelled for it, and whether it was erased."""
-
-    candidate: Candidate
-    levelled: bool
-    erased: bool
-
-
-class Trial(NamedTuple):
+class HeldoutTrial(NamedTuple):
     """A candidate, and its best site in each of the records that its search never saw."""
 
     fold: tuple[int, int]
     """The number of its split, and of the fold within that."""
     candidate: Candidate
-    levelled: bool
-    """Whether its search had weighted the classes to one composition."""
     records: Ints
     margins: Floats
     """By how much each site's score exceeds the threshold."""
     starts: Ints
 
 
-Search = Callable[[Sample], Iterable[Round]]
+Search = Callable[[Sample], Iterable[Candidate]]
 
 
 def run_trials(
     study: Study, counts: Floats, splits: Sequence[Split], search: Search, *, rng: Generator
-) -> list[Trial]:
+) -> list[HeldoutTrial]:
     """Search without each fold in turn, and replay the search's erasing on the fold."""
     order = rng.permutation(len(study))
 
-    def try_fold(fold: tuple[int, int]) -> list[Trial]:
+    def try_fold(fold: tuple[int, int]) -> list[HeldoutTrial]:
         split = splits[fold[0]]
         tested = np.flatnonzero((split.folds == fold[1]) & split.counted)
         fitted = _thinned(study, order[split.folds[order] != fold[1]])
         if any(len(np.unique(study.labels[side])) < 2 for side in (tested, fitted)):
             return []
         heldout, trials = Sample.of(study, counts, tested), []
-        for candidate, levelled, erased in search(Sample.of(study, counts, fitted)):
+        for candidate in search(Sample.of(study, counts, fitted)):
             scores, starts = heldout.scan(candidate.log_odds)
             margins = scores - candidate.threshold
-            trials.append(Trial(fold, candidate, levelled, tested, margins, starts))
-            if erased:
+            trials.append(HeldoutTrial(fold, candidate, tested, margins, starts))
+            if candidate.erased:
                 heldout.erase(candidate.threshold, len(candidate.log_odds))
         return trials
 
@@ -258,7 +252,7 @@ def run_trials(
     return [trial for each in thread_map(try_fold, folds) for trial in each]
 
 
-def search_enriched(sample: Sample, settings: MotifSettings) -> Iterator[Round]:
+def search_enriched(sample: Sample, settings: MotifSettings) -> Iterator[Candidate]:
     """Grow the most enriched words into a motif, erase its sites, and go round again.
 
     Once a motif owes most of its enrichment to composition, the classes are weighted to have the
@@ -270,19 +264,18 @@ def search_enriched(sample: Sample, settings: MotifSettings) -> Iterator[Round]:
         checkpoint()
         if (seed := _best_seed(sample, settings)) is None:
             return
-        best = refine(sample, seed, settings)
+        best = refine(sample, seed, settings)._replace(levelled=levelled)
         hits = (sample.scan(best.log_odds).scores >= best.threshold).astype(float)
-        outcome = Round(best, levelled, erased=True)
         if not levelled:
             z = grouped_z(hits, sample.labels, sample.groups)
             strata = match_strata(best.profile.matrix, sample.counts)
             stratified_z = grouped_z(hits, sample.labels, sample.groups, strata)
             if levelled := stratified_z < z / 2:
                 sample.weigh(overlap_weights(sample.counts, sample.labels))
-                outcome = outcome._replace(erased=not is_mere_composition(z, stratified_z))
-        if outcome.erased:
+                best = best._replace(erased=not is_mere_composition(z, stratified_z))
+        if best.erased:
             sample.erase(best.threshold, len(best.log_odds))
-        yield outcome
+        yield best
 
 
 def _thinned(study: Study, shuffled: Ints) -> Ints:
@@ -320,7 +313,11 @@ class PooledMotif(NamedTuple):
 
 
 def pool(
-    study: Study, folds: Ints, trials: list[Trial], background: Floats, settings: MotifSettings
+    study: Study,
+    folds: Ints,
+    trials: list[HeldoutTrial],
+    background: Floats,
+    settings: MotifSettings,
 ) -> list[PooledMotif]:
     """The strongest trial takes its like from each other fold; then the strongest of the rest."""
     trials = sorted(trials, key=lambda trial: -trial.candidate.z)
@@ -336,7 +333,7 @@ def pool(
         members = [(trials[i], int(shifts[first, i]) * (i != first)) for i in of_fold.values()]
         profile = with_core(_summed(members), background, settings)
         evidence = _evidence(study, folds, members, profile.core.start)
-        pooled.append(PooledMotif(profile, evidence, trials[first].levelled))
+        pooled.append(PooledMotif(profile, evidence, trials[first].candidate.levelled))
     return pooled
 
 
@@ -345,7 +342,7 @@ def align_profiles(profiles: list[SiteProfile], background: Floats) -> Alignment
     return align([each.frequencies - background for each in profiles], [p.core for p in profiles])
 
 
-def _summed(members: list[tuple[Trial, int]]) -> SiteProfile:
+def _summed(members: list[tuple[HeldoutTrial, int]]) -> SiteProfile:
     """The trials' profiles in the columns of the first; each comes with its shift from that."""
     first = members[0][0].candidate.profile
     excess, noise = np.zeros((2, *first.excess.shape))
@@ -360,7 +357,7 @@ def _summed(members: list[tuple[Trial, int]]) -> SiteProfile:
 
 
 def _evidence(
-    study: Study, folds: Ints, members: list[tuple[Trial, int]], core_start: int
+    study: Study, folds: Ints, members: list[tuple[HeldoutTrial, int]], core_start: int
 ) -> Evidence:
     """Where several splits test a record, the middle one of its versions speaks for it."""
     records = np.concatenate([trial.records for trial, _ in members])

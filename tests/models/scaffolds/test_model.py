@@ -14,7 +14,13 @@ from ribolex.io.motifs import read_motifs
 from ribolex.models.protocol import Fold
 from ribolex.models.scaffolds import search
 from ribolex.models.scaffolds.model import Scaffolds
-from ribolex.models.scaffolds.scaffold import Place, PlacedMatrix, Scaffold, preferring
+from ribolex.models.scaffolds.scaffold import (
+    Place,
+    PlacedMatrix,
+    Scaffold,
+    WeightedScaffolds,
+    preferring,
+)
 from ribolex.options.models import ScaffoldsSettings
 from ribolex.report.models import model_section
 from ribolex.results.models import ModelTables
@@ -52,7 +58,7 @@ def mixed():
         Scaffold((lone[0],), Place.END),
     ]
     return Scaffolds(
-        search.WeightedScaffolds(scaffolds, rng.normal(size=6), *rng.uniform(1, 2, (2, 6)), 0.3),
+        WeightedScaffolds(scaffolds, rng.normal(size=6), *rng.uniform(1, 2, (2, 6)), 0.3),
         101,
     )
 
@@ -196,7 +202,7 @@ def test_a_common_motif_with_a_negative_weight_is_not_called_rarer(rng):
     study = planted_study(rng, "UGCAUG", count=200, share=1)
     words = [preferring(RNA.encode(word), 0.9) for word in ("UGCAUG", "GCAUG")]
     scaffolds = [Scaffold((PlacedMatrix(word),)) for word in words]
-    weighted = search.WeightedScaffolds(scaffolds, np.array([2, -1.0]), *np.ones((2, 2)), 0)
+    weighted = WeightedScaffolds(scaffolds, np.array([2, -1.0]), *np.ones((2, 2)), 0)
     _, _, lowering, _ = model_section(explanation_of(Scaffolds(weighted, 101), study)).items
     (row,) = lowering.items[0].rows
     values = np.array([equation_3(scaffolds[1], text) for text in study.sequences.strings()])

@@ -26,7 +26,7 @@ from ribolex.models.contexts.networks import (
     new_network,
     word_count_sums,
 )
-from ribolex.models.contexts.scorer import Design, Scorer, bag_logits, is_positive
+from ribolex.models.contexts.scorer import Design, TrainedNetwork, bag_logits, is_positive
 from ribolex.models.training import Schedule, class_members, draw_by_class, train
 from ribolex.options.models import BAG_SCORES, ContextsSettings
 
@@ -200,7 +200,7 @@ class StageEvaluator:
         chosen = np.concatenate([rng.permutation(each)[:_MOST_OF_A_CLASS] for each in classes])
         return cls(labelled.take(chosen), threshold, rng=rng, balanced=True)
 
-    def measure(self, network: Scorer, *, relabel: bool = False) -> StageMetrics:
+    def measure(self, network: TrainedNetwork, *, relabel: bool = False) -> StageMetrics:
         """With `relabel`, the next stage is compared with this network's labels."""
         bags, bound = self.labelled.bags, self.labelled.bound
         logits = network.context_logits(bags)
@@ -218,7 +218,7 @@ class StageEvaluator:
             self._labels = self.labelled.relabeled(logits, self.threshold)
         return measures
 
-    def baseline_aupr(self, baseline: Scorer) -> float:
+    def baseline_aupr(self, baseline: TrainedNetwork) -> float:
         """The baseline's AUPR on whole sequences."""
         logits = baseline.sequence_logits(self.labelled.bags)
         return _aupr(self.labelled.bound, logits, self._weights)
@@ -239,7 +239,7 @@ class Stage:
 
     round: int | None
     """None for the fit to inherited labels, and 0 for the baseline."""
-    network: Scorer
+    network: TrainedNetwork
     training: StageMetrics
     validation: StageMetrics
     changed: float
@@ -259,7 +259,7 @@ class History:
     """The random search for "baseline" and for "contexts", where there was one."""
 
     @property
-    def baseline(self) -> Scorer:
+    def baseline(self) -> TrainedNetwork:
         """The bag-of-words network, which is round 0's."""
         return self.stages[1].network
 

@@ -21,7 +21,7 @@ from ribolex.models.contexts.decomposition import (
     around_rings,
     decompose,
 )
-from ribolex.models.contexts.scorer import Design, Scorer, bag_logits
+from ribolex.models.contexts.scorer import Design, TrainedNetwork, bag_logits
 from ribolex.models.protocol import Explanation, Fold, Model, require_pytorch, require_shapes
 from ribolex.options.models import ARCHITECTURES, BAG_SCORES, ContextsSettings
 from ribolex.study.folds import holdout
@@ -47,7 +47,7 @@ class Contexts(Model):
     ensemble = True
 
     syntax: Syntax
-    network: Scorer
+    network: TrainedNetwork
     effects: Floats
     """What each token adds to a context's logit, on average."""
     bag_score: str
@@ -119,7 +119,7 @@ class Contexts(Model):
             for name in arrays
             if "network." in name
         }
-        network = Scorer(Design.of(settings), weights)
+        network = TrainedNetwork(Design.of(settings), weights)
         network.check(syntax)
         require_shapes(arrays, {"effects": (syntax.vocabulary,)})
         return cls(syntax, network, arrays["effects"].astype(np.float32), settings.bag_score)
@@ -147,7 +147,7 @@ CONTEXT_WEIGHT = 0.5
 """The share of a context's logit that goes to the letter at its centre."""
 
 
-def word_effects(network: Scorer, bags: Bags, *, rng: Generator) -> Floats:
+def word_effects(network: TrainedNetwork, bags: Bags, *, rng: Generator) -> Floats:
     """How far each token raises the logit, on average, when put into a slot of real contexts."""
     syntax = bags.syntax
     backgrounds = bags.gather(rng.integers(bags.context_count, size=_BACKGROUNDS))
@@ -160,7 +160,7 @@ def word_effects(network: Scorer, bags: Bags, *, rng: Generator) -> Floats:
     return effects
 
 
-def _substituted(network: Scorer, backgrounds: Ints, slots: Ints, words: Ints) -> Floats:
+def _substituted(network: TrainedNetwork, backgrounds: Ints, slots: Ints, words: Ints) -> Floats:
     """Word × background: the logit with that word in the background's slot."""
 
     def tokens_of(cases: Ints) -> Ints:
@@ -172,7 +172,7 @@ def _substituted(network: Scorer, backgrounds: Ints, slots: Ints, words: Ints) -
     return network.logits(len(words) * len(backgrounds), tokens_of).reshape(len(words), -1)
 
 
-def position_scores(network: Scorer, effects: Floats, bags: Bags) -> Floats:
+def position_scores(network: TrainedNetwork, effects: Floats, bags: Bags) -> Floats:
     """For `around_letters` bags: the effects of the words near each letter, and its context's.
 
     A context scores high wherever a site lies in it, so its own score cannot say where the site is.

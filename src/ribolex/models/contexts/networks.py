@@ -19,7 +19,7 @@ from ribolex.models.contexts.scorer import (
     FILTERS,
     RECURRENT_UNITS,
     Design,
-    Scorer,
+    TrainedNetwork,
     convolution_sizes,
 )
 
@@ -52,10 +52,10 @@ class Network(nn.Module):
             values = layer(values, rng) if isinstance(layer, _LastOutput) else layer(values)
         return values
 
-    def scorer(self) -> Scorer:
+    def scorer(self) -> TrainedNetwork:
         """A copy of the present weights, which scores without dropout."""
         weights = {name: each.cpu().numpy().copy() for name, each in self.state_dict().items()}
-        return Scorer(self.design, weights)
+        return TrainedNetwork(self.design, weights)
 
 
 def new_network(design: Design, syntax: Syntax, *, rng: Generator, device: torch.device) -> Network:

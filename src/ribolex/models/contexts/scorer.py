@@ -54,7 +54,7 @@ def convolution_sizes(slots: int) -> tuple[int, int, int]:
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer:
+class TrainedNetwork:
     """The weights of a `networks.Network`, under PyTorch's names for them."""
 
     design: Design

@@ -22,7 +22,7 @@ _LEAST_GAIN = 2e-5
 """Nats a letter, below which a step is not worth taking."""
 
 
-class Fit(NamedTuple):
+class HmmFit(NamedTuple):
     """An HMM, and its counts in the sequences that it was fitted to."""
 
     topology: Topology
@@ -35,7 +35,7 @@ class Fit(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Estimator:
+class HmmEstimator:
     """Fits HMMs to one set of sequences."""
 
     text: Symbols
@@ -55,9 +55,9 @@ class Estimator:
         """
         return float(np.clip(self.usual_length / 2, 4, 50))
 
-    def expect(self, topology: Topology) -> Fit:
+    def expect(self, topology: Topology) -> HmmFit:
         """The expectation step of Baum-Welch."""
-        return Fit(topology, topology.decoder(self.background).counts(self.text))
+        return HmmFit(topology, topology.decoder(self.background).counts(self.text))
 
     def maximise(self, counts: Counts) -> Topology:
         """Emissions get a quarter of a pseudocount a letter, shared out as in the background."""
@@ -69,7 +69,7 @@ class Estimator:
         transitions[0, 0] = max(transitions[0, 0], transitions[0, 1:].sum() * self.least_stay)
         return Topology.of(counts.initial, transitions, emissions, flanks)
 
-    def baum_welch(self, fit: Fit, steps: int = _HEAT_STEPS[-1]) -> Fit:
+    def baum_welch(self, fit: HmmFit, steps: int = _HEAT_STEPS[-1]) -> HmmFit:
         """Steps are lengthened for as long as the likelihood rises (over-relaxed EM)."""
         stride = 1.0
         for _ in range(steps):
@@ -88,11 +88,11 @@ class Estimator:
             stride = min(stride * 1.5, 6)
         return fit
 
-    def refit(self, topology: Topology, steps: int = _HEAT_STEPS[-1]) -> Fit:
+    def refit(self, topology: Topology, steps: int = _HEAT_STEPS[-1]) -> HmmFit:
         """Fit the probabilities of a topology that was learned from other sequences."""
         return self.baum_welch(self.expect(topology), steps)
 
-    def best_of(self, starts: Sequence[Topology], parent: Fit | None = None) -> Fit:
+    def best_of(self, starts: Sequence[Topology], parent: HmmFit | None = None) -> HmmFit:
         """Run Baum-Welch in heats, after each of which the best third go on.
 
         The best add most to the parent's likelihood, for each state that they add.
@@ -107,7 +107,7 @@ class Estimator:
             del fits[-(-len(fits) // 3) :]
         return fits[0]
 
-    def prune(self, fit: Fit) -> Fit:
+    def prune(self, fit: HmmFit) -> HmmFit:
         """Delete negligible transitions, then the states that nothing leads to.
 
         A motif is entered and left far more rarely than it is continued, so those transitions are
@@ -147,7 +147,7 @@ _CLEAR = 0.3
 """A leaning this large is a clear preference; two that have a smaller cosine are at odds."""
 
 
-def simplify(estimator: Estimator, topology: Topology) -> Topology:
+def simplify(estimator: HmmEstimator, topology: Topology) -> Topology:
     """Merge cycles and states for as long as any can be merged."""
     fit = estimator.refit(topology)
     while simpler := _one_repeat_one_cycle(estimator, fit) or _one_state_less(estimator, fit):
@@ -155,7 +155,7 @@ def simplify(estimator: Estimator, topology: Topology) -> Topology:
     return fit.topology
 
 
-def _one_state_less(estimator: Estimator, fit: Fit) -> Fit | None:
+def _one_state_less(estimator: HmmEstimator, fit: HmmFit) -> HmmFit | None:
     """Remove a state, if that loses under two nats for each of its free probabilities."""
     states = range(1, fit.topology.size + 1)
     merged = (_merge(fit, [state], [heir]) for state in states for heir in _heirs(fit, state))
@@ -165,7 +165,7 @@ def _one_state_less(estimator: Estimator, fit: Fit) -> Fit | None:
     return next((each for each in tried if each.counts.log_likelihood >= least), None)
 
 
-def _heirs(fit: Fit, state: int) -> list[int]:
+def _heirs(fit: HmmFit, state: int) -> list[int]:
     """The background, the state with the most similar letters, and the usual next state."""
     roots = np.sqrt(fit.topology.emissions)
     ties = np.array([roots @ roots[state], fit.topology.transitions[state]])
@@ -173,7 +173,7 @@ def _heirs(fit: Fit, state: int) -> list[int]:
     return sorted({0, *ties.argmax(axis=1).tolist()})
 
 
-def _one_repeat_one_cycle(estimator: Estimator, fit: Fit) -> Fit | None:
+def _one_repeat_one_cycle(estimator: HmmEstimator, fit: HmmFit) -> HmmFit | None:
     """Merge two cycles that spell the same repeat, one more strictly than the other.
 
     Real repeats decay at many rates, so the likelihood would have a cycle for each.
@@ -198,7 +198,7 @@ def _agree(first: Floats, second: Floats) -> bool:
     return bool(alike and not at_odds.any())
 
 
-def _merge(fit: Fit, states: Ints | list[int], heirs: Ints | list[int]) -> Topology:
+def _merge(fit: HmmFit, states: Ints | list[int], heirs: Ints | list[int]) -> Topology:
     """Hand each state's counts to its heir."""
     folding = np.eye(fit.topology.size + 1)
     folding[states, heirs] = 1
@@ -224,7 +224,7 @@ def jitter(rows: Floats, rng: Generator) -> Floats:
 class RandomStarts:
     """Each state leans to one letter of a word, drawn from where the sequences are most unusual."""
 
-    def __init__(self, estimator: Estimator, rng: Generator) -> None:
+    def __init__(self, estimator: HmmEstimator, rng: Generator) -> None:
         self._estimator, self._rng = estimator, rng
         background, text = estimator.background, estimator.text
         self._letters = background.letters(text)
@@ -289,7 +289,7 @@ _UNBRANCHED = 0.8
 """The share of one state's exits, and of the next one's entries, that joins them in a run."""
 
 
-def grow(estimator: Estimator, rng: Generator) -> Iterator[Fit]:
+def grow(estimator: HmmEstimator, rng: Generator) -> Iterator[HmmFit]:
     """The best HMM of each round, and of the sizes that the rounds pass over."""
     settings, starts = estimator.settings, RandomStarts(estimator, rng)
     size = settings.states if settings.topology == "full" else FIRST_STATES
@@ -297,7 +297,7 @@ def grow(estimator: Estimator, rng: Generator) -> Iterator[Fit]:
     if settings.topology == "full":
         yield fit
         return
-    rounds: list[Fit] = []
+    rounds: list[HmmFit] = []
     for length in range(size + 1, 2 * settings.states):  # Deletions could undo splits for ever.
         fit = estimator.prune(fit)
         yield fit
@@ -317,7 +317,7 @@ def grow(estimator: Estimator, rng: Generator) -> Iterator[Fit]:
         fit = estimator.best_of([*splits, *fresh], parent=fit)
 
 
-def ambiguity(fit: Fit) -> Floats:
+def ambiguity(fit: HmmFit) -> Floats:
     """Occupancy × (entropy of the state's transitions + entropy of its emissions)."""
     return fit.occupancy * (_entropy(fit.topology.transitions) + _entropy(fit.topology.emissions))
 
@@ -353,7 +353,7 @@ def _copy(topology: Topology, states: list[int]) -> tuple[Floats, Floats, Floats
     return initial, topology.transitions[copied][:, copied], topology.emissions[copied]
 
 
-def _splits(fit: Fit, settings: HmmSettings, rng: Generator) -> Iterator[Topology]:
+def _splits(fit: HmmFit, settings: HmmSettings, rng: Generator) -> Iterator[Topology]:
     topology = fit.topology
     for state in cycle(_candidates(fit, settings.topology, rng).tolist()):
         runs = [[state]]
@@ -373,7 +373,7 @@ def _smoothed(topology: Topology, smoothing: float) -> Topology:
     return Topology.of(topology.initial + smoothing, transitions, *topology.parts[2:])
 
 
-def _candidates(fit: Fit, rule: str, rng: Generator) -> Ints:
+def _candidates(fit: HmmFit, rule: str, rng: Generator) -> Ints:
     """The states to split: the most ambiguous and then the rest by lot, or the most connected."""
     if rule == "connected":
         linked = fit.topology.transitions > 0
@@ -385,7 +385,7 @@ def _candidates(fit: Fit, rule: str, rng: Generator) -> Ints:
     return 1 + np.argsort(waits, kind="stable")
 
 
-def _run_through(fit: Fit, state: int) -> list[int]:
+def _run_through(fit: HmmFit, state: int) -> list[int]:
     """The unbranched path that holds the state.
 
     Where two families share a stretch, nothing is gained until the whole of it has been split.

@@ -14,7 +14,7 @@ from ribolex.core.arrays import Array, Bools, Floats, Ints, offsets_of, owners, 
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
 from ribolex.models.explanations import HmmExplanation, HmmSize
-from ribolex.models.hmm.growth import Estimator, Fit, grow, simplify
+from ribolex.models.hmm.growth import HmmEstimator, HmmFit, grow, simplify
 from ribolex.models.hmm.structure import FittedHmm, SiteFinder, explain_hmm
 from ribolex.models.hmm.topology import (
     Background,
@@ -117,17 +117,17 @@ def learn(study: Study, settings: HmmSettings, rng: Generator) -> FittedHmm:
 class _Classes:
     """A sample of each class, ready to be fitted."""
 
-    positives: Estimator
-    controls: Estimator
+    positives: HmmEstimator
+    controls: HmmEstimator
 
     @classmethod
     def of(
         cls, study: Study, background: Background, settings: HmmSettings, most: int, rng: Generator
     ) -> Self:
-        def estimator(chosen: Bools) -> Estimator:
+        def estimator(chosen: Bools) -> HmmEstimator:
             sequences = study.sequences.take(chosen)
             pieces = _pieces(sequences.take(_sample(sequences.lengths, most, rng)))
-            return Estimator(read_symbols(pieces), background, settings)
+            return HmmEstimator(read_symbols(pieces), background, settings)
 
         return cls(estimator(study.labels), estimator(~study.labels))
 
@@ -169,7 +169,7 @@ def _divide(study: Study, rng: Generator) -> tuple[Study, Study]:
     return study.take(~held), study.take(np.concatenate(chosen))
 
 
-def _reading_order(fit: Fit) -> Ints:
+def _reading_order(fit: HmmFit) -> Ints:
     """The background, then the states along the busiest paths from it."""
     flow = fit.counts.transitions.copy()
     flow[0] += fit.counts.initial

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ribolex.core.arrays import Bools, Codes, Floats, Ints, offsets_of
+from ribolex.core.arrays import Bools, Floats, Ints, offsets_of
 from ribolex.core.sequences import Sequences
 from ribolex.core.statistics import fit_ridge
 from ribolex.models.locator.frames import WORD, FrameSample, TrainingPlan, word_codes
@@ -51,8 +51,8 @@ class ScoredFrames:
     """How often the controls hold each word."""
 
     @classmethod
-    def of(cls, frames: Codes, logits: Floats, sample: FrameSample, label_pull: float) -> Self:
-        words, labels = word_codes(frames, WORD), sample.labels
+    def of(cls, sample: FrameSample, logits: Floats, label_pull: float) -> Self:
+        frames, labels, words = sample.frames, sample.labels, word_codes(sample.frames, WORD)
         return cls(
             records=Sequences.pack(frames.ravel(), offsets_of([frames.shape[1]] * len(frames))),
             words=words,
@@ -171,25 +171,23 @@ _SPARED = 30
 _CEILING_QUANTILE = 0.995
 
 
-def distil(
-    frames: Codes, credits: Floats, logits: Floats, sample: FrameSample, plan: TrainingPlan
-) -> Scanner:
+def distil(sample: FrameSample, credits: Floats, logits: Floats, plan: TrainingPlan) -> Scanner:
     """`credits` are each letter's share of the network's score; `logits` are what to match."""
-    scanner = fit_sites(frames, credits, sample)
-    scored = ScoredFrames.of(frames, logits, sample, plan.label_pull)
+    scanner = fit_sites(sample, credits)
+    scored = ScoredFrames.of(sample, logits, plan.label_pull)
     if not scored.control_words.any():
         return scanner
     scanner = fit_contexts(scanner, scored, plan.context_share)
     return scored.levelled(refine(scanner, scored, plan.context_share))
 
 
-def fit_sites(frames: Codes, credits: Floats, sample: FrameSample) -> Scanner:
+def fit_sites(sample: FrameSample, credits: Floats) -> Scanner:
     """Regress the summed `credits` of a word's letters, and its frame's label, on the word.
 
     The controls' mean word gets no effect, as an unknown word has none: so the short flanks at a
     record's ends do not bias its scores.
     """
-    words, labels = word_codes(frames, WORD), sample.labels[:, None]
+    words, labels = word_codes(sample.frames, WORD), sample.labels[:, None]
     targets = sliding_window_view(credits, WORD, axis=1).sum(axis=2) + _LABEL_WEIGHT * labels
     known, effects = words < 4**WORD, np.zeros(4**WORD)
     if (known & ~labels).any():

@@ -174,8 +174,7 @@ def pair_codes(frames: Codes) -> Ints:
 class FrameSample:
     """Some of a study's records, cut so that their lengths say nothing of their class."""
 
-    codes: Codes
-    pieces: Pieces
+    frames: Codes
     labels: Bools
     weights: Floats
     """Each class has as much weight in all as the smaller has records."""
@@ -192,10 +191,7 @@ class FrameSample:
         pieces = middles.take(records).trim(middles.lengths[np.concatenate(partners)])
         shares = [study.importance[own] / study.importance[own].sum() for own in sides]
         weights = np.concatenate(shares) * min(map(len, sides))
-        return cls(study.sequences.codes, pieces, study.labels[records], weights)
-
-    def frames(self, width: int) -> Codes:
-        return self.pieces.frames(self.codes, width)
+        return cls(pieces.frames(study.sequences.codes, width), study.labels[records], weights)
 
 
 def score_records(

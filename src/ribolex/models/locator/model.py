@@ -56,14 +56,14 @@ class Transfer:
     """How much of the sequence that the atlas never saw goes to each member."""
 
     @classmethod
-    def fit(cls, atlas: Members, sample: FrameSample, width: int) -> tuple[Self, float, Floats]:
+    def fit(cls, atlas: Members, sample: FrameSample) -> tuple[Self, float, Floats]:
         """Also gives how far to trust it, from 0 to 1, and the sample's position-free log-odds."""
-        windows = _windows(sample.frames(width))
+        windows = _windows(sample.frames)
         shares = _forced_shares(atlas, windows, sample)
         outputs = atlas.held_out(windows, _readers(atlas, windows, shares))
         free, logits = _regress(outputs.free, sample)
         centred, left_out = _regress(outputs.centred, sample)
-        transfer = cls(atlas, width, np.stack([free, centred]), shares)
+        transfer = cls(atlas, sample.frames.shape[1], np.stack([free, centred]), shares)
         return transfer, _trust(left_out, sample), logits
 
     @classmethod
@@ -214,14 +214,14 @@ class Locator(Model):
         with on_device(device) as place:
             network = fit_network(study, plan, rng=rng, device=place)
             sample = FrameSample.of(study, plan.width, rng)
-            credits = network.attribute(frames := sample.frames(plan.width))
+            credits = network.attribute(sample.frames)
             trained = TrainedNetwork(network.arrays(), plan.width)
         logits, transfer, share = credits.sum(axis=1), None, 0.0
         if atlas:
-            transfer, trust, known = Transfer.fit(atlas, sample, plan.width)
+            transfer, trust, known = Transfer.fit(atlas, sample)
             share = plan.atlas_share * trust
             logits = (1 - share) * logits + share * known
-        scanner = distil(frames, credits, logits, sample, plan)
+        scanner = distil(sample, credits, logits, plan)
         centred = 1 - share, (1 - share) * plan.scanner_weight, share
         return cls([trained], scanner, transfer if share else None, np.array([(0, 1, 0), centred]))
 
