@@ -145,6 +145,20 @@ def test_results_do_not_depend_on_the_cache(tmp_path, folder, monkeypatch, rng):
         assert files() == first
 
 
+def test_an_entry_of_a_foreign_type_is_made_again(tmp_path):
+    entry = cache.Entry.of("kind", [save(tmp_path / "genome", "plain")])
+    assert cache.cached(entry, lambda: range(3)) == cache.cached(entry, None) == range(3)
+    assert cache.cached(entry.beside("other"), lambda: tmp_path) == tmp_path
+    assert cache.cached(entry.beside("other"), lambda: "anew") == "anew"
+
+
+def test_a_damaged_block_of_bgzip_is_an_error(tmp_path):
+    data = (path := save(tmp_path / "genome", "bgzip")).read_bytes()
+    path.write_bytes(data[:9000] + bytes(50) + data[9050:])
+    with pytest.raises(ribolex.InputError, match="damaged"):
+        assert_reads(path)
+
+
 def test_runs_at_once_share_one_copy(tmp_path, folder):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(assert_reads, [save(tmp_path / "genome", "gzip")] * 4))

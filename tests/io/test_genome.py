@@ -5,10 +5,12 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from Bio import SeqIO
+from Bio.Seq import Seq
 from genomes import wrap
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ribolex
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.threads import limit_threads
@@ -75,6 +77,20 @@ def test_each_form_reads_the_same_wherever_the_pieces_end(read, form, monkeypatc
         monkeypatch.setattr(genome_formats, "PIECE_BYTES", size)
         with limit_threads(threads):
             assert read(FORMS[form], keep=keep) == GENOME
+
+
+@pytest.mark.parametrize("form", ["clean", "gzip", "2bit", "crlf", "uneven lines"])
+def test_each_form_gives_the_same_windows_on_both_strands(tmp_path, form, monkeypatch):
+    monkeypatch.setattr(genome_formats, "PIECE_BYTES", 7)  # So that windows span pieces.
+    content, path = FORMS[form], tmp_path / "genome"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    sites = [(name, at) for name in GENOME for at in range(12, len(GENOME[name]) - 12, 37)]
+    rows = [f"{name}\t{at}\t{at + 1}\t.\t0\t{'+-'[at % 2]}\n" for name, at in sites]
+    (peaks := tmp_path / "peaks.bed").write_text("".join(rows))
+    ribolex.dataset(peaks, genome=path, window=21, control_method="shuffle", output=tmp_path / "o")
+    windows = [(Seq(GENOME[name][at - 10 : at + 11]), at % 2) for name, at in sites]
+    expected = [str(each.reverse_complement() if minus else each) for each, minus in windows]
+    assert (tmp_path / "o/positive.fa").read_text().splitlines()[1::2] == expected
 
 
 def test_biopython_reads_the_2bit_sample_alike(tmp_path):

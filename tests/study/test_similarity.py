@@ -14,7 +14,7 @@ from ribolex.core.alphabet import PROTEIN, RNA
 from ribolex.core.arrays import components
 from ribolex.core.sequences import Records, Sequences
 from ribolex.io.fasta import read_fasta
-from ribolex.study import similarity as similarity
+from ribolex.study import similarity
 from ribolex.study.redundancy import linked_pairs, remove_redundant
 from ribolex.study.similarity import similar_clusters
 

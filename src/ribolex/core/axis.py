@@ -155,6 +155,12 @@ def both_strands(places: Intervals) -> Intervals:
     return places | opposite
 
 
+def sense_and_opposite(genes: Intervals, places: Ints) -> tuple[int, int]:
+    """How many of the places lie in the set `genes`, and how many only opposite it."""
+    sense = int((genes.find(places) >= 0).sum())
+    return sense, int((both_strands(genes).find(places) >= 0).sum()) - sense
+
+
 def _reversing(offsets: Ints, chosen: Bools) -> Ints:
     """An order of blocks that reverses the chosen chains."""
     owner = owners(offsets)

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from ribolex.core.axis import Axis, both_strands, chromosome_of, positions
+from ribolex.core.axis import Axis, chromosome_of, positions, sense_and_opposite
 from ribolex.core.cdna_counts import Counts
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Loci
 from ribolex.core.progress import log, task
 from ribolex.core.study import Detail
-from ribolex.genome.reference import Annotation, some_names
+from ribolex.genome.reference import Annotation, name_both
 from ribolex.genome.site_calling import CalledSites, above_input, above_surroundings
 from ribolex.io.crosslinks import Library, read_crosslinks
 from ribolex.io.source import PathLike, Source
@@ -139,8 +139,7 @@ def read_experiment(
 def check_strands(library: Library, genes: Intervals, source: str) -> None:
     """Stop where the crosslinks lie opposite the set of places that `source` says are genes."""
     places = _evenly(library.counts).places
-    sense = int((genes.find(places) >= 0).sum())
-    opposite = int((both_strands(genes).find(places) >= 0).sum()) - sense
+    sense, opposite = sense_and_opposite(genes, places)
     if opposite > max(2 * sense, _ENOUGH_TO_JUDGE):
         raise InputError(
             f"{library.source}: {opposite / len(places):.0%} of the crosslinks lie opposite a gene "
@@ -156,8 +155,8 @@ def _evenly(counts: Counts) -> Counts:
 def _check_input(clip: Library, background: Library) -> None:
     ours, theirs = (chromosome_of(_evenly(each.counts).places) for each in (clip, background))
     if np.isin(ours, theirs).mean() < 0.5:
-        names = [some_names(background.axis.names[i] for i in np.unique(x)) for x in (ours, theirs)]
+        names = [[background.axis.names[i] for i in np.unique(x)] for x in (ours, theirs)]
         raise InputError(
             f"{background.source}: the input has no counts on the chromosomes of most crosslinks. "
-            f"The crosslinks have {names[0]}; the input has {names[1]}."
+            + name_both(crosslinks=names[0], input=names[1])
         )

@@ -19,7 +19,7 @@ from ribolex.core.progress import log
 from ribolex.core.sequences import Ledger, Records, Sequences
 from ribolex.genome.peak_selection import Selection
 from ribolex.genome.peak_windows import first_faults
-from ribolex.genome.reference import MOSTLY_UNKNOWN, Annotation, Reference, some_names
+from ribolex.genome.reference import MOSTLY_UNKNOWN, Annotation, Reference, name_both
 from ribolex.genome.transcripts import Transcripts
 from ribolex.genome.windows import Windows
 from ribolex.options.study import ControlSettings
@@ -47,10 +47,8 @@ def coding_exons(reference: Reference, settings: ControlSettings) -> Records:
     reasons = first_faults(faults | reference.misfits(axis, exons.chains))
     lost = reasons != ""
     if lost.all():
-        raise InputError(
-            f"{annotation.source}: no exon lies within {reference.genome}. The annotation has "
-            f"{some_names(axis.names)}; the genome has {some_names(reference.lengths)}."
-        )
+        both = name_both(annotation=axis.names, genome=reference.lengths)
+        raise InputError(f"{annotation.source}: no exon lies within {reference.genome}. {both}")
     names = axis.loci(exons.chains[lost]).describe()
     ledger = Ledger(annotation.source).skipping(names, lines[lost], reasons[lost])
     codes = codes[np.repeat(~lost[wanted], lengths[wanted])]
@@ -124,10 +122,8 @@ def gene_sequences(
             sequences = Sequences.pack(codes, offsets_of(lengths[chosen]), RNA, names)
             yield replace(sequences, loci=loci.take(chosen), genes=names)
     if not found:
-        raise InputError(
-            f"{annotation.source}: no gene lies within {reference.genome}. The annotation has "
-            f"{some_names(chroms)}; the genome has {some_names(reference.lengths)}."
-        )
+        both = name_both(annotation=chroms, genome=reference.lengths)
+        raise InputError(f"{annotation.source}: no gene lies within {reference.genome}. {both}")
     if found < len(order):
         lost = f"{len(order) - found:,} of {len(order):,} genes"
         log.warning(f"{annotation.source}: skipped {lost}, which lie outside {reference.genome}.")

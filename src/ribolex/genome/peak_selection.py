@@ -14,7 +14,7 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.sequences import Ledger, Sequences
 from ribolex.genome.clip_library import Experiment
-from ribolex.genome.reference import Reference, some_names
+from ribolex.genome.reference import Reference, name_both
 from ribolex.genome.regions import named_regions
 from ribolex.genome.windows import Placer, Windows
 from ribolex.io.crosslinks import Library
@@ -246,11 +246,10 @@ class Selection:
         strands[rows] = plus.astype(np.int8) - minus
         self.peaks = replace(self.peaks, loci=replace(loci, strands=strands))
         if 2 * (lost := int((plus == minus).sum())) > len(self):
+            both = name_both(peaks=loci.chroms, annotation=annotation.transcripts.axis.names)
             raise InputError(
                 f"{self.source}: {lost:,} of {len(self):,} peaks have no strand, and the genes of "
-                f"{annotation.source} give them none. The peaks have {some_names(loci.chroms)}; "
-                f"the annotation has {some_names(annotation.transcripts.axis.names)}. Are they of "
-                "one assembly?"
+                f"{annotation.source} give them none. {both} Are they of one assembly?"
             )
         self._drop(np.isin(self.rows, rows[plus & minus]), "no strand, and genes on both strands")
         self._drop(strands[self.rows] == 0, "no strand, and in no gene")

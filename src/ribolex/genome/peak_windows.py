@@ -7,7 +7,7 @@ import numpy as np
 
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Bools, Codes, Floats, Ints, Texts, texts
-from ribolex.core.axis import both_strands, chromosome_of
+from ribolex.core.axis import chromosome_of, sense_and_opposite
 from ribolex.core.errors import InputError
 from ribolex.core.loci import Region
 from ribolex.core.progress import log
@@ -15,7 +15,13 @@ from ribolex.core.sequences import Ledger, Records, Sequences
 from ribolex.core.study import Control, Detail, Doubt, Study
 from ribolex.genome.clip_library import Experiment
 from ribolex.genome.peak_selection import Selection, anchor_positions
-from ribolex.genome.reference import MOSTLY_UNKNOWN, NO_CHROMOSOME, PAST_END, Reference, some_names
+from ribolex.genome.reference import (
+    MOSTLY_UNKNOWN,
+    NO_CHROMOSOME,
+    PAST_END,
+    Reference,
+    name_both,
+)
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings
 
@@ -142,10 +148,10 @@ def _check_genome(selection: Selection, reasons: Texts) -> None:
         cause = f"{masked:,} of {total:,} peaks lie where {genome} has only N"
         log.warning(f"{selection.source}: {cause}. The result holds for the others alone.")
         return
-    names = some_names(selection.peaks.loci.chroms[selection.rows[reasons == NO_CHROMOSOME]])
+    lacking = selection.peaks.loci.chroms[selection.rows[reasons == NO_CHROMOSOME]]
+    both = name_both(peaks=lacking, genome=selection.reference.lengths)
     causes = {
-        NO_CHROMOSOME: f"on chromosomes that {genome} lacks. The peaks have {names}; the genome "
-        f"has {some_names(selection.reference.lengths)}. Is it the whole assembly?",
+        NO_CHROMOSOME: f"on chromosomes that {genome} lacks. {both} Is it the whole assembly?",
         PAST_END: f"past the end of their chromosome in {genome}. Are they from another assembly?",
         _NEAR_END: f"too near an end of their chromosome in {genome}. Pass a smaller --window.",
         MOSTLY_UNKNOWN: f"where {genome} has only N. Is it hard-masked, or another assembly?",
@@ -161,11 +167,11 @@ def _check_annotation(selection: Selection) -> None:
     lacking = chromosome_of(selection.windows.places) >= len(annotated)
     count, total = selection.peaks_behind(lacking), selection.peaks_behind()
     if 2 * count > total:
-        names = some_names(selection.peaks.loci.chroms[selection.rows[lacking]])
+        names = selection.peaks.loci.chroms[selection.rows[lacking]]
         raise InputError(
             f"{selection.source}: {count:,} of {total:,} peaks lie on chromosomes that "
-            f"{annotation.source} lacks. The peaks have {names}; the annotation has "
-            f"{some_names(annotated)}. Is it for this genome?"
+            f"{annotation.source} lacks. {name_both(peaks=names, annotation=annotated)} "
+            "Is it for this genome?"
         )
     opposite, held = _opposite_genes(selection)
     if opposite >= _FEWEST_OPPOSITE:
@@ -200,5 +206,5 @@ def _opposite_genes(selection: Selection) -> tuple[int, int]:
     """How many peaks lie only opposite a gene, and how many in or opposite one."""
     genes = selection.reference.require_annotation("Checking strands").transcripts.transcribed
     outside = selection.windows.places[selection.windows.genes < 0]
-    opposite = int((both_strands(genes).find(outside) >= 0).sum())
+    opposite = sense_and_opposite(genes, outside)[1]
     return opposite, len(selection) - len(outside) + opposite

@@ -255,6 +255,16 @@ def open_reference(settings: ReferenceSettings, *, keep: bool = False) -> Refere
     return Reference(settings, keep=keep)
 
 
+def name_both(**sides: Iterable[str]) -> str:
+    """The chromosomes of two files that do not match.
+
+    >>> name_both(peaks=["chr1", "chr2"], genome=["X"])
+    'The peaks have chr1, chr2; the genome has X.'
+    """
+    verbs = {side: "have" if side.endswith("s") else "has" for side in sides}
+    return "The " + "; the ".join(f"{s} {verbs[s]} {some_names(sides[s])}" for s in sides) + "."
+
+
 def some_names(names: Iterable[str]) -> str:
     """The first few names, for a message about two files that do not match."""
     distinct = list(dict.fromkeys(names))

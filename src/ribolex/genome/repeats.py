@@ -10,7 +10,7 @@ from ribolex.core.arrays import Ints
 from ribolex.core.axis import Axis, chromosome_of, lay, on_minus, positions
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Intervals
-from ribolex.genome.reference import some_names
+from ribolex.genome.reference import name_both
 from ribolex.io.peaks import read_peaks
 from ribolex.io.source import Source
 
@@ -52,11 +52,9 @@ def read_repeats(source: Source, axis: Axis, places: Ints) -> Repeats:
     numbers = axis.numbers(loci.chroms)
     kept = np.flatnonzero(np.isin(numbers, wanted))
     if not len(kept):
-        raise InputError(
-            f"{source}: no repeat lies on a chromosome that has peaks. The repeats have "
-            f"{some_names(loci.chroms)}; the peaks have {some_names(axis.names[n] for n in wanted)}"
-            ". Are they of one assembly?"
-        )
+        both = name_both(repeats=loci.chroms, peaks=(axis.names[n] for n in wanted))
+        cause = f"no repeat lies on a chromosome that has peaks. {both} Are they of one assembly?"
+        raise InputError(f"{source}: {cause}")
     stretches, winners = lay(numbers, False, *loci.extents)[kept].paint()
     names = pl.Series(rows.names[kept[winners]].tolist(), dtype=pl.String).replace("", "unnamed")
     families = {name: _family(name) for name in names.unique()}

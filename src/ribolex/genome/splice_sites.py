@@ -10,7 +10,14 @@ from ribolex.core.axis import chromosome_of
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.sequences import Sequences
-from ribolex.genome.reference import NO_CHROMOSOME, PAST_END, Annotation, Reference, some_names
+from ribolex.genome.reference import (
+    NO_CHROMOSOME,
+    PAST_END,
+    Annotation,
+    Reference,
+    name_both,
+    some_names,
+)
 from ribolex.io.splicing import EventKind, Events
 
 _NEAR = 10_000
@@ -63,10 +70,10 @@ def read_around(events: Events, reference: Reference, margin: int) -> tuple[Even
     misfits = reference.misfits(events.axis, Chains.single(events.stretches))
     lacking, source = misfits[NO_CHROMOSOME], events.ledger.source
     if mostly(lacking):
+        both = name_both(events=events.table["chrom"].filter(lacking), genome=reference.lengths)
         raise InputError(
             f"{source}: {lacking.sum():,} of {len(events):,} events lie on chromosomes that "
-            f"{reference.genome} lacks. The events have {_chromosomes(events, lacking)}; the "
-            f"genome has {some_names(reference.lengths)}. Is it the whole of the same assembly?"
+            f"{reference.genome} lacks. {both} Is it the whole of the same assembly?"
         )
     events = events.skip(lacking, NO_CHROMOSOME)
     spliced = _has_consensus(events, excerpt)
@@ -87,7 +94,7 @@ def require_nearby(events: Events, bound: Intervals, source: str) -> None:
         raise InputError(
             f"{events.ledger.source}: {lacking.sum():,} of {len(events):,} events lie on "
             f"chromosomes where {source} has nothing. The events have "
-            f"{_chromosomes(events, lacking)}; it has "
+            f"{some_names(events.table['chrom'].filter(lacking))}; it has "
             f"{some_names(events.axis.names[each] for each in chromosomes)}. Is it the whole "
             "experiment, on the same assembly?"
         )
@@ -112,7 +119,3 @@ def _has_consensus(events: Events, excerpt: Excerpt) -> Bools:
         fits = (letters == RNA.encode("GU" if site.is_5ss else "AG")).all(axis=1)
         votes += np.where(fits, 1, -1) * events.has(site)
     return votes >= 0
-
-
-def _chromosomes(events: Events, chosen: Bools) -> str:
-    return some_names(events.table["chrom"].filter(chosen))
