@@ -21,7 +21,7 @@ from ribolex.motif_engine.study_motifs import find_motifs
 from ribolex.options.results import MotifSettings
 from ribolex.report.motifs import describe_motif, describe_pair, motif_sections
 from ribolex.report.page import figures_in
-from ribolex.results.motifs import MotifTables
+from ribolex.results.analysis import MotifTables
 from ribolex.results.outputs import StudyOutputs
 from ribolex.study.folds import Split, group
 

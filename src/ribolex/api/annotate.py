@@ -3,8 +3,7 @@
 from ribolex.api.commands import Annotate
 from ribolex.api.inputs import name_of, named_models, open_panels
 from ribolex.api.results import Annotation
-from ribolex.api.running import command, running
-from ribolex.api.studies import Delivery, start_checksums
+from ribolex.api.running import Delivery, command, running, start_checksums
 from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log

@@ -19,8 +19,7 @@ lazy from distributed import Client
 from ribolex.api.commands import Batch, Discover
 from ribolex.api.discover import run_discovery
 from ribolex.api.results import BatchResult
-from ribolex.api.running import command
-from ribolex.api.studies import provenance_of
+from ribolex.api.running import command, provenance_of
 from ribolex.core.errors import BatchError, InputError, RibolexError, UsageError
 from ribolex.core.progress import log, task
 from ribolex.core.threads import limit_threads, thread_count, usable_memory

@@ -9,8 +9,7 @@ from numpy.random import Generator
 
 from ribolex.api.commands import Dataset, Demo, Discover, Motifs, Train
 from ribolex.api.predictor import Predictor
-from ribolex.api.running import command, running
-from ribolex.api.studies import Delivery, make_study, start_checksums, title_of
+from ribolex.api.running import Delivery, command, make_study, running, start_checksums, title_of
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log
 from ribolex.core.study import Study

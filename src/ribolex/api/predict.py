@@ -16,7 +16,7 @@ from ribolex.io.output import optional_output
 from ribolex.io.sequences import join_within, load_sequences, sequence_batches
 from ribolex.io.tsv import write_tsv
 from ribolex.options.base import MAX_LETTERS
-lazy from ribolex.api.studies import has_peaks, make_study
+lazy from ribolex.api.running import has_peaks, make_study
 lazy from ribolex.inference.crossfit import measure
 lazy from ribolex.inference.crosslink_signal import against_counts
 lazy from ribolex.models.atlas.atlas import Atlas

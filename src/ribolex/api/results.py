@@ -126,7 +126,7 @@ class Output:
         report: ReportSettings | None,
         **held: Any,
     ) -> Self:
-        # `tables` has a property for each entry of the list of outputs, under the same name.
+        # `tables` has an attribute for each entry of the list of outputs, under the same name.
         made = {file.name: getattr(tables, str(file.attrname)) for file in files_of(cls, run)}
         made[SUMMARY_NAME] = summary
         contents = {name: content for name, content in made.items() if content is not None}

@@ -5,8 +5,7 @@ from dataclasses import replace
 from ribolex.api.commands import MapEvents
 from ribolex.api.inputs import is_model, load_motifs, trained_model
 from ribolex.api.results import MapResult
-from ribolex.api.running import command, running
-from ribolex.api.studies import Delivery, start_checksums
+from ribolex.api.running import Delivery, command, running, start_checksums
 from ribolex.core.alphabet import RNA
 from ribolex.core.axis import Axis
 from ribolex.core.errors import InputError, UsageError

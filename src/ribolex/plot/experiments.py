@@ -6,7 +6,7 @@ from scipy.cluster.hierarchy import dendrogram, leaves_list, linkage
 lazy from matplotlib.axes import Axes
 
 from ribolex.core.arrays import Floats, Ints
-from ribolex.plot.figure import INK, LETTER_INCHES, MUTED, PALETTE, Figure, Margins
+from ribolex.plot.figure import INK, LETTER_INCHES, MUTED, PALETTE, Figure, Margins, draw_cells
 
 _CELL_INCHES, _LEAST_INCHES, _MOST_INCHES = 0.22, 1.4, (4.8, 9.0)
 _TREE_INCHES, _SCALE_INCHES = 0.7, 0.9
@@ -24,7 +24,7 @@ def clustered_map(name: str, table: pl.DataFrame, *, caption: str = "") -> Figur
     def draw(table: pl.DataFrame, ax: Axes) -> None:
         tree = dendrogram(_tree(table[:, 1:].to_numpy()), no_plot=True)
         ordered = table[tree["leaves"], [0, *(leaf + 1 for leaf in tree["leaves"])]]
-        _draw_cells(ordered, ax, "Correlation", 1, gap=_TREE_INCHES)
+        _draw_map(ordered, ax, "Correlation", 1, gap=_TREE_INCHES)
         beside = ax.inset_axes((1.005, 0, _TREE_INCHES / _inches(table)[0], 1))
         for heights, leaves in zip(tree["dcoord"], tree["icoord"], strict=True):
             beside.plot(heights, leaves, color=MUTED, linewidth=0.7)
@@ -39,7 +39,7 @@ def enrichment_map(name: str, table: pl.DataFrame, *, caption: str = "") -> Figu
 
     def draw(table: pl.DataFrame, ax: Axes) -> None:
         largest = float(np.abs(table[:, 1:].to_numpy()).max()) or 1
-        _draw_cells(table, ax, "log₂ enrichment", largest)
+        _draw_map(table, ax, "log₂ enrichment", largest)
 
     return Figure(name, table, draw, caption, *_frame(table))
 
@@ -78,14 +78,9 @@ def _tree(correlations: Floats) -> Floats:
     return np.asarray(linkage(distances, "average", optimal_ordering=True))
 
 
-def _draw_cells(
-    table: pl.DataFrame, ax: Axes, label: str, largest: float, *, gap: float = 0
-) -> None:
+def _draw_map(table: pl.DataFrame, ax: Axes, label: str, largest: float, *, gap: float = 0) -> None:
     """The heat map with its labels, and its scale `gap` inches to the right."""
-    cells = table[:, 1:].to_numpy()
-    image = ax.imshow(
-        cells, cmap="RdBu_r", vmin=-largest, vmax=largest, aspect="auto", interpolation="none"
-    )
+    image = draw_cells(ax, table[:, 1:].to_numpy(), largest)
     for axis, angle, (names, font) in zip(
         (ax.xaxis, ax.yaxis), (90, 0), _labels(table), strict=True
     ):

@@ -17,7 +17,9 @@ import polars as pl
 lazy from matplotlib import rc_context
 lazy from matplotlib.axes import Axes
 lazy from matplotlib.figure import Figure as Canvas
+lazy from matplotlib.image import AxesImage
 
+from ribolex.core.arrays import Floats
 from ribolex.core.errors import UsageError
 from ribolex.io.output import output_file
 from ribolex.io.tsv import format_tsv
@@ -182,7 +184,8 @@ def _styled() -> Iterator[None]:
         yield
 
 
-Range = tuple[float | None, float | None]
+type Range = tuple[float | None, float | None]
+type Extent = tuple[float, float, float, float]
 
 LETTER_INCHES = 0.068
 """The width of an average character of a label."""
@@ -279,15 +282,7 @@ def heat_map(
         largest = float(np.abs(np.nan_to_num(values)).max(initial=least_range))
         first, last = float(table.columns[1]), float(table.columns[-1])
         half = (last - first) / max(table.width - 2, 1) / 2 or 0.5
-        image = ax.imshow(
-            values,
-            cmap="RdBu_r",
-            vmin=-largest,
-            vmax=largest,
-            aspect="auto",
-            interpolation="none",
-            extent=(first - half, last + half, len(table) - 0.5, -0.5),
-        )
+        image = draw_cells(ax, values, largest, (first - half, last + half, len(table) - 0.5, -0.5))
         ax.set_yticks(range(len(table)), table[:, 0].to_list(), parse_math=False)
         ax.tick_params("y", length=0)
         ax.set_xlabel(x_label)
@@ -297,6 +292,12 @@ def heat_map(
     height = 0.6 + max(0.16 * len(table), 1.4)
     margins = Margins(left=_label_room(table), right=0.95, top=0.12)
     return Figure(name, table, draw, caption, (width, height), margins)
+
+
+def draw_cells(ax: Axes, values: Floats, largest: float, extent: Extent | None = None) -> AxesImage:
+    """The cells of a heat map, from blue at `-largest` through white to red."""
+    style: dict[str, Any] = {"cmap": "RdBu_r", "aspect": "auto", "interpolation": "none"}
+    return ax.imshow(values, vmin=-largest, vmax=largest, extent=extent, **style)
 
 
 def legend_above(ax: Axes) -> None:

@@ -16,7 +16,17 @@ from ribolex.core.alphabet import RNA, Alphabet
 from ribolex.core.arrays import Floats
 from ribolex.core.motif import information
 from ribolex.models.scaffolds.scaffold import Place, PlacedMatrix, Scaffold
-from ribolex.plot.figure import GRID, INK, LETTER_INCHES, MUTED, PALETTE, Figure, Margins, zero_line
+from ribolex.plot.figure import (
+    GRID,
+    INK,
+    LETTER_INCHES,
+    MUTED,
+    PALETTE,
+    Figure,
+    Margins,
+    draw_cells,
+    zero_line,
+)
 
 RNA_COLOURS = {"A": "#1b9e4b", "C": "#1f63c6", "G": "#f0a202", "U": "#d62839"}
 _RESIDUE_COLOURS = {
@@ -194,15 +204,8 @@ def mutation_map(table: pl.DataFrame, alphabet: Alphabet, *, caption: str = "") 
             first = number * _PER_ROW
             shown = slice(first, first + _PER_ROW)
             row = ax.inset_axes((0, 1 - (number + 1) / row_count, 1, 0.85 / row_count))
-            image = row.imshow(
-                deltas[shown].T,
-                cmap="RdBu_r",
-                vmin=-largest,
-                vmax=largest,
-                aspect="auto",
-                interpolation="none",
-                extent=(first - 0.5, first + len(deltas[shown]) - 0.5, -alphabet.size, 0),
-            )
+            extent = (first - 0.5, first + len(deltas[shown]) - 0.5, -alphabet.size, 0)
+            image = draw_cells(row, deltas[shown].T, largest, extent)
             _label_row(row, table[shown], heights[shown], alphabet)
             row.set_xlim(first - 0.5, first + min(len(table), _PER_ROW) - 0.5)
         scale = ax.inset_axes((1.015, 1 - 0.9 / row_count, 0.012, 0.7 / row_count))

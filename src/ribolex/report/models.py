@@ -24,7 +24,7 @@ from ribolex.models.scaffolds.scaffold import ScaffoldsExplanation
 from ribolex.plot.figure import Figure, bar_chart, line_chart
 from ribolex.plot.logos import attribution_logos, logo, scaffold_logo
 from ribolex.report.page import Item, Section, Table
-from ribolex.results.motifs import describe_motif
+from ribolex.results.analysis import describe_motif
 lazy from ribolex.plot.state_graph import state_graph
 
 

@@ -29,7 +29,7 @@ from ribolex.report.inputs import (
     subjects_of,
 )
 from ribolex.report.page import Item, Section, Table
-from ribolex.results.motifs import (
+from ribolex.results.analysis import (
     describe_context,
     describe_motif,
     describe_structure,

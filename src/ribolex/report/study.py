@@ -36,8 +36,7 @@ from ribolex.report.places import (
     richest_region,
     target_sections,
 )
-from ribolex.results.analysis import AnalysisTables
-from ribolex.results.motifs import describe_motif
+from ribolex.results.analysis import AnalysisTables, describe_motif
 from ribolex.study.controls.conditions import Overlap
 
 

@@ -1,17 +1,24 @@
 """The tables and the summary of `motifs` and `discover`."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from ribolex.core.study import Study
 from ribolex.genome.piles import RADIUS, Location
 from ribolex.inference.analysis import Analysis, judge
 from ribolex.inference.sites import Sites
-from ribolex.io.tsv import locus_table
+from ribolex.io.motifs import format_meme
+from ribolex.io.tsv import format_log10, locus_table
+from ribolex.motif_engine.motif_statistics import CENTRE, EnrichedMotif, Pair, near_share
+from ribolex.motif_engine.structure import FLANK, Shape, Structure
+from ribolex.motif_engine.study_motifs import StudyMotifs
 from ribolex.results.models import ModelTables
-from ribolex.results.motifs import MotifTables
+from ribolex.results.outputs import StudyOutputs
 from ribolex.results.study import StudyTables
 from ribolex.study.controls.conditions import Overlap, Side
 
@@ -27,18 +34,36 @@ class CalledSites(NamedTuple):
 
 
 class AnalysisTables(StudyTables, ModelTables):
-    """A property is None where the study has no such file, as one without peaks has no genes."""
+    """A table is None where the study has no such file, as one without peaks has no genes."""
 
     def __init__(self, analysis: Analysis) -> None:
-        study, fitted, reverse = analysis.study, analysis.fitted, analysis.reverse
+        study, places = analysis.study, analysis.places
+        fitted, reverse = analysis.fitted, analysis.reverse
         StudyTables.__init__(self, study, analysis.crosslinks)
         ModelTables.__init__(self, fitted.explanation if fitted else None)
         self.analysis, self.judgement = analysis, judge(analysis)
-        self._motifs = MotifTables(analysis.found, study)
-        self._second = MotifTables(reverse.found, reverse.study) if reverse else None
-        self._places, self._overlap = analysis.places, study.detail(Overlap)
-        self._targets = self._places.targets if self._places else None
-        self._profiles = self._places.profiles if self._places else None
+        self.model_file = fitted.model.to_bytes() if fitted else None
+        self._profiles = places.profiles if places else None
+
+        self._motifs = own = MotifTables(analysis.found, study)
+        self.motif_meme, self.motif_table = own.meme, own.table
+        self.contexts, self.pairs = own.contexts, own.pairs
+        self.structure = own.structure if analysis.folded else None
+        self._second = second = MotifTables(reverse.found, reverse.study) if reverse else None
+        self.control_meme = second.meme if second else None
+        self.control_motif_table = second.table if second else None
+        self.control_contexts = second.contexts if second else None
+        self.control_pairs = second.pairs if second else None
+
+        self.motif_sites = places.motif_sites if places else None
+        self.words = places.words.table if places and places.words else None
+        targets, overlap = places.targets if places else None, study.detail(Overlap)
+        self.peaks = targets.peaks if targets else None
+        self.genes = targets.genes if targets else None
+        self.repeats = targets.repeats if targets else None
+        self.shared = _loci(overlap.first, shared=True) if overlap else None
+        self.only_positive = _loci(overlap.first, shared=False) if overlap else None
+        self.only_control = _loci(overlap.second, shared=False) if overlap else None
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -55,46 +80,6 @@ class AnalysisTables(StudyTables, ModelTables):
         if not len(self.study):
             return summary | {"heldout": {"auroc": None, "aupr": None}} | self.input_summary
         return summary | self._heldout_summary() | super().summary | self.model_summary
-
-    @property
-    def motif_meme(self) -> str:
-        return self._motifs.meme
-
-    @property
-    def motif_table(self) -> pl.DataFrame:
-        return self._motifs.table
-
-    @property
-    def contexts(self) -> pl.DataFrame:
-        return self._motifs.contexts
-
-    @property
-    def pairs(self) -> pl.DataFrame:
-        return self._motifs.pairs
-
-    @property
-    def motif_sites(self) -> pl.DataFrame | None:
-        return self._places.motif_sites if self._places else None
-
-    @property
-    def structure(self) -> pl.DataFrame | None:
-        return self._motifs.structure if self.analysis.folded else None
-
-    @property
-    def words(self) -> pl.DataFrame | None:
-        return self._places.words.table if self._places and self._places.words else None
-
-    @property
-    def peaks(self) -> pl.DataFrame | None:
-        return self._targets.peaks if self._targets else None
-
-    @property
-    def genes(self) -> pl.DataFrame | None:
-        return self._targets.genes if self._targets else None
-
-    @property
-    def repeats(self) -> pl.DataFrame | None:
-        return self._targets.repeats if self._targets else None
 
     @property
     def profiles(self) -> pl.DataFrame | None:
@@ -121,38 +106,6 @@ class AnalysisTables(StudyTables, ModelTables):
             table.select(pl.lit(name).alias("motif"), pl.all()).cast({"count": pl.Int64})
             for name, table in (tables or {"": profiles.peaks.table.clear()}).items()
         )
-
-    @property
-    def shared(self) -> pl.DataFrame | None:
-        return _loci(self._overlap.first, shared=True) if self._overlap else None
-
-    @property
-    def only_positive(self) -> pl.DataFrame | None:
-        return _loci(self._overlap.first, shared=False) if self._overlap else None
-
-    @property
-    def only_control(self) -> pl.DataFrame | None:
-        return _loci(self._overlap.second, shared=False) if self._overlap else None
-
-    @property
-    def control_meme(self) -> str | None:
-        return self._second.meme if self._second else None
-
-    @property
-    def control_motif_table(self) -> pl.DataFrame | None:
-        return self._second.table if self._second else None
-
-    @property
-    def control_contexts(self) -> pl.DataFrame | None:
-        return self._second.contexts if self._second else None
-
-    @property
-    def control_pairs(self) -> pl.DataFrame | None:
-        return self._second.pairs if self._second else None
-
-    @property
-    def model_file(self) -> bytes | None:
-        return self.analysis.fitted.model.to_bytes() if self.analysis.fitted else None
 
     @property
     def scores(self) -> pl.DataFrame | None:
@@ -231,3 +184,137 @@ def _location_summary(location: Location | None) -> dict[str, object] | None:
         "expected_share": round(location.expected, 4),
         "radius": RADIUS,
     }
+
+
+_SUMMARIZED = (
+    "consensus", "word", "word_share", "sites", "share", "control_share", "enrichment", "explained",
+    "common_share", "known",
+)  # fmt: skip
+_PHRASES = {
+    Shape.HAIRPIN_LOOP: "in a hairpin loop",
+    Shape.UNPAIRED: "in unpaired RNA",
+    Shape.PAIRED: "in paired RNA",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class MotifTables:
+    found: StudyMotifs
+    study: Study
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            "motifs": list(map(_motif_summary, self.found.motifs, self.table.to_dicts())),
+            "least_detectable_share": self.found.least_share,
+            "similar_experiments": [each._asdict() for each in self.found.similar],
+        }
+
+    @property
+    def meme(self) -> str:
+        motifs = [each.motif for each in self.found.motifs]
+        return format_meme(motifs, self.study.sequences.alphabet, self.found.background)
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        rows = [_motif_row(*each, self.study) for each in enumerate(self.found.motifs, 1)]
+        return StudyOutputs.motif_table.of(rows)
+
+    @property
+    def contexts(self) -> pl.DataFrame:
+        rows = [
+            [
+                *(found.motif.name, each.side, each.word, each.bound, each.unbound, each.ratio),
+                *(each.z, format_log10(each.log10_evalue), each.significant),
+            ]
+            for found in self.found.motifs
+            for each in found.context.preferences
+        ]
+        return StudyOutputs.contexts.of(rows)
+
+    @property
+    def pairs(self) -> pl.DataFrame:
+        return StudyOutputs.pairs.of(list(map(_pair_row, self.found.pairs)))
+
+    @property
+    def structure(self) -> pl.DataFrame:
+        tables = (pairing_table(each.structure) for each in self.found.motifs if each.structure)
+        return pl.concat([StudyOutputs.structure.of([]), *tables])
+
+
+def pairing_table(structure: Structure) -> pl.DataFrame:
+    """The mean pairing at each offset, for bound sites, unbound ones and shuffled flanks."""
+    offsets, frames = np.arange(-FLANK, structure.core.width + FLANK), []
+    types = StudyOutputs.structure.columns
+    sets = {"bound": structure.bound, "unbound": structure.unbound, "shuffled": structure.shuffled}
+    for name, folded in sets.items():
+        sites = np.isfinite(folded.pairing.paired).sum(axis=0)
+        means = (
+            np.nansum(each, axis=0) / np.where(sites, sites, np.nan) for each in folded.pairing
+        )
+        columns = (structure.core.name, name, offsets, sites, *means)
+        frames.append(pl.DataFrame(dict(zip(types, columns, strict=True)), types))
+    return pl.concat(frames).fill_nan(None)
+
+
+def describe_structure(structure: Structure | None) -> str:
+    """Such as "in a hairpin loop"; empty where no structure is claimed."""
+    if not (structure and structure.shape):
+        return ""
+    return f"with {structure.core.consensus} " * structure.has_own_stem + _PHRASES[structure.shape]
+
+
+def describe_motif(found: EnrichedMotif) -> str:
+    """Such as "UGCAUG, in a G-rich context", or "GCNGG in a hairpin loop"."""
+    word = " ".join(filter(None, [found.word, describe_structure(found.structure)]))
+    return ", ".join(filter(None, [word, describe_context(found)]))
+
+
+def describe_context(found: EnrichedMotif) -> str:
+    """Such as "in a G-rich context"; empty where no letter is clearly preferred."""
+    rich = {side: "/".join(letters) for side, letters in found.context.rich.items()}
+    if both := rich.get("both"):
+        return f"in {'an' if both[0] in 'AEFHILMNRS' else 'a'} {both}-rich context"
+    sides = [f"{letters}-rich sequence {side}" for side, letters in rich.items()]
+    return "with " + " and ".join(sides) if sides else ""
+
+
+def _motif_row(rank: int, found: EnrichedMotif, study: Study) -> list[object]:
+    motif, offsets = found.motif, found.offsets(study).get(CENTRE)
+    shares = found.region_shares(study).items()
+    regions = [f"{region.key}:{share:.2f}" for region, (share, _) in shares if share >= 0.01]
+    best, common = found.matches[0] if found.matches else None, found.commonness
+    return [
+        *(rank, motif.name, motif.consensus, motif.width, found.tested, motif.sites),
+        *(found.share, found.control_share, found.enrichment, found.explained),
+        *(found.z, found.stratified_z),
+        *map(format_log10, (found.log10_pvalue, motif.log10_evalue)),
+        ",".join(found.flags) or None,
+        describe_context(found) or None,
+        *((None, None) if offsets is None else (np.median(offsets), near_share(offsets))),
+        ",".join(regions) or None,
+        *((best.name, f"{best.p:.1e}", f"{best.q:.1e}") if best else (None, None, None)),
+        *(found.word, found.word_share, *found.effect.enrichment_interval),
+        *((common.motif, max(common.context.values(), default=None)) if common else (None, None)),
+    ]
+
+
+def _motif_summary(found: EnrichedMotif, cells: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "name": found.motif.name,
+        "description": describe_motif(found),
+        **{column: cells[column] for column in _SUMMARIZED},
+        "enrichment_interval": found.effect.enrichment_interval,
+        "log10_evalue": found.motif.log10_evalue,
+        "structure": found.structure.shape if found.structure else None,
+        "flags": [flag.value for flag in found.flags],
+    }
+
+
+def _pair_row(pair: Pair) -> list[object]:
+    counts = (pair.observed, pair.expected, pair.mirrored)
+    observed, expected, mirrored = (float(each[pair.gaps].sum()) for each in counts)
+    return [
+        *(pair.first.motif.name, pair.second.motif.name, pair.min_gap, pair.max_gap),
+        *(round(observed), expected, round(mirrored), format_log10(pair.log10_evalue)),
+    ]

@@ -7,12 +7,7 @@ from typing import Any
 import polars as pl
 
 from ribolex.core.motif import Pwm
-
-_COLUMNS = {
-    "name": str, "signal": bool, "motif": str, "positives": int, "auroc": float, "aupr": float,
-    "error": str, "verdict": str, "share": float, "enrichment": float, "flags": str, "doubts": str,
-    "landmark": str, "offset": int, "answer": str, "word": str,
-}  # fmt: skip
+from ribolex.results.outputs import BatchOutputs
 
 
 @dataclass(frozen=True)
@@ -47,4 +42,4 @@ class Entry:
 class BatchTables:
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
-        self.index = pl.DataFrame([entry.row() for entry in entries], _COLUMNS)
+        self.index = BatchOutputs.index.of([entry.row() for entry in entries])

@@ -1,12 +1,12 @@
 """The one list of the files that result folders hold, besides the summary, page and figures.
 
-An entry's name is an attribute of the result, and also the property that makes its contents, in
-this package's class for that command. Writing, the check before the work, `ribolex.load` and the
+An entry's name is an attribute of the result, and also of this package's class for that command,
+which makes its contents. Writing, the check before the work, `ribolex.load` and the
 manual's table all follow from the list.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Flag, auto
 from functools import cached_property
 from typing import Any
@@ -61,10 +61,10 @@ class File[Content = str | bytes](cached_property[Content]):
 class Table(File[pl.DataFrame]):
     """A TSV file, or with `bed` a BED file, which has those columns apart from any for blocks.
 
-    The other keywords name columns too. `text` is read as text whatever it looks like. `whole` and
-    `truth` give a type to columns that may hold no value, where floats would be assumed. `tiny`
-    are made and written as text, since they can be smaller than any float. `rounded` are written
-    with four significant digits, and other floats with `decimals` places.
+    A table that is made from rows has all its `columns` here. Of the others, `text` names those
+    that are text whatever they look like, and `whole` the integers of a table that may be empty.
+    `tiny` columns are made and written as text, since they can be smaller than any float.
+    `rounded` ones are written with four significant digits, and other floats with `decimals`.
     """
 
     def __init__(
@@ -74,18 +74,21 @@ class Table(File[pl.DataFrame]):
         when: When = When.ALWAYS,
         *,
         bed: str = "",
+        columns: Mapping[str, type] | None = None,
         text: str = "",
         whole: str = "",
-        truth: str = "",
         tiny: str = "",
         rounded: str = "",
         decimals: int = 4,
     ) -> None:
         super().__init__(name, holds, when)
         self._bed, self._tiny, self._rounded = bed.split(), tiny.split(), rounded.split()
-        kinds = {pl.String: f"{_TEXT} {text}", pl.Int64: f"{_WHOLE} {whole}", pl.Boolean: truth}
-        self._types = {column: kind for kind, names in kinds.items() for column in names.split()}
-        self._decimals = decimals
+        self.columns, self._decimals = dict(columns or {}), decimals
+        kinds = {str: f"{_TEXT} {text}", int: f"{_WHOLE} {whole}"}
+        self._types = self.columns or {c: kind for kind in kinds for c in kinds[kind].split()}
+
+    def of(self, rows: Sequence[Any]) -> pl.DataFrame:
+        return pl.DataFrame(rows, self.columns, orient="row")
 
     def format(self, table: pl.DataFrame) -> str:
         table = table.with_columns(table[c].round_sig_figs(4).cast(str) for c in self._rounded)
@@ -104,7 +107,7 @@ class Table(File[pl.DataFrame]):
             blocks = _BLOCKS * (len(columns) > len(self._bed))
             columns = [*self._bed[:6], *blocks, *self._bed[6:]]
             content, dialect = "\t".join(columns).encode() + b"\n" + content, {"quote_char": None}
-        known = {name: self._types[name] for name in columns if name in self._types}
+        known = pl.Schema({name: self._types[name] for name in columns if name in self._types})
         table = pl.read_csv(
             content, separator="\t", schema_overrides=known, infer_schema_length=None, **dialect
         )
@@ -137,17 +140,30 @@ def files_of(kind: type, run: When | None = None) -> list[File[Any]]:
 
 
 FIGURE_NUMBERS = Table("figures/NAME.tsv", "a figure's numbers", text="experiment experiment/row")
-_MOTIFS: dict[str, Any] = {
-    "text": "consensus flags context regions known",
-    "whole": "rank width tested",
-    "tiny": "p evalue known_p known_q",
-}
-_CONTEXTS: dict[str, Any] = {"text": "side", "truth": "significant", "tiny": "evalue"}
-_PAIRS: dict[str, Any] = {
-    "text": "first second",
-    "whole": "min_gap max_gap observed opposite_order",
-    "tiny": "evalue",
-}
+_MOTIF_COLUMNS = {
+    "rank": int, "motif": str, "consensus": str, "width": int, "tested": int, "sites": int,
+    "share": float, "control_share": float, "enrichment": float, "explained": float, "z": float,
+    "stratified_z": float, "p": str, "evalue": str, "flags": str, "context": str,
+    "median_position": float, "near_centre": float, "regions": str, "known": str, "known_p": str,
+    "known_q": str, "word": str, "word_share": float, "enrichment_low": float,
+    "enrichment_high": float, "common_share": float, "context_common_share": float,
+}  # fmt: skip
+_CONTEXT_COLUMNS = {
+    "motif": str, "side": str, "word": str, "bound": float, "unbound": float, "ratio": float,
+    "z": float, "evalue": str, "significant": bool,
+}  # fmt: skip
+_PAIR_COLUMNS = {
+    "first": str, "second": str, "min_gap": int, "max_gap": int, "observed": int,
+    "expected": float, "opposite_order": int, "evalue": str,
+}  # fmt: skip
+_INDEX_COLUMNS = {
+    "name": str, "signal": bool, "motif": str, "positives": int, "auroc": float, "aupr": float,
+    "error": str, "verdict": str, "share": float, "enrichment": float, "flags": str, "doubts": str,
+    "landmark": str, "offset": int, "answer": str, "word": str,
+}  # fmt: skip
+_MOTIFS: dict[str, Any] = {"columns": _MOTIF_COLUMNS, "tiny": "p evalue known_p known_q"}
+_CONTEXTS: dict[str, Any] = {"columns": _CONTEXT_COLUMNS, "tiny": "evalue"}
+_PAIRS: dict[str, Any] = {"columns": _PAIR_COLUMNS, "tiny": "evalue"}
 _PROFILES: dict[str, Any] = {"text": "landmark", "whole": "count", "decimals": 6}
 _BEST_SITE = "best_site best_site_sequence best_site_region"
 
@@ -156,7 +172,9 @@ class InputOutputs:
     """Every command but `batch`"""
 
     skipped = Table(
-        "skipped.tsv", "each input row that was not used, and why", text="set reason", whole="line"
+        "skipped.tsv",
+        "each input row that was not used, and why",
+        columns={"set": str, "name": str, "line": int, "reason": str},
     )
 
 
@@ -188,7 +206,17 @@ class StudyOutputs(InputOutputs):
         text="sequence",
     )
     structure = Table(
-        "structure.tsv", "the pairing around the leading motifs", When.REPORT, text="set"
+        "structure.tsv",
+        "the pairing around the leading motifs",
+        When.REPORT,
+        columns={
+            "motif": str,
+            "set": str,
+            "offset": int,
+            "sites": int,
+            "paired": float,
+            "hairpin_loop": float,
+        },
     )
     words = Table(
         "words.tsv", "each 5-mer's enrichment, and the `offset` where that is greatest", When.SEARCH
@@ -291,10 +319,4 @@ class MapOutputs(InputOutputs):
 class BatchOutputs:
     """`batch`, beside a folder for each row"""
 
-    index = Table(
-        "index.tsv",
-        "each row's answer, or its `error`",
-        text="error verdict flags doubts landmark answer",
-        whole="positives",
-        truth="signal",
-    )
+    index = Table("index.tsv", "each row's answer, or its `error`", columns=_INDEX_COLUMNS)

@@ -17,14 +17,12 @@ from ribolex.genome.peak_selection import Selection
 from ribolex.genome.peak_windows import PeakWindows
 from ribolex.inference.crosslink_signal import CrosslinkSignal
 from ribolex.io.fasta import format_fasta
-from ribolex.results.outputs import SUMMARY_FORMAT
+from ribolex.results.outputs import SUMMARY_FORMAT, InputOutputs
 from ribolex.study.controls.conditions import Overlap
 from ribolex.study.controls.crosslinks import CrosslinkControls
 from ribolex.study.controls.genomic import ControlOrigins
 from ribolex.study.controls.given import GcPool, GivenControls
 from ribolex.study.controls.twins import Twins
-
-_SKIPPED = {"set": pl.String, "name": pl.String, "line": pl.Int64, "reason": pl.String}
 
 
 class Account(NamedTuple):
@@ -100,7 +98,7 @@ class InputTables:
             for side, (ledger, _) in self.accounts.items()
             for skip in sorted(ledger.skipped, key=lambda skip: skip.line)
         ]
-        return pl.DataFrame(rows, _SKIPPED, orient="row")
+        return InputOutputs.skipped.of(rows)
 
 
 class StudyTables(InputTables):
