@@ -75,7 +75,7 @@ def test_peaks_and_genes_come_back_as_they_were_made(tmp_path, demo):
     peaks, genome, genes = (
         demo / "input" / n for n in ("peaks.narrowPeak", "genome.fa", "genes.gtf")
     )
-    made = ribolex.motifs(peaks, genome=genome, annotation=genes, output=tmp_path, no_report=True)
+    made = ribolex.motifs(peaks, genome=genome, annotation=genes, output=tmp_path)
     assert {"peaks.tsv", "genes.tsv", "profiles.tsv"} < made.tables.keys()
     assert_same(made, ribolex.load(tmp_path))
 
@@ -154,6 +154,12 @@ def test_a_damaged_folder_is_refused(copy, name, content, message):
         (copy / name).write_text(content)
     with pytest.raises(ribolex.InputError, match=message):
         ribolex.load(copy)
+
+
+def test_a_damaged_figure_is_named(copy):
+    (copy / "figures" / "logo.svg").write_text("<svg")
+    with pytest.raises(ribolex.InputError, match="figures/logo: this is damaged"):
+        _ = ribolex.load(copy).figures
 
 
 def test_a_file_is_no_folder(copy):

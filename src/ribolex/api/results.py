@@ -3,11 +3,13 @@
 import html
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
+lazy from xml.etree.ElementTree import ParseError
 
 import polars as pl
 lazy from matplotlib.axes import Axes
@@ -284,13 +286,20 @@ def load(folder: Destination) -> Any:
     path = Path(folder)
     if not path.is_dir():
         raise InputError(f"{path}: there is no such folder. Give the one that a command wrote.")
-    try:
+    with _undamaged(path):
         result = _open(path)
         _ = result.tables  # So that damage shows here, and not in the middle of the user's work.
-    except (OSError, ValueError, TypeError, KeyError, pl.exceptions.PolarsError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"{path}: this result is damaged, or cannot be read: {cause}") from None
     return result
+
+
+@contextmanager
+def _undamaged(subject: object) -> Iterator[None]:
+    faults = (OSError, ValueError, TypeError, KeyError, ParseError, pl.exceptions.PolarsError)
+    try:
+        yield
+    except faults as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{subject}: this is damaged, or cannot be read: {cause}") from None
 
 
 def _open(path: Path) -> Output:
@@ -332,11 +341,12 @@ def _saved_figures(files: dict[str, bytes], page: str) -> dict[str, Figure]:
     captions = {html.unescape(name): html.unescape(text) for text, name in _CAPTION.findall(page)}
     for stem in (name.removesuffix(".svg") for name in files if name.endswith(".svg")):
         name, numbers = stem.removeprefix(f"{FIGURES}/"), files.get(f"{stem}.tsv")
-        table = FIGURE_NUMBERS.frame(numbers) if numbers else pl.DataFrame()
         pictures = {
             k: files[f"{stem}.{k}"] for k in ("svg", "pdf", "png") if f"{stem}.{k}" in files
         }
-        figures[name] = SavedFigure.of(name, table, captions.get(name, ""), pictures)
+        with _undamaged(stem):
+            table = FIGURE_NUMBERS.frame(numbers) if numbers else pl.DataFrame()
+            figures[name] = SavedFigure.of(name, table, captions.get(name, ""), pictures)
     if 'class="downloads"' not in page:
         # Version 0.1.0 kept its figures only in the page, without names or numbers.
         for number, (svg, caption) in enumerate(_INLINE_FIGURE.findall(page), 1):

@@ -167,10 +167,10 @@ class SavedFigure(Figure):
                 "Plot its table, or run the command again with --figure-formats."
             )
 
-        # An SVG file of Matplotlib's counts in points, and one of version 0.1.0 in pixels.
+        # Matplotlib's files count in points, and those of version 0.1.0 in pixels.
         root = ElementTree.fromstring(pictures["svg"])
-        sides = root.attrib["width"], root.attrib["height"]
-        width, height = (float(s[:-2]) / 72 if s.endswith("pt") else float(s) / 96 for s in sides)
+        inch = 72 if root.get("width", "").endswith("pt") else 96
+        width, height = (float(side) / inch for side in root.attrib["viewBox"].split()[2:])
         return cls(name, table, draw, caption, (width, height), pictures=pictures)
 
     def render(self, kind: str) -> bytes:

@@ -24,7 +24,7 @@ _BLOCKS = ("thick_start", "thick_end", "colour", "block_count", "block_sizes", "
 _BED = "chrom start end name shade strand"
 _TEXT = "name chrom strand motif word gene gene_id gene_name block_sizes block_starts"
 _WHOLE = "start end shade offset sites peaks fold thick_start thick_end colour block_count"
-"""Columns that have one type in every table, so that no entry need name them."""
+"""What every table has as `text` and as `whole`, so that no entry need name them."""
 _NEVER_MISSING = pl.col("^(name|gene_name|protein)$")
 """Here, NA can only be what the user called something."""
 
@@ -84,8 +84,8 @@ class Table(File[pl.DataFrame]):
         super().__init__(name, holds, when)
         self._bed, self._tiny, self._rounded = bed.split(), tiny.split(), rounded.split()
         self.columns, self._decimals = dict(columns or {}), decimals
-        kinds = {str: f"{_TEXT} {text}", int: f"{_WHOLE} {whole}"}
-        self._types = self.columns or {c: kind for kind in kinds for c in kinds[kind].split()}
+        self._types = self.columns or dict.fromkeys(f"{_TEXT} {text}".split(), str)
+        self._whole = f"{_WHOLE} {whole}".split()
 
     def of(self, rows: Sequence[Any]) -> pl.DataFrame:
         return pl.DataFrame(rows, self.columns, orient="row")
@@ -112,7 +112,7 @@ class Table(File[pl.DataFrame]):
             content, separator="\t", schema_overrides=known, infer_schema_length=None, **dialect
         )
         empty = (each.name for each in table if each.name not in known and not each.count())
-        table = table.cast(dict.fromkeys(empty, pl.Float64))
+        table = table.cast({c: pl.Int64 if c in self._whole else pl.Float64 for c in empty})
         if not self._bed:  # Take off the apostrophe that kept a spreadsheet from running the text.
             table = table.with_columns(pl.col(pl.String).str.replace(r"^'([=@]|[+-].)", "$1"))
         return table.with_columns(_NEVER_MISSING.fill_null("NA"))
