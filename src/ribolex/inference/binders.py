@@ -13,7 +13,7 @@ import polars as pl
 from numpy.random import Generator
 from scipy.special import bdtrc, pdtrc
 
-from ribolex.core.arrays import Floats, Ints, offsets_of
+from ribolex.core.arrays import Floats, offsets_of
 from ribolex.core.progress import track
 from ribolex.core.sequences import Sequences
 from ribolex.core.statistics import false_discovery_rates
@@ -64,10 +64,6 @@ class Annotated:
     site_log_odds: Floats
     """The network's, for the window around each site; NaN for a binder of no atlas."""
     profiles: Sequence[Profile]
-
-    @property
-    def site_binders(self) -> Ints:
-        return self.sites.binders
 
 
 def annotate_sequences(

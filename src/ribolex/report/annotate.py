@@ -113,7 +113,7 @@ def _rna_section(found: Annotated, record: int, proteins: pl.DataFrame) -> Secti
 def _site_maps(found: Annotated, record: int, proteins: pl.DataFrame) -> list[Figure]:
     """One, if there is a site to draw."""
     own, (step, log_odds) = found.sites.records == record, found.profiles[record]
-    sites, binders = found.sites.take(own), found.site_binders[own]
+    sites, binders = found.sites.take(own), found.sites.binders[own]
     drawn = proteins.filter(pl.col("binder").is_in(set(binders.tolist()))).head(_MOST_DRAWN)
     if not len(drawn):
         return []

@@ -40,8 +40,8 @@ class AnnotateTables(InputTables):
     def sites(self) -> pl.DataFrame:
         found = self.found
         binders = [binder for panel in found.panels for binder in panel.binders]
-        models = texts(binder.name for binder in binders)[found.site_binders]
-        labels = texts(binder.protein for binder in binders)[found.site_binders]
+        models = texts(binder.name for binder in binders)[found.sites.binders]
+        labels = texts(binder.protein for binder in binders)[found.sites.binders]
         spliced = bool((found.sequences.loci.block_counts > 1).any())
         bed = found.sites.bed(found.sequences, names=labels, blocks=spliced).with_columns(
             model=pl.Series(models.tolist(), dtype=pl.String),
