@@ -117,6 +117,13 @@ def test_models_keep_their_space_beside_others_or_else_ask_for_one(reference):
         ribolex.scan([spliced, genomic], **reference)
 
 
+def test_matches_across_different_junctions_of_two_genes_are_both_listed(tmp_path):
+    dna = "C" * 50 + "TGCAT" + "C" * 45 + "G" + "C" * 99 + "G" + "C" * 50
+    genes = [(f"g{at}", "1", "+", [(0, 55), (at, at + 30)]) for at in (100, 200)]
+    reference = write_reference(tmp_path, {"1": dna}, genes)
+    assert ribolex.scan(["UGCAUG"], space="spliced", **reference)["end"].to_list() == [101, 201]
+
+
 def test_background_sets_the_rate():
     table = ribolex.scan(["UUUUUUUUA"], ["GUUUUUUUUAG"], background=(3, 2, 1, 4))
     assert table["p"].to_list() == [pytest.approx(0.4**8 * 0.3)]

@@ -92,8 +92,8 @@ class Panel(ABC):
     alphabet: Alphabet = RNA
     flank: int = WINDOW // 2
     """The most letters on each side of an allele that bear on its score."""
-    radius: int = PEAK_RADIUS
-    """Of a binder's sites whose peaks are at most this far apart, only the best stands."""
+    overlapping: bool = False
+    """Whether every match is a site, and not only the best within `PEAK_RADIUS`."""
     space: str = "genomic"
     """Whether genes are scanned as pre-mRNA or `spliced`, unless the user says."""
     chromosomes: tuple[str, ...] = ()
@@ -264,7 +264,7 @@ class MotifPanel(Panel):
     exact and need no calibration. A motif's protein is its second name where it has one.
     """
 
-    radius = 0
+    overlapping = True
 
     def __init__(self, motifs: Sequence[Pwm], weights: Sequence[float] = ()) -> None:
         self.motifs, self.alphabet = motifs, motifs[0].alphabet
@@ -278,7 +278,6 @@ class MotifPanel(Panel):
         self._background /= self._background.sum()
         self._matrices = [log_odds(each.matrix, self._background) for each in motifs]
         self._scanners: dict[float, MotifScanner] = {}
-        self._overlapping = True
 
     @cached_property
     def _by_width(self) -> list[tuple[Ints, Ints]]:
@@ -322,7 +321,7 @@ class MotifPanel(Panel):
         widths = self._widths[motifs]
         ends, middles = starts + widths, starts + widths // 2
         sites = Sites(records, starts, ends, middles, bits, 1000 * p, motifs)
-        if self._overlapping:
+        if self.overlapping:
             return sites
         return sites.take(unbeaten(sites.lanes, starts, bits, widths - 1))
 
@@ -343,5 +342,5 @@ class MotifPanel(Panel):
     def for_counting(self) -> Panel:
         """Of a motif's matches that overlap, as in a run of U, only the best counts."""
         panel = copy(self)
-        panel._overlapping = False
+        panel.overlapping = False
         return panel

@@ -81,7 +81,7 @@ class Scan:
         self.min_length = min(panel.min_length for panel in panels)
         counts = [len(panel.binders) for panel in panels]
         self._firsts = offsets_of(counts)[:-1]
-        self._radii = np.repeat([panel.radius for panel in panels], counts)
+        self._overlapping = np.repeat([panel.overlapping for panel in panels], counts)
         self._has_p = np.repeat([isinstance(panel, MotifPanel) for panel in panels], counts)
         self._names = pl.Series([each.name for each in self.binders]).str.replace_all(r"\s", "_")
 
@@ -147,10 +147,14 @@ class Scan:
             yield self._distinct(pl.concat(held)).drop("peak", "binder")
 
     def _distinct(self, table: pl.DataFrame) -> pl.DataFrame:
-        """The rule for close peaks again, now on the genome."""
-        binders, peaks, scores = (table[each].to_numpy() for each in ("binder", "peak", "score"))
-        lanes = 2 * binders + (table["strand"] == "-").to_numpy()
-        table = table.filter(unbeaten(lanes, peaks, scores, self._radii[binders]))
+        """Of close peaks on the genome only the best stands, and of equal matches the first."""
+        overlapping = self._overlapping[table["binder"].to_numpy()]
+        matches, peaks = table.filter(overlapping), table.filter(~overlapping)
+        same = table.select("binder", "strand", "start", "end", "^block_starts$").columns
+        matches = matches.unique(same, keep="first", maintain_order=True)
+        lanes = (2 * peaks["binder"] + (peaks["strand"] == "-")).to_numpy()
+        kept = unbeaten(lanes, peaks["peak"].to_numpy(), peaks["score"].to_numpy(), PEAK_RADIUS)
+        table = pl.concat([matches, peaks.filter(kept)])
         return table.sort("start", "end", "strand", "binder", maintain_order=True)
 
 
