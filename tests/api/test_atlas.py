@@ -140,6 +140,15 @@ def test_several_libraries_scan_genes(cli, rng, tmp_path):
     assert both == first | second != set()
 
 
+def test_annotate_takes_a_folder_and_keeps_an_rna_that_only_a_motif_can_score(cli, tmp_path):
+    (tmp_path / "out").mkdir()
+    ribolex.load_model("atlas:QKI_K562").save(tmp_path / "out" / "model.safetensors")
+    (tmp_path / "fox.txt").write_text(FOX)
+    rnas = write_fasta(tmp_path / "rnas.fa", [FOX + "A"])
+    assert cli("annotate", rnas, "--models", "out", "fox.txt", "--no-report", "-o", "new")[0] == 0
+    assert (tmp_path / "new" / "sites.bed").read_text().split("\t")[:3] == ["seq0", "0", "6"]
+
+
 def test_a_run_of_one_letter_is_one_site_of_a_motif():
     result = ribolex.annotate(["ACGACGACGAUUUUUUUUUUACGACGACG"], models=["UUUUUU"])
     assert result.sites["start"].to_list() == [10]

@@ -1,6 +1,7 @@
 """A position weight matrix."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Pwm:
         if self.alphabet != RNA:
             return self.best_word
         close = self.matrix >= self.matrix.max(axis=1, keepdims=True) / 2
-        return "".join(_SYMBOLS[RNA.decode(np.flatnonzero(row).astype(np.uint8))] for row in close)
+        return "".join(_SYMBOLS["".join(compress(RNA.letters, row))] for row in close.tolist())
 
 
 def information(matrix: Floats) -> Floats:

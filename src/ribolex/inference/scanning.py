@@ -140,7 +140,9 @@ class Scan:
                 held = [table[final:]]
             chrom = batch.loci.chroms[0]
             for sites in self._batches(batch):
-                peaks = bed_starts(batch, sites.records, sites.peaks)
+                peaks = np.zeros(len(sites), np.int64)
+                own = ~self._overlapping[sites.binders]
+                peaks[own] = bed_starts(batch, sites.records[own], sites.peaks[own])
                 table = self._bed(batch, sites, blocks)
                 held.append(table.with_columns(peak=peaks, binder=sites.binders))
         if held:
@@ -148,14 +150,19 @@ class Scan:
 
     def _distinct(self, table: pl.DataFrame) -> pl.DataFrame:
         """Of close peaks on the genome only the best stands, and of equal matches the first."""
-        overlapping = self._overlapping[table["binder"].to_numpy()]
-        matches, peaks = table.filter(overlapping), table.filter(~overlapping)
-        same = table.select("binder", "strand", "start", "end", "^block_starts$").columns
-        matches = matches.unique(same, keep="first", maintain_order=True)
-        lanes = (2 * peaks["binder"] + (peaks["strand"] == "-")).to_numpy()
-        kept = unbeaten(lanes, peaks["peak"].to_numpy(), peaks["score"].to_numpy(), PEAK_RADIUS)
-        table = pl.concat([matches, peaks.filter(kept)])
-        return table.sort("start", "end", "strand", "binder", maintain_order=True)
+        starts, ends, binders = (table[each].to_numpy() for each in ("start", "end", "binder"))
+        lanes = (table["strand"] == "-").to_numpy() * len(self.binders) + binders
+        kept, own = np.ones(len(table), bool), ~self._overlapping[binders]
+        peaks, scores = table["peak"].to_numpy()[own], table["score"].to_numpy()[own]
+        kept[own] = unbeaten(lanes[own], peaks, scores, PEAK_RADIUS)
+        keys = [ends * 2 * len(self.binders) + lanes, starts]
+        if "block_starts" in table.columns:
+            keys.insert(0, table["block_starts"].rank("dense").cast(pl.Int64).to_numpy())
+        order = np.lexsort(keys)
+        order = order[kept[order]]
+        is_new = np.diff(np.array(keys)[:, order], prepend=-1).any(axis=0)
+        rows: Ints = order[is_new | own[order]]
+        return table[rows]
 
 
 def _core_values(pieces: Pieces, scores: Floats) -> tuple[Loci, Floats]:

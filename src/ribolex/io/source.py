@@ -197,7 +197,9 @@ class Source:
         return decode(self.read_bytes())
 
     def checksum(self) -> str:
-        """SHA-256 of the bytes as stored."""
+        """SHA-256 of the bytes as stored; for a folder of results, of its model."""
+        if len(files := self.files()) > 1:
+            return Source(files[1]).checksum()
         with self.open_raw():
             if self._piped is not None:
                 return hashlib.sha256(self._piped).hexdigest()
