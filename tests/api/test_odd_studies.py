@@ -4,9 +4,8 @@ import pytest
 from planted import plant, random_strings
 
 import ribolex
-from ribolex.api.commands import Discover
-from ribolex.api.discover import _file_names
 from ribolex.options.models import MODELS
+from ribolex.results.outputs import files_of
 
 pytestmark = pytest.mark.parametrize("model", MODELS)
 
@@ -21,10 +20,11 @@ def test_five_positives_give_a_result_and_no_claim(model, rng):
     assert result.summary["signal"] is False
     assert result.summary["verdict"] == "untestable"
     assert {*result.files} - {"summary.json"} <= {
-        *_file_names(Discover(["ACGU"], model=model)),
+        *(file.name for file in files_of(ribolex.Result)),
+        "report.html",
         *(f"figures/{name}.{kind}" for name in result.figures for kind in ("svg", "tsv")),
     }
-    attributes = [getattr(result, name, None) for name in vars(ribolex.Result)]
+    attributes = [getattr(result, name, None) for name in dir(ribolex.Result) if name[0] != "_"]
     assert all(any(each is table for each in attributes) for table in result.tables.values())
 
 
