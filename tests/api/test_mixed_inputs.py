@@ -149,7 +149,7 @@ def test_a_site_across_a_junction_of_a_fasta_record_keeps_its_blocks(cli, inputs
 
 
 def test_a_decimal_comma_is_read_unless_it_may_part_thousands():
-    assert PeakSettings.of(min_log2fc="2,5").min_log2fc == 2.5
+    assert PeakSettings.of(min_log2fc="2,5").filters.min_log2fc == 2.5
     with pytest.raises(ribolex.UsageError, match="must be a number"):
         PeakSettings.of(min_peak_score="1,000")
 
