@@ -8,17 +8,19 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log
 from ribolex.core.sequences import Ledger, Records, Sequences
-from ribolex.genome.gene_sequences import gene_sequences
+from ribolex.genome.named_rnas import find_rnas, read_rnas, regions_as_rnas
 from ribolex.genome.reference import open_reference
 from ribolex.inference.binders import annotate_sequences
-from ribolex.io.sequences import join_within, sequence_batches
-from ribolex.io.source import Source
+from ribolex.io.peaks import read_peaks
+from ribolex.io.sequences import join_within, kind_of, sequence_batches
+from ribolex.io.source import Source, as_source, is_readable
 from ribolex.report.annotate import annotate_page
 from ribolex.results.annotate import AnnotateTables
 
 __all__ = ["annotate"]
 
 MOST_RNAS, MOST_NUCLEOTIDES = 2000, 10_000_000
+_ADVICE = "Annotate a part at a time, or use `ribolex scan atlas`, which takes any amount."
 _MOST_IN_TITLE = 3
 
 
@@ -49,25 +51,23 @@ def annotate(request: Annotate) -> Annotation:
 
 
 def _rnas(request: Annotate, least: int) -> Records:
-    if request.sequences is None:
-        source, batches = (
-            "--genes",
-            gene_sequences(open_reference(request.reference), request.genes),
-        )
+    given, reference = request.sequences, open_reference(request.reference)
+    source = "--genes" if given is None else name_of(given)
+    if given is None:
+        records = read_rnas(reference, find_rnas(reference, request.genes), source)
+    elif is_readable(given) and kind_of(as_source(given, "sequences"), request.columns) == "peaks":
+        regions = read_peaks(as_source(given, "sequences"), request.columns)
+        records = read_rnas(reference, regions_as_rnas(reference, regions), source)
     else:
-        source = name_of(request.sequences)
-        batches = sequence_batches(request.sequences, RNA, request.columns)
-    advice = "Annotate a part at a time, or use `ribolex scan atlas`, which takes any amount."
-    sequences = join_within(
-        batches, source, count=MOST_RNAS, nucleotides=MOST_NUCLEOTIDES, advice=advice
-    )
-    if not len(sequences):
+        batches = sequence_batches(given, RNA, request.columns)
+        limits = {"count": MOST_RNAS, "nucleotides": MOST_NUCLEOTIDES}
+        records = Records(join_within(batches, source, **limits, advice=_ADVICE), Ledger(source))
+    if not len(records):
         raise InputError(f"{source}: there are no sequences.")
     reason = f"fewer than {least} known nucleotides"
-    records = Records(sequences, Ledger(source))
-    records = records.skip_unusable(sequences.known_lengths < least, reason)
-    if skipped := records.ledger.skipped:
-        log.warning(f"Skipped {len(skipped):,} of {len(sequences):,} sequences: {reason}.")
+    records = records.skip_unusable(records.sequences.known_lengths < least, reason)
+    for reason, count in records.ledger.reasons():
+        log.warning(f"Skipped {count:,} of the RNAs: {reason}.")
     return records
 
 

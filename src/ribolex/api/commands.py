@@ -311,12 +311,14 @@ class Annotate(Command):
     everyday = ("genes", "genome", "annotation", "space")
 
     sequences: SequenceInput | None = data(
-        "RNAs, as FASTA or in a table", default=None, usage="[SEQUENCES]"
+        "RNAs, as FASTA or in a table; or regions, as BED", default=None, usage="[SEQUENCES]"
     )
     models: Models | None = data(
         f"{_MODELS} (default: atlas)", default=None, usage="--models FILE...", keyword_only=True
     )
-    genes: Sequence[str] = option((), "names or identifiers of genes, in place of SEQUENCES")
+    genes: Sequence[str] = option(
+        (), "genes, transcripts or regions such as chr1:101-900, in place of SEQUENCES"
+    )
     control_rate: float = option(
         1.0,
         "list sites so strong that a kilobase of other RNA has at most this many",
@@ -331,8 +333,8 @@ class Annotate(Command):
     def check(self) -> None:
         if (self.sequences is None) != bool(self.genes):
             raise UsageError("Give either a file of sequences or --genes.")
-        if self.genes and not (self.reference.genome and self.reference.annotation):
-            raise UsageError("--genes needs both --genome and --annotation.")
+        if self.genes and not self.reference.genome:
+            raise UsageError("--genes needs --genome, and for names also --annotation.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,5 @@
 """The sequences of genes: whole, for scanning, or their internal coding exons with their frames."""
 
-import difflib
-import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -19,7 +16,7 @@ from ribolex.core.progress import log
 from ribolex.core.sequences import Ledger, Records, Sequences
 from ribolex.genome.peak_selection import Selection
 from ribolex.genome.peak_windows import first_faults
-from ribolex.genome.reference import MOSTLY_UNKNOWN, Annotation, Reference, name_both
+from ribolex.genome.reference import MOSTLY_UNKNOWN, Reference, name_both
 from ribolex.genome.transcripts import Transcripts
 from ribolex.genome.windows import Windows
 from ribolex.options.study import ControlSettings
@@ -88,24 +85,19 @@ _NEARBY = 10_000
 """Without an annotation, sequence this near a peak is taken to be of its gene."""
 
 
-def gene_sequences(
-    reference: Reference, wanted: Sequence[str] = (), *, spelling: Sequence[str] = ()
-) -> Iterator[Sequences]:
+def gene_sequences(reference: Reference, *, spelling: Sequence[str] = ()) -> Iterator[Sequences]:
     """Batches of genes, in order along each chromosome. No batch spans two chromosomes.
 
     A gene is its whole pre-mRNA, or in spliced space its transcript with the longest coding
-    sequence. Genes that the genome lacks are left out, with a warning. With `wanted`, only the
-    genes of these names or identifiers are cut. Chromosomes are spelled like those in `spelling`.
+    sequence. Genes that the genome lacks are left out, with a warning. Chromosomes are spelled like
+    those in `spelling`.
     """
     annotation = reference.require_annotation("Scanning a genome")
     transcripts, axis = annotation.transcripts, annotation.transcripts.axis.spelled_like(spelling)
-    chains = Chains.single(transcripts.gene_spans)
-    if reference.space == "spliced":
-        chains = transcripts.exons[np.unique(transcripts.genes, return_index=True)[1]]
+    chains = transcripts.gene_rnas(spliced=reference.space == "spliced")
     loci, numbers = axis.loci(chains), chromosome_of(chains.hulls.starts)
     starts, ends = loci.extents
     order = np.lexsort((starts, numbers))
-    order = order[np.isin(order, _named(annotation, wanted))] if wanted else order
     bounds = offsets_of(np.bincount(numbers[order], minlength=len(axis.names)))
     chroms = texts(axis.names)[np.unique(numbers[order])]
     lengths, found = loci.lengths, 0
@@ -148,17 +140,3 @@ def unbound_letters(selection: Selection, count: int) -> Codes:
         starts = np.arange(0, total - _SAMPLED_PIECE, total * _SAMPLED_PIECE // count)
         pool = pool.between(Intervals(starts, starts + _SAMPLED_PIECE)).blocks
     return reference.letters(axis, pool)
-
-
-def _named(annotation: Annotation, wanted: Sequence[str]) -> list[int]:
-    """The genes of these names or identifiers, in either case and with or without a version."""
-    transcripts, genes = annotation.transcripts, defaultdict(list)
-    for gene, labels in enumerate(zip(transcripts.gene_names, transcripts.gene_ids, strict=True)):
-        for label in {*labels, re.sub(r"\.\d+$", "", labels[1])}:
-            genes[label.upper()].append(gene)
-    for name in wanted:
-        if name.upper() not in genes:
-            close = difflib.get_close_matches(name.upper(), genes, 3)
-            hint = f" Did you mean {' or '.join(close)}?" if close else ""
-            raise InputError(f"{annotation.source}: there is no gene {name!r}.{hint}")
-    return [gene for name in wanted for gene in genes[name.upper()]]

@@ -44,6 +44,7 @@ class Transcripts:
     """`Region.TRNA`, `Region.MIRNA` or -1."""
     files: Ints
     """Which of the annotation's files gave the transcript."""
+    ids: Texts
     genes: Ints
     gene_ids: Texts
     gene_names: Texts
@@ -54,6 +55,12 @@ class Transcripts:
     @cached_property
     def gene_spans(self) -> Intervals:
         return self.exons.hulls.hulls(self.genes, len(self.gene_names))
+
+    def gene_rnas(self, *, spliced: bool) -> Chains:
+        """Each gene's whole pre-mRNA, or the exons of its first transcript."""
+        if spliced:
+            return self.exons[np.unique(self.genes, return_index=True)[1]]
+        return Chains.single(self.gene_spans)
 
     @cached_property
     def transcribed(self) -> Intervals:
@@ -130,6 +137,7 @@ def _assemble(files: Sequence[GeneModels]) -> Transcripts:
         phases=phases[order],
         kinds=_kinds(labels["kind"]),
         files=labels["file"].to_numpy(),
+        ids=labels["id"].to_numpy(),
         genes=genes,
         gene_ids=leaders["gene"].to_numpy(),
         gene_names=leaders["name"].to_numpy(),

@@ -38,8 +38,8 @@ class GeneModels(NamedTuple):
     """`line`, `start`, `end`, `phase`, `owner` (a row of `transcripts`) and `part`, which is exon,
     cds, stop, intron, or span for the row of the transcript itself."""
     transcripts: pl.DataFrame
-    """`chrom`, `strand`, `gene` (an identifier), `name` (the gene's), `kind` (biotype and feature,
-    in lower case) and `noncoding` (whether the feature rules out a CDS)."""
+    """`chrom`, `strand`, `gene` and `id` (the gene's identifier and its own), `name` (the gene's),
+    `kind` (biotype and feature, in lower case) and `noncoding` (the feature rules out a CDS)."""
     aliases: tuple[tuple[str, str], ...]
     """RefSeq's accessions, each with the name of its chromosome."""
     is_gtf: bool
@@ -79,6 +79,7 @@ def read_annotation(path: PathLike) -> GeneModels:
         _unescaped(transcripts["chrom"]),
         "strand",
         "gene",
+        id=pl.col("transcript").str.replace(r"^(.*\t|transcript:|rna-)", ""),
         name=pl.coalesce("name" if is_gtf else _unescaped(transcripts["name"]), "gene"),
         kind=pl.concat_str("kind", "feature", separator=" ", ignore_nulls=True).str.to_lowercase(),
         noncoding=pl.col("feature").str.contains(_NONCODING),
