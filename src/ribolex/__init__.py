@@ -12,6 +12,7 @@ lazy from ribolex.api.atlas import atlas_build, atlas_list
 lazy from ribolex.api.batch import batch
 lazy from ribolex.api.cache import cache
 lazy from ribolex.api.compare import compare
+lazy from ribolex.api.count import count
 lazy from ribolex.api.discover import dataset, demo, discover, motifs, train
 lazy from ribolex.api.predict import evaluate, predict
 lazy from ribolex.api.predictor import Inspection, Predictor, inspect, load_model
@@ -63,6 +64,7 @@ __all__ = [
     "batch",
     "cache",
     "compare",
+    "count",
     "dataset",
     "demo",
     "discover",

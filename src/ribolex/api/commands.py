@@ -119,6 +119,30 @@ class Demo(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Count(Command):
+    """Count the cDNAs at each crosslink, from aligned reads."""
+
+    command, writes, default_output = "count", "the BED file, with the count in column 5", "-"
+    example = "ribolex count clip.bam --annotation genes.gtf -o clip.bed"
+
+    reads: PathLike | Sequence[PathLike] = data(
+        "BAM, CRAM or SAM; several files are collapsed apart and added up", usage="READS..."
+    )
+    protocol: str = option(
+        "auto",
+        "the crosslink is before the read or mate 1 (iclip), before mate 2 (eclip), or at a T "
+        "read as C (parclip)",
+        choices=("auto", "iclip", "eclip", "parclip"),
+    )
+    umi: str = option("auto", "where the UMI is: start or end of the name, a tag like RX, or none")
+    min_mapq: int = option(10, "skip reads of a lower mapping quality", least=0, most=255)
+    genome: PathLike | None = option(None, "for CRAM: the FASTA that it was written against")
+    annotation: PathLike | Sequence[PathLike] | None = option(
+        None, "genes as GTF or GFF3, to check the strand against"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class StudyCommand(Command):
     """A command that sets controls beside its positives."""
 
@@ -394,7 +418,7 @@ class MapEvents(Command):
         (), "peaks to map; several files are pooled"
     )
     crosslinks: Sequence[PathLike] | PathLike = option(
-        (), "cDNA counts to map: stranded BED, or bedGraph or bigWig for each strand"
+        (), "reads or cDNA counts to map: BAM, stranded BED, or bedGraph or bigWig for each strand"
     )
     genome: PathLike | None = option(None, "genome as FASTA or 2bit, for motifs and models")
     annotation: PathLike | Sequence[PathLike] | None = option(
@@ -455,6 +479,7 @@ COMMANDS: dict[str, type[Command]] = {
     each.command: each
     for each in (
         Demo,
+        Count,
         Discover,
         Motifs,
         Dataset,

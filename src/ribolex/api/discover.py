@@ -132,6 +132,7 @@ def _kind_of_run(request: Dataset | Motifs) -> When:
     holds: dict[When, object] = {
         When.DATASET: not searched,
         When.SEARCH: searched,
+        When.CROSSLINKS: study.counts.crosslinks,
         When.PICKED_SITES: study.counts.crosslinks and request.positives is None,
         When.PEAKS: peaks,
         When.GENES: peaks and study.reference.annotation,

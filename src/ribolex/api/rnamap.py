@@ -10,7 +10,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.axis import Axis
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log, task
-from ribolex.genome.clip_library import check_strands
+from ribolex.genome.libraries import check_strands
 from ribolex.genome.peak_selection import Selection
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.genome.splice_sites import read_around, require_nearby, with_neighbours
@@ -18,7 +18,8 @@ from ribolex.inference import map_signals
 from ribolex.inference.map_signals import Signal, SignalKind
 from ribolex.inference.panels import ModelPanel, MotifPanel, Panel
 from ribolex.inference.rnamap import EventClass, classify, make_map, thin
-from ribolex.io.crosslinks import read_crosslinks
+from ribolex.io.alignments import ReadOptions
+from ribolex.io.crosslinks import Library, read_replicates
 from ribolex.io.source import as_source
 from ribolex.io.splicing import Events, read_events
 from ribolex.options.base import SHORTEST
@@ -80,12 +81,15 @@ def _measured(
     if request.genome:
         events, _ = read_around(events, reference, margin=0)
     if crosslinks := [each for role, each in request.sources() if role == "crosslinks"]:
-        library = read_crosslinks(crosslinks, events.axis)
+        options = ReadOptions(genome=reference.genome if request.genome else None)
+        replicates = read_replicates(crosslinks, events.axis, options, need_counts=False)
+        for each in replicates:
+            if genes := reference.annotation:
+                check_strands(each, genes.transcripts.transcribed, genes.source)
+            else:
+                check_strands(each, events.extents.union(), events.ledger.source)
+        library = Library.pooled(replicates)
         events = replace(events, axis=library.axis)
-        if genes := reference.annotation:
-            check_strands(library, genes.transcripts.transcribed, genes.source)
-        else:
-            check_strands(library, events.extents.union(), events.ledger.source)
         require_nearby(events, map_signals.crosslinked_stretches(library.counts), library.source)
         return events, map_signals.crosslink_signal(library.counts), {}
     # A map uses whole peaks. Choosing their anchor could need a genome, and windows have a limit.

@@ -1,29 +1,32 @@
-"""A CLIP library beside its input, on the axis of the genes."""
+"""A protein's CLIP libraries beside their input, on the axis of the genes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from ribolex.core.axis import Axis, chromosome_of, positions, sense_and_opposite
+from ribolex.core.axis import Axis, positions
 from ribolex.core.cdna_counts import Counts
-from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Loci
 from ribolex.core.progress import log, task
 from ribolex.core.study import Detail
-from ribolex.genome.reference import Annotation, name_both
-from ribolex.genome.site_calling import CalledSites, above_input, above_surroundings
-from ribolex.io.crosslinks import Library, read_crosslinks
+from ribolex.genome.libraries import check_lengths, check_libraries, library_table
+from ribolex.genome.reference import Annotation, Reference
+from ribolex.genome.site_calling import CalledSites, call_sites
+from ribolex.io.alignments import ReadOptions
+from ribolex.io.crosslinks import Library, read_replicates
+from ribolex.io.reads import ReadAccount
 from ribolex.io.source import PathLike, Source
 from ribolex.io.tsv import format_bed
 
 SITES_NAME = "crosslink_sites.bed"
+CLIP, INPUT = "CLIP", "input"
 
 _SAMPLED_CDNAS = 200_000
-_CHECKED_CROSSLINKS, _ENOUGH_TO_JUDGE = 100_000, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,7 @@ class Picked:
     """The columns of narrowPeak, along each chromosome. The summit is the strongest crosslink."""
     fdr: float
     tested: int
+    testable: bool
 
     @property
     def source(self) -> Source:
@@ -45,8 +49,8 @@ class Picked:
 class Digest:
     """As much of a library as a result needs, so that the rest can be freed."""
 
-    source: str
     minus_files: list[str]
+    reads: list[ReadAccount]
     positions: int
     cdnas: int
     near_sites: Counts
@@ -65,27 +69,40 @@ class Crosslinking(Detail):
     annotated: bool
     picked: Picked | None
     """None where the user gave peaks."""
+    libraries: pl.DataFrame
+    """From `library_table`."""
+
+    @property
+    def replicates(self) -> int:
+        return int((self.libraries["group"] == CLIP).sum())
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """Both libraries' places are on `axis`."""
+    """The replicates of the protein and of its input. All their places are on `axis`."""
 
-    clip: Library
-    input: Library | None
+    clips: list[Library]
+    inputs: list[Library]
+    shifts: list[int]
     axis: Axis
     annotation: Annotation | None
 
+    @cached_property
+    def clip(self) -> Library:
+        return Library.pooled(self.clips)
+
+    @cached_property
+    def input(self) -> Library | None:
+        return Library.pooled(self.inputs) if self.inputs else None
+
     def pick_sites(self, fdr: float) -> Picked:
-        """The sites that stand above the input, or else above their gene and region."""
+        """The sites that stand above the input, or else above their surroundings."""
         regions = self.annotation.regions if self.annotation else None
         with task("Picking sites"):
-            if self.input is None:
-                sites = above_surroundings(self.clip.counts, regions, fdr)
-            else:
-                sites = above_input(self.clip.counts, self.input.counts, regions, fdr)
+            clips, inputs = ([each.counts for each in side] for side in (self.clips, self.inputs))
+            sites = call_sites(clips, inputs, regions, fdr)
         log.info(f"Picked {len(sites):,} sites at a false discovery rate of {100 * fdr:g}%.")
-        return Picked(self._narrow_peaks(sites), fdr, sites.tested)
+        return Picked(self._narrow_peaks(sites), fdr, sites.tested, sites.testable)
 
     def digest(self, bound: Loci, picked: Picked | None, *, rng: Generator) -> Crosslinking:
         """Keep the counts in the `bound` windows, and a sample of all."""
@@ -94,10 +111,13 @@ class Experiment:
         def of(library: Library) -> Digest:
             counts = library.counts
             kept = counts.inside(windows)[0], counts.thinned(_SAMPLED_CDNAS, rng)
-            return Digest(library.source, library.minus_files, len(counts), counts.total, *kept)
+            return Digest(library.minus_files, library.reads, len(counts), counts.total, *kept)
 
         background = of(self.input) if self.input else None
-        return Crosslinking(of(self.clip), background, self.axis, bool(self.annotation), picked)
+        groups = [CLIP] * len(self.clips) + [INPUT] * len(self.inputs)
+        table = library_table([*self.clips, *self.inputs], groups, self.shifts, windows)
+        annotated = bool(self.annotation)
+        return Crosslinking(of(self.clip), background, self.axis, annotated, picked, table)
 
     def _narrow_peaks(self, sites: CalledSites) -> pl.DataFrame:
         chains = Chains.single(sites.windows)
@@ -122,41 +142,20 @@ class Experiment:
 
 
 def read_experiment(
-    clip_paths: Sequence[PathLike], input_paths: Sequence[PathLike], annotation: Annotation | None
+    clip_paths: Sequence[PathLike],
+    input_paths: Sequence[PathLike],
+    reference: Reference,
+    *,
+    need_counts: bool,
 ) -> Experiment:
     """Read the libraries, and stop where they do not fit each other or the genes."""
-    clip = read_crosslinks(clip_paths, annotation.transcripts.axis if annotation else None)
-    background = read_crosslinks(input_paths, clip.axis) if input_paths else None
-    axis = background.axis.including(clip.axis.names) if background else clip.axis
-    if background:
-        _check_input(clip, background)
-    for library in (clip, background):
-        if library and annotation:
-            check_strands(library, annotation.transcripts.transcribed, annotation.source)
-    return Experiment(clip, background, axis, annotation)
-
-
-def check_strands(library: Library, genes: Intervals, source: str) -> None:
-    """Stop where the crosslinks lie opposite the set of places that `source` says are genes."""
-    places = _evenly(library.counts).places
-    sense, opposite = sense_and_opposite(genes, places)
-    if opposite > max(2 * sense, _ENOUGH_TO_JUDGE):
-        raise InputError(
-            f"{library.source}: {opposite / len(places):.0%} of the crosslinks lie opposite a gene "
-            f"of {source}, and {sense / len(places):.0%} in one. Are the strands swapped? In "
-            "paired-end eCLIP, read 2 is on the RNA's strand."
-        )
-
-
-def _evenly(counts: Counts) -> Counts:
-    return counts[:: len(counts) // _CHECKED_CROSSLINKS + 1]
-
-
-def _check_input(clip: Library, background: Library) -> None:
-    ours, theirs = (chromosome_of(_evenly(each.counts).places) for each in (clip, background))
-    if np.isin(ours, theirs).mean() < 0.5:
-        names = [[background.axis.names[i] for i in np.unique(x)] for x in (ours, theirs)]
-        raise InputError(
-            f"{background.source}: the input has no counts on the chromosomes of most crosslinks. "
-            + name_both(crosslinks=names[0], input=names[1])
-        )
+    read = partial(
+        read_replicates, options=ReadOptions(genome=reference.genome), need_counts=need_counts
+    )
+    clips = read(clip_paths, reference.axis_of(()))
+    inputs = read(input_paths, clips[0].axis) if input_paths else []
+    axis = [*clips, *inputs][-1].axis.including(clips[0].axis.names)
+    shifts = check_libraries([*clips, *inputs], reference.annotation)
+    if any(each.reads for each in (*clips, *inputs)):
+        check_lengths([*clips, *inputs], axis, reference.lengths_on(axis), str(reference.genome))
+    return Experiment(clips, inputs, shifts, axis, reference.annotation)

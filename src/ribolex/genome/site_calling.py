@@ -1,130 +1,46 @@
-"""Picking binding sites from crosslink counts, at a false discovery rate."""
+"""Picking binding sites from crosslink counts, at a false discovery rate.
 
-from collections import Counter
+A site is first a *pile-up*: a window that stands above its surroundings in all the libraries
+together. It must then hold without its strongest replicate, and against the input.
+"""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property, partial, reduce
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.special import betainc, gammaln
+lazy from scipy.special import betainc, chdtrc
 
-from ribolex.core.arrays import Array, Bools, Floats, Ints
+from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, sum_pieces
 from ribolex.core.cdna_counts import Counts
 from ribolex.core.intervals import Chains, Intervals, spaced
 from ribolex.core.loci import Region
 from ribolex.core.statistics import false_discovery_rates
-from ribolex.core.threads import checkpoint
+from ribolex.core.threads import thread_map
 from ribolex.genome.regions import RegionMap
 
 STEP = 10
 WIDTH = 2 * STEP
-NEIGHBOURHOOD = 1000
-"""Outside genes, and without an annotation, the surroundings are a stretch of this length."""
+FLANK = 200
+"""How far a window's surroundings go on each side."""
+LIBRARY_NOISE = 0.7
+"""The coefficient of variation allowed between CLIP and input at one place, beyond sampling."""
 
-_BLOCK_CROSSLINKS = 1 << 20
-_TRIMMING_ROUNDS = 2
-
-
-class Pileups(NamedTuple):
-    """The windows of `WIDTH`, one every `STEP`, that hold a cDNA."""
-
-    starts: Ints
-    cdnas: Ints
-    expected: Floats
-
-    def take(self, chosen: Bools) -> Pileups:
-        return Pileups(self.starts[chosen], self.cdnas[chosen], self.expected[chosen])
-
-
-def pileups(libraries: Sequence[Counts], regions: RegionMap | None) -> Iterator[Pileups]:
-    """The windows of the libraries added together, one block of the genome at a time.
-
-    The one window that two blocks share comes as two halves.
-    """
-    cuts = [each.places[::_BLOCK_CROSSLINKS] for each in libraries]
-    ends = [each.places[-1:] + NEIGHBOURHOOD for each in libraries]
-    edges = np.unique(np.concatenate([*cuts, *ends]) // NEIGHBOURHOOD) * NEIGHBOURHOOD
-    for start, end in pairwise(edges.tolist()):
-        checkpoint()
-        parts = [each.between(start, end) for each in libraries]
-        steps = Counts.added([Counts(part.places // STEP, part.cdnas) for part in parts])
-        if not len(steps):
-            continue
-        strata, sizes = _surroundings(steps.places * STEP + STEP // 2, regions, start, end)
-        means = _trimmed_means(steps.cdnas, strata, sizes)
-        # A window is two steps. Where they differ in kind, the busier one sets its expectation.
-        windows = Counts.added([Counts(steps.places - 1, steps.cdnas), steps])
-        second = np.searchsorted(windows.places, steps.places)
-        expected = np.zeros(len(windows))
-        expected[second - 1] = means
-        expected[second] = np.maximum(expected[second], means)
-        yield Pileups(windows.places * STEP, windows.cdnas, 2 * expected)
-
-
-def _surroundings(
-    places: Ints, regions: RegionMap | None, start: int, end: int
-) -> tuple[Ints, Floats]:
-    """Number each place's gene and region, or its neighbourhood; and each one's size in steps."""
-    strata = np.unique(places // NEIGHBOURHOOD, return_inverse=True)[1]
-    sizes = np.full(strata[-1] + 1, float(NEIGHBOURHOOD))
-    if regions is not None:
-        here = regions.stretches.clip(Intervals(np.array([start]), np.array([end]))).blocks
-        kinds, genes = regions.at(here.starts)
-        numbers = np.unique(genes * len(Region) + kinds, return_inverse=True)[1]
-        found = here.find(places)
-        strata[found >= 0] = len(sizes) + numbers[found[found >= 0]]
-        sizes = np.append(sizes, np.bincount(numbers, here.lengths))
-    return strata, np.maximum(sizes / STEP, 1)
-
-
-def _trimmed_means(cdnas: Ints, strata: Ints, sizes: Floats) -> Floats:
-    """The mean of each step's stratum. High counts are cut down, lest a site hide itself."""
-    means: Floats = np.bincount(strata, cdnas)[strata] / sizes[strata]
-    for _ in range(_TRIMMING_ROUNDS):
-        means = np.bincount(strata, np.minimum(cdnas, 3 + 4 * means))[strata] / sizes[strata]
-    return means
-
-
-LIBRARY_NOISE = 0.5
-"""The coefficient of variation allowed between two libraries at one place, beyond sampling."""
-
+_SHORT_FLANK = 40
 _SPACING = 2 * WIDTH
-_PILED = 3
-"""A pile-up has this many times the cDNAs that its surroundings predict."""
-_SURPRISING = 0.01
+_BLOCK_CROSSLINKS = 1 << 20
+_LEVELS_PER_DOUBLING, _MARGIN = 8, 1.1
+_COVERED, _FEWEST_COVERED = 0.5, 100
+"""Where a window expects this score, twenty times as many cDNAs would be seen."""
 _STACKING_SAMPLE, _HIGHEST_STACK, _FEW_PAIRS = 1 << 19, 8, 20
-_LEVELS_PER_DOUBLING = 8
-_OUTLYING = 1e-3
-"""A window this unlikely has no say in the dispersion."""
-_LINEAR, _SQUARE = np.geomspace(1.01, 50, 24), np.append(0, np.geomspace(0.01, 4, 19))
+_SURPRISING, _PILED = 0.05, 4
+"""To be set against the input, a window needs this p, and this many times its flanks' cDNAs."""
+_TEMPER = 2 / 3
+"""The power of each nucleotide's count that is set against the input, so that no stack decides."""
+_FEWEST_MARKS = 1000
 _TINY = 1e-300
-
-
-class Dispersion(NamedTuple):
-    """A negative binomial whose variance is `linear` × mean + `square` × mean²."""
-
-    linear: Array | float
-    square: Array | float
-
-    def _shape_and_odds(self, means: Floats) -> tuple[Floats, Floats]:
-        odds = self.linear - 1 + self.square * means
-        return means / odds, odds
-
-    def tail(self, counts: Array | int, means: Floats) -> Floats:
-        """The chance of at least each count."""
-        shapes, odds = self._shape_and_odds(means)
-        return np.where(np.greater(counts, 0), betainc(counts, shapes, odds / (1 + odds)), 1.0)
-
-    def p(self, counts: Array, means: Floats) -> Floats:
-        """`tail` among windows that hold a cDNA, which are the only ones tested."""
-        return self.tail(counts, means) / self.tail(1, means)
-
-    def log_chance(self, counts: Ints, means: Floats) -> Floats:
-        """The logarithm of the chance of exactly each count."""
-        shapes, odds = self._shape_and_odds(means)
-        ways = gammaln(counts + shapes) - gammaln(shapes) - gammaln(counts + 1)
-        return np.asarray(ways + counts * np.log(odds) - (counts + shapes) * np.log1p(odds))
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,73 +49,276 @@ class CalledSites:
 
     windows: Intervals
     cdnas: Ints
+    """Of all the replicates."""
     expected: Floats
     """The cDNAs that the input predicts, or else the surroundings."""
     p: Floats
     q: Floats
     tested: int
+    """The windows with a crosslink."""
+    testable: bool
+    """Whether the libraries are deep enough to have shown sites."""
 
     def __len__(self) -> int:
         return len(self.windows)
 
 
-def above_input(
-    clip: Counts, background: Counts, regions: RegionMap | None, fdr: float
+def call_sites(
+    replicates: Sequence[Counts], inputs: Sequence[Counts], regions: RegionMap | None, fdr: float
 ) -> CalledSites:
-    """The pile-ups in which `clip` has more than its share of the two libraries' cDNAs.
+    """The sites that at least two replicates show, or the only one. `inputs` are added up."""
+    libraries = [*replicates, *inputs]
+    search = partial(_pile_ups, replicates, inputs, regions, _SURPRISING if inputs else fdr)
+    starts, scores, p, alone, tested, covered = (
+        np.concatenate(each, -1)
+        for each in zip(*thread_map(search, _blocks(libraries)), strict=True)
+    )
+    best = spaced(starts, np.lexsort((-scores, p)), _SPACING)
+    windows, p = Intervals(starts[best], starts[best] + WIDTH), p[best]
+    if inputs:
+        windows = windows[_can_tell(replicates, inputs, windows)]
+        p, expected = _against_input(replicates, Counts.added(inputs), windows)
+        q, cdnas = false_discovery_rates(p), _cdnas(replicates, windows)
+    else:
+        # Every window counts as a test, but a pile-up as one discovery: the rate holds for sites.
+        q, cdnas = false_discovery_rates(p, p * tested.sum()), _cdnas(replicates, windows)
+        expected = _around(replicates, windows)
+        if len(replicates) > 1:
+            again = _without_the_best(alone[:, best[q <= fdr]])
+            p[q <= fdr] = np.maximum(p[q <= fdr], again)
+            q[q <= fdr] = np.maximum(q[q <= fdr], false_discovery_rates(again))
+    # A site must also show in a second replicate and against the input, which may be far thinner.
+    needed = sorted(counts.total for counts in replicates)[-2:]
+    needed += [sum(counts.total for counts in inputs)] if inputs else []
+    share = min(10 * min(needed) / sum(counts.total for counts in libraries), 1)
+    testable, kept = bool(share * covered.sum() >= _FEWEST_COVERED), q <= fdr
+    found = (windows[kept], cdnas[kept], expected[kept], p[kept], q[kept])
+    return CalledSites(*found, int(tested.sum()), testable)
 
-    Pile-ups are sought in both libraries together, which favours neither. Without overdispersion,
-    the test would be the exact binomial test of a pile-up's two counts.
+
+def _cdnas(libraries: Sequence[Counts], windows: Intervals) -> Ints:
+    return np.asarray(np.sum([each.sums(Chains.single(windows)) for each in libraries], axis=0))
+
+
+def _around(libraries: Sequence[Counts], windows: Intervals) -> Floats:
+    """The cDNAs that each window's flanks predict."""
+    flanks = _cdnas(libraries, windows.widen(FLANK, FLANK)) - _cdnas(libraries, windows)
+    return np.asarray((flanks + 1) * WIDTH / (2 * FLANK))
+
+
+class _PileUps(NamedTuple):
+    """The windows of one block that may be sites."""
+
+    starts: Ints
+    scores: Ints
+    p: Floats
+    alone: Floats
+    """Replicate × window: its own p."""
+    tested: list[int]
+    covered: list[int]
+
+
+def _blocks(libraries: Sequence[Counts]) -> Iterator[tuple[int, int]]:
+    """Stretches of the axis with like numbers of crosslinks."""
+    sample = np.sort(np.concatenate([each.places[::1000] for each in libraries]))
+    parts = np.array_split(sample, 1000 * len(sample) // _BLOCK_CROSSLINKS + 1)
+    edges = [*(part[0] - WIDTH for part in parts), max(x.places[-1] for x in libraries) + WIDTH]
+    return pairwise(np.unique(np.array(edges) // STEP * STEP).tolist())
+
+
+def _pile_ups(
+    replicates: Sequence[Counts],
+    inputs: Sequence[Counts],
+    regions: RegionMap | None,
+    highest_p: float,
+    block: tuple[int, int],
+) -> _PileUps:
+    """Without an input, each of several replicates is also tested by itself."""
+    (start, end), reach = block, FLANK + 2 * WIDTH
+    parts = [each.between(start - reach, end + reach) for each in (*replicates, *inputs)]
+    # A nucleotide's score grows ever more slowly with its cDNAs, which may be copies.
+    scored = [Counts(x.places, np.rint(2 * np.log2(1.0 + x.cdnas)).astype(np.int64)) for x in parts]
+    strata = _Strata.of(regions, Intervals(np.array([start - reach]), np.array([end + reach])))
+    pooled = _Background(Counts.added(scored), strata, wary=not inputs)
+    starts = np.union1d(pooled.steps - STEP, pooled.steps)
+    starts = starts[(starts >= start) & (starts < end)]
+    scores, expected = pooled.sums(starts, starts + WIDTH), pooled.expected(starts)
+    p = pooled.p(scores, expected, given_any=True)
+    low, apart = p <= highest_p, scored if len(scored) > 1 and not inputs else []
+    alone = np.ones((len(apart), low.sum()))
+    for row, each in zip(alone, apart, strict=True):
+        own = _Background(each, strata, wary=True)
+        row[:] = own.p(own.sums(starts[low], starts[low] + WIDTH), own.expected(starts[low]))
+    covered = int((expected >= _COVERED).sum())
+    return _PileUps(starts[low], scores[low], p[low], alone, [len(starts)], [covered])
+
+
+class _Strata(NamedTuple):
+    """A set of stretches, and a number that those of one gene and region type share."""
+
+    stretches: Intervals
+    numbers: Ints
+
+    @classmethod
+    def of(cls, regions: RegionMap | None, span: Intervals) -> _Strata:
+        if regions is None:
+            return cls(span[:0], np.zeros(0, np.int64))
+        stretches = regions.stretches.clip(span).blocks
+        kinds, genes = regions.at(stretches.starts)
+        return cls(stretches, np.unique(genes * len(Region) + kinds, return_inverse=True)[1])
+
+
+@dataclass(frozen=True, eq=False)
+class _Background:
+    """The null: a window's nucleotides are like any others whose surroundings are as busy.
+
+    Their scores are taken as they come, so no stack of copies, however high, is a site by itself.
     """
-    # With fewer cDNAs, not even a pile-up that the input lacks altogether would be surprising.
-    least = max(np.log(_SURPRISING) / np.log(len(clip) / (len(clip) + len(background))), 5)
-    blocks = [
-        block.take((block.cdnas >= least) & (block.cdnas >= _PILED * block.expected))
-        for block in pileups([clip, background], regions)
-    ]
-    starts, pooled, _ = map(np.concatenate, zip(*blocks, strict=True))
-    starts = starts[spaced(starts, np.argsort(-pooled, kind="stable"), _SPACING)]
-    piles = Intervals(starts, starts + WIDTH)
-    ours, theirs = (each.sums(Chains.single(piles)) for each in (clip, background))
-    depth = (clip.total - ours.sum() + 1) / (background.total - theirs.sum() + 1)
 
-    both = Counts.added([each.inside(piles)[0] for each in (clip, background)])
-    stacked = np.bincount(piles.find(both.places), both.cdnas * (both.cdnas - 1.0), len(piles))
-    inflation = 1 + _stacking(clip, background) * stacked / (ours + theirs)
-    p = _excess(ours / inflation, theirs / inflation, depth)
-    # That allowance writes off any site on one nucleotide, which the data may show to be needless.
-    options = [(p, false_discovery_rates(p)), _by_reversal(ours, theirs, depth)]
-    p, q = max(options, key=lambda option: (option[1] <= fdr).sum())
-    kept = q <= fdr
-    expected = depth * (theirs[kept] + 1)
-    return CalledSites(piles[kept], ours[kept], expected, p[kept], q[kept], len(piles))
+    scores: Counts
+    strata: _Strata
+    wary: bool
+    """Whether to allow for short RNAs outside the genes, as no input will."""
+
+    @cached_property
+    def steps(self) -> Ints:
+        """The starts of the stretches of `STEP` that hold a crosslink."""
+        steps = self.scores.places // STEP * STEP
+        return steps[np.diff(steps, prepend=-1) > 0]
+
+    @cached_property
+    def _passed(self) -> Ints:
+        return offsets_of(self.scores.cdnas)
+
+    def sums(self, starts: Ints, ends: Ints) -> Ints:
+        first, last = (np.searchsorted(self.scores.places, side) for side in (starts, ends))
+        return self._passed[last] - self._passed[first]
+
+    @cached_property
+    def _densities(self) -> Floats:
+        """Of each stretch's gene and region type, and then 0 for what is in no gene."""
+        stretches, numbers = self.strata
+        totals, sizes = (
+            np.bincount(numbers, x) for x in (self.sums(*stretches.sides), stretches.lengths)
+        )
+        return np.append((totals / np.maximum(sizes, 1))[numbers], 0)
+
+    def expected(self, starts: Ints) -> Floats:
+        """A window's score at the density of its busier side, or of its gene's region if higher.
+
+        The edge of a gene or an exon is then no site.
+        """
+
+        def busier(starts: Ints, reach: int) -> Floats:
+            sides = (self.sums(first, first + reach) for first in (starts - reach, starts + WIDTH))
+            return np.asarray(np.maximum(*sides) / reach)
+
+        homes = [self.strata.stretches.find(end) for end in (starts, starts + WIDTH - 1)]
+        density = np.maximum(*(self._densities[home] for home in homes))
+        density = np.maximum(density, busier(starts, FLANK) + 1 / FLANK)
+        outside = (np.maximum(*homes) < 0) & self.wary
+        density[outside] = np.maximum(density[outside], busier(starts[outside], _SHORT_FLANK))
+        return np.asarray(WIDTH * density)
+
+    def p(self, scores: Ints, expected: Floats, *, given_any: bool = False) -> Floats:
+        """The chance of so high a score; with `given_any`, in a window that has a crosslink."""
+        p, levels = np.ones(len(scores)), _level(expected)
+        if not len(self.scores):
+            return p
+        own = _level(self.expected(self.steps))
+        own = own[np.searchsorted(self.steps, self.scores.places, side="right") - 1]
+        lowest, width = min(own.min(), levels.min(initial=0)), self.scores.cdnas.max() + 1
+        height = max(own.max(), levels.max(initial=0)) - lowest + 1
+        seen = np.bincount((own - lowest) * width + self.scores.cdnas, minlength=height * width)
+        passed = np.cumsum(np.pad(seen.reshape(height, width), ((1, 0), (0, 0))), axis=0)
+        for level in np.unique(levels[scores > expected]) - lowest:
+            chosen = np.flatnonzero((levels == level + lowest) & (scores > expected))
+            # A level with few crosslinks borrows those of its neighbours.
+            for reach in range(1, height + 1):
+                marks = passed[min(level + reach + 1, height)] - passed[max(level - reach, 0)]
+                if marks.sum() >= _FEWEST_MARKS:
+                    break
+            mean = _MARGIN * 2 ** ((level + lowest) / _LEVELS_PER_DOUBLING)
+            tail, lacking = _tail(marks, mean)
+            found = tail[(scores[chosen] - lacking).clip(0, len(tail) - 1)]
+            p[chosen] = found / tail[1] if given_any else found
+        return p.clip(_TINY, 1)
 
 
-def _by_reversal(ours: Ints, theirs: Ints, depth: float) -> tuple[Floats, Floats]:
-    """p and q, where false sites are counted by running the test the other way.
+def _level(expected: Floats) -> Ints:
+    return np.asarray(np.rint(np.log2(expected) * _LEVELS_PER_DOUBLING), np.int64)
 
-    Binding cannot lift the input above the CLIP library, so what seems to is noise. A stack in the
-    shallower library looks the more surprising, so the input is never taken for the deeper one.
+
+def _tail(marks: Ints, mean: float) -> tuple[Floats, int]:
+    """The chance of at least each score, in a window whose crosslinks score as `marks` tallies.
+
+    Enough of its nucleotides have one to give the `mean`. If all are too few, the second value is
+    the score that is lacking.
     """
-    depth = max(depth, 1)
-    p = _excess(ours, theirs, depth)
-    false = np.sort(_excess(theirs, ours, 1 / depth)).searchsorted(p, side="right") + 1
-    return p, false_discovery_rates(p, np.maximum(false, p * len(p)))
+    chances = marks / marks.sum()
+    full = WIDTH * float(chances @ np.arange(len(chances)))
+    chances *= min(mean / full, 1)
+    chances[0] = max(1 - chances.sum(), 0)
+    sums = reduce(np.convolve, [np.trim_zeros(chances, "b")] * WIDTH)
+    return np.append(np.cumsum(sums[::-1])[::-1], 0), int(np.ceil(max(mean - full, 0)))
 
 
-def _excess(first: Array, second: Array, depth: float) -> Floats:
-    """The chance of so many cDNAs in the first library, which is `depth` times as deep."""
-    return Dispersion(1 + depth, LIBRARY_NOISE**2).tail(first, depth * (second + 1))
+def _without_the_best(p: Floats) -> Floats:
+    """Fisher's p of all the replicates but each window's best (Benjamini and Heller 2008)."""
+    return np.asarray(chdtrc(2 * (len(p) - 1), -2 * np.log(np.sort(p, axis=0)[1:]).sum(axis=0)))
 
 
-def _stacking(clip: Counts, background: Counts) -> float:
+def _can_tell(replicates: Sequence[Counts], inputs: Sequence[Counts], windows: Intervals) -> Bools:
+    """Which windows are worth a test. Both kinds of library count alike, which favours neither."""
+    libraries = [*replicates, *inputs]
+    share = sum(map(len, replicates)) / sum(map(len, libraries))
+    # With fewer cDNAs, not even a pile-up that the input lacks altogether would stand out.
+    least = max(np.log(0.01) / np.log(share), 5)
+    return _cdnas(libraries, windows) >= np.maximum(_PILED * _around(libraries, windows), least)
+
+
+def _against_input(
+    replicates: Sequence[Counts], background: Counts, windows: Intervals
+) -> tuple[Floats, Floats]:
+    """The highest p with any one replicate left out, and the cDNAs that the input predicts.
+
+    Without the allowances for noise and for stacks, this is the binomial test of two counts.
+    """
+
+    def tallies(counts: Counts) -> Floats:
+        """Each window's tempered cDNAs and their pairs on one nucleotide; and all other cDNAs."""
+        found, offsets = counts.inside(windows)
+        tempered = found.cdnas**_TEMPER
+        rest = np.sum(counts.cdnas.astype(np.float32) ** _TEMPER, dtype=float) - tempered.sum()
+        sums = (sum_pieces(x, offsets) for x in (tempered, tempered * (tempered - 1)))
+        return np.array([*sums, np.full(len(windows), max(rest, 0) + 1)])
+
+    each, (theirs, their_pairs, their_rest) = (
+        np.array([*map(tallies, replicates)]),
+        tallies(background),
+    )
+    stacking = max(_stacking(*pair) for x in replicates for pair in permutations([x, background]))
+    p = np.zeros(len(windows))
+    for ours, pairs, rest in each.sum(axis=0) - each if len(each) > 1 else each:
+        # Tempering takes the most from the deeper library, where the counts are high.
+        depth = np.maximum(rest / their_rest, (rest / their_rest) ** _TEMPER)
+        inflation = 1 + stacking * (pairs + their_pairs) / (ours + theirs).clip(1)
+        means = depth * (theirs / inflation + 1)
+        odds = depth + (_TEMPER * LIBRARY_NOISE) ** 2 * means
+        tail = betainc(ours / inflation, means / odds, odds / (1 + odds))
+        p = np.maximum(p, np.where(ours > 0, tail, 1))
+    ratio = sum(counts.total for counts in replicates) / background.total
+    return p, ratio * (_cdnas([background], windows) + 1)
+
+
+def _stacking(other: Counts, library: Counts) -> float:
     """How far the cDNAs of one nucleotide go together, from 0 to 1 where they are all copies.
 
-    It asks how much likelier an input cDNA's companion is to be of the input too when it is on the
-    same nucleotide than when it is on the next crosslink. Binding has little bearing on that.
+    It asks how much likelier a cDNA's companion is to be of the same library when it is on the same
+    nucleotide than when it is on the next crosslink. Binding has little bearing on that.
     """
-    sample = background[:_STACKING_SAMPLE]
-    both = Counts.added([sample, clip.between(sample.places[0], sample.places[-1] + 1)])
+    sample = library[:_STACKING_SAMPLE]
+    both = Counts.added([sample, other.between(sample.places[0], sample.places[-1] + 1)])
     both = both[both.cdnas <= _HIGHEST_STACK]
     every, own = both.cdnas, sample.at(both.places)
     close = np.diff(both.places) <= WIDTH
@@ -207,59 +326,3 @@ def _stacking(clip: Counts, background: Counts) -> float:
     pairs = own @ (every - 1)
     excess = own @ (own - 1) - near * pairs
     return float(np.clip(excess / ((1 - near) * (pairs + _FEW_PAIRS)), 0, 1))
-
-
-def above_surroundings(clip: Counts, regions: RegionMap | None, fdr: float) -> CalledSites:
-    """The windows that stand above their gene and region.
-
-    One pass fits the dispersion, and a second tests the windows.
-    """
-    table: Counter[tuple[int, int]] = Counter()
-    for block in pileups([clip], regions):
-        cells, windows = np.unique(_level(block.expected) << 40 | block.cdnas, return_counts=True)
-        keys = zip(*(side.tolist() for side in np.divmod(cells, 1 << 40)), strict=True)
-        table.update(dict(zip(keys, windows.tolist(), strict=True)))
-    dispersion, found = _fit(table), []
-    for block in pileups([clip], regions):
-        high = block.take(block.cdnas > np.maximum(2 * block.expected, 2))
-        p = dispersion.p(high.cdnas, high.expected)
-        found.append((*high.take(p <= fdr), p[p <= fdr]))
-    starts, cdnas, expected, p = map(np.concatenate, zip(*found, strict=True))
-    # Every window counts as a test, but a pile-up as one discovery: the rate holds for sites.
-    best = spaced(starts, np.lexsort((-cdnas, p)), _SPACING)
-    q = false_discovery_rates(p[best], p[best] * table.total())
-    kept = best[q <= fdr]
-    sites = Intervals(starts[kept], starts[kept] + WIDTH)
-    return CalledSites(sites, cdnas[kept], expected[kept], p[kept], q[q <= fdr], table.total())
-
-
-def _level(expected: Floats) -> Ints:
-    return np.asarray(np.rint(np.log2(expected) * _LEVELS_PER_DOUBLING), np.int64)
-
-
-def _fit(table: Counter[tuple[int, int]]) -> Dispersion:
-    """The likeliest dispersion, given the number of windows of each level and count.
-
-    Bound windows would inflate it. So the likelihood is cut off where counts become outliers,
-    which starts as Poisson's limit and rises with the dispersion until neither changes.
-    """
-    (levels, counts), windows = np.array(list(table)).T, np.array(list(table.values()))
-    distinct, level_of = np.unique(levels, return_inverse=True)
-    means = 2.0 ** (distinct / _LEVELS_PER_DOUBLING)
-    linear, square = (each.ravel() for each in np.meshgrid(_LINEAR, _SQUARE))
-    grid = Dispersion(linear[:, None], square[:, None])
-    filled, best, tried = grid.tail(1, means), 0, set()
-    while best not in tried:
-        tried.add(best)
-        limits = _outlier_limits(Dispersion(linear[best], square[best]), means)
-        usual = counts < limits[level_of]
-        chances = grid.log_chance(counts[usual], means[level_of[usual]])
-        within = np.log(np.maximum(filled - grid.tail(limits, means), _TINY))
-        best = int(np.argmax((chances - within[:, level_of[usual]]) @ windows[usual]))
-    return Dispersion(float(linear[best]), float(square[best]))
-
-
-def _outlier_limits(dispersion: Dispersion, means: Floats) -> Floats:
-    """The least count that is an outlier at each mean, to within a few per cent."""
-    counts = np.unique(np.geomspace(4, 1 << 40, 600).round())
-    return np.asarray(counts[(dispersion.p(counts, means[:, None]) < _OUTLYING).argmax(axis=1)])

@@ -12,6 +12,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.loci import Region
 from ribolex.core.statistics import grouped_z, is_significant
 from ribolex.core.study import Doubt, Study
+from ribolex.genome.clip_library import Crosslinking
 from ribolex.genome.piles import Location
 from ribolex.inference.crossfit import Accuracy, CrossFit
 from ribolex.inference.crosslink_signal import CrosslinkSignal, against_counts
@@ -162,8 +163,10 @@ class Judgement(NamedTuple):
 def judge(analysis: Analysis) -> Judgement:
     """`BINDS` needs the controls, the size of the effect and the atlas all to support it."""
     study, found = analysis.study, analysis.found
-    if not len(study):  # The crosslinks were tested, and gave no sites.
-        return Judgement(Verdict.NONE, ())
+    if not len(study):  # The crosslinks gave no sites.
+        crosslinking = study.detail(Crosslinking)
+        testable = crosslinking and crosslinking.picked and crosslinking.picked.testable
+        return Judgement(Verdict.NONE if testable else Verdict.UNTESTABLE, ())
     if not analysis.signal:
         blind = found.least_share is None or found.least_share > _BLIND
         few = found.tested and (blind or study.bound.sum() < FEW_POSITIVES)

@@ -1,130 +1,27 @@
-"""One library's cDNA counts, from any number of BED, bedGraph and bigWig files."""
+"""Libraries of cDNA counts, from any number of files of reads, tables and tracks."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from ribolex.core.arrays import Ints, spans
-from ribolex.core.axis import Axis, lay
+from ribolex.core.axis import Axis, lay, on_minus
 from ribolex.core.cdna_counts import Counts
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log, task
 from ribolex.core.threads import checkpoint, chunks
-from ribolex.io import peak_formats
-from ribolex.io.rows import big_rows
-from ribolex.io.source import BIGWIG, PathLike, Source, decode
-from ribolex.io.table import Roles, coordinates, numbers, read_table, refuse, strands
-
-_NO_ROW = r'^[\s,;"]*$|^[\s"]*(#|(track|browser)(\s|$))'
-_ROLES: Roles = {
-    **{role: peak_formats.ROLES[role] for role in ("chrom", "start", "end", "strand")},
-    "value": (r"(n|num)?(cdna|count|read|crosslink)s?(counts?)?", r"score|(data)?value"),
-}
-_TYPES: dict[str, pl.DataType | type[pl.DataType]] = {
-    "chrom": pl.Categorical,
-    "start": pl.Int64,
-    "end": pl.Int64,
-    "value": pl.Float64,
-    "strand": pl.Enum(["+", "-"]),
-}
-_EXPECTED = (
-    "Crosslinks are BED with the count in column 5 and the strand in column 6, or bedGraph or "
-    "bigWig for each strand."
-)
-
-
-class _Layout(NamedTuple):
-    """Which column holds what, and where the rows begin."""
-
-    columns: dict[str, int]
-    separator: str
-    preamble: list[str]
-    """The title and headings above the first row."""
-
-
-def count_rows(source: Source) -> Iterator[pl.DataFrame]:
-    """Blocks with the columns `chrom`, `start`, `end` and `value`. BED's also have `strand`.
-
-    Those of a text file have `line`.
-    """
-    if source.head(4) in BIGWIG:
-        for rows in big_rows(source):
-            yield rows.cast({name: _TYPES[name] for name in rows.columns}).fill_nan(0)
-        return
-    layout, line = _layout(source), 1
-    for block in source.line_blocks():
-        tidy = _tidy_rows(block, layout, line)
-        yield _untidy_rows(source, block, layout, line) if tidy is None else tidy
-        line += block.count(b"\n")
-
-
-def _layout(source: Source) -> _Layout:
-    table = read_table(source, _ROLES, sample=True)
-    if len(table) and not table.headings:
-        signed = [i for i in range(3, min(table.width, 6)) if table.column(i)[0] in ("+", "-")]
-        last = {"strand": signed[0]} if signed else {"strand": 5} if table.width > 5 else {}
-        value = 4 if table.width > 5 or signed == [3] else 3
-        table = table.assuming({"chrom": 0, "start": 1, "end": 2, "value": value} | last)
-    columns = {role: fits[0] for role, fits in table.fits.items() if len(fits) == 1}
-    if set(_ROLES) - set(columns) - ({"strand"} if table.width == 4 else set()):
-        raise InputError(f"{source}: its columns are not those of crosslink counts. {_EXPECTED}")
-    preamble = source.head_text().split("\n")[: table.lines[0] - 1]
-    return _Layout(columns, table.rows.separator, preamble)
-
-
-def _tidy_rows(block: bytes, layout: _Layout, first_line: int) -> pl.DataFrame | None:
-    """A block in which every line is a plain row, as nearly all are; else None."""
-    roles = {column: role for role, column in layout.columns.items()}
-    names = [roles.get(column, str(column)) for column in range(max(roles) + 1)]
-    if b"#" not in block and b'"' not in block:
-        with suppress(pl.exceptions.PolarsError):
-            rows = pl.scan_csv(
-                block,
-                has_header=False,
-                separator=layout.separator,
-                schema={name: _TYPES.get(name, pl.String) for name in names},
-                truncate_ragged_lines=True,
-            ).select(list(layout.columns))
-            found = rows.with_row_index("line", first_line).collect()
-            if not any(column.has_nulls() for column in found):
-                return found
-    return None
-
-
-def _untidy_rows(source: Source, block: bytes, layout: _Layout, first_line: int) -> pl.DataFrame:
-    """Pass over comments and headings, take numbers as spreadsheets write them, or name a fault."""
-    text, separator = pl.col("text"), layout.separator
-    lines = pl.DataFrame({"text": decode(block).split("\n")}).with_row_index("line", first_line)
-    lines = lines.filter(~text.str.contains(_NO_ROW), ~text.is_in(layout.preamble))
-    spaced = ~text.str.contains(separator, literal=True) | (separator == " ")
-    tidied = text.str.strip_chars().str.replace_all(r"\s+", separator)
-    parts = pl.when(spaced).then(tidied).otherwise(text).str.split(separator)
-    cells = lines.select(
-        "line",
-        **{
-            role: parts.list.get(column, null_on_oob=True).str.strip_chars('" ')
-            for role, column in layout.columns.items()
-        },
-    )
-    start, end = coordinates(cells["start"]), coordinates(cells["end"])
-    value = numbers(cells["value"])
-    cause = "the start, {start}, or the end, {end}, is not a position. "
-    refuse(source, cells, start.is_null() | end.is_null(), cause + _EXPECTED)
-    refuse(source, cells, value.is_null(), "the count, {value}, is not a number. " + _EXPECTED)
-    if "strand" in cells.columns:
-        signs = strands(cells["strand"]).fill_null(0)
-        refuse(source, cells, signs == 0, "the strand is {strand}, but a crosslink needs + or -.")
-        cells = cells.with_columns(strand=signs.replace_strict({1: "+", -1: "-"}))
-    typed = cells.with_columns(start=start, end=end, value=value)
-    return typed.with_columns(pl.col(role).cast(_TYPES[role]) for role in layout.columns)
-
+from ribolex.io.alignments import ReadOptions, holds_reads
+from ribolex.io.crosslink_rows import ENOUGH_TO_JUDGE, count_rows
+from ribolex.io.reads import ReadAccount, count_reads
+from ribolex.io.source import PathLike, Source
+from ribolex.io.table import refuse
 
 MAX_CROSSLINKS = 500_000_000
 """The most positions in the files of one library."""
@@ -134,94 +31,219 @@ _COUNT_BITS = 30
 _MOST_CDNAS, _LAST_POSITION = (1 << _COUNT_BITS) - 1, 1 << 63 - _COUNT_BITS
 _LONGEST_RUN = 5
 """Neighbouring crosslinks with one count may share a row, but seldom more than this many."""
-_ENOUGH_TO_JUDGE = 100
+_SHORTEST_READ, _LONGEST_GENE = 15, 2_500_000
 _AT_ONCE = 1 << 21
+_COVERAGE = (
+    "These look like peaks or read coverage, where the number of cDNAs that stop at each "
+    "nucleotide is needed. The BAM file itself will do."
+)
 _STRAND_WORD = re.compile(
     r"(?<![a-z])(?:(plus|pos|positive|fwd?|forward)|minus|neg|negative|rev|rv|reverse)"
-    r"(?:strand)?(?![a-z])|(?<=[._(])(?:(\+)|-)(?=[._)])"
+    r"(?:strand)?(?![a-z])|(?<=[._(])(?:(\+)|-)(?=[._)])",
+    re.IGNORECASE,
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """The counts of one library, with its replicates added up."""
+    """The counts of one library."""
 
     counts: Counts
     axis: Axis
     """The axis that was given, and after its chromosomes any others of the library."""
     source: str
+    name: str
+    """The first file's, without its extensions or a word for its strand."""
     minus_files: list[str]
     """The bedGraph and bigWig files that were taken for the minus strand."""
+    reads: list[ReadAccount]
+    """One for each file of reads."""
+    counted: bool = True
+    """False where the values were no multiples of one cDNA's, and so were rounded."""
+
+    @classmethod
+    def pooled(cls, libraries: Sequence[Self]) -> Self:
+        """The sum of libraries, of which the last has the whole axis."""
+        return cls(
+            Counts.added([each.counts for each in libraries]),
+            libraries[-1].axis,
+            ", ".join(each.source for each in libraries),
+            " + ".join(each.name for each in libraries),
+            [*each.minus_files for each in libraries],
+            [*each.reads for each in libraries],
+            all(each.counted for each in libraries),
+        )
 
 
 @dataclass(eq=False)
 class _File:
-    """One file's packed crosslinks, by chromosome and by whether the rows say minus."""
+    """One file's packed crosslinks, by chromosome and by whether they are on the minus strand."""
 
     source: Source
+    room: int
     parts: dict[tuple[str, bool], list[Ints]] = field(default_factory=lambda: defaultdict(list))
-    has_strands: bool = False
+    has_strands: bool = True
+    is_minus: bool = False
+    counted: bool = True
+    reads: list[ReadAccount] = field(default_factory=list)
     size: int = 0
     fingerprint: int = 0
-    values: set[float] = field(default_factory=set)
-    """The least and the greatest count of each block."""
+    divisor: int = 0
+    """The greatest that all its counts have."""
 
     @property
     def signs(self) -> set[bool]:
         return {minus for _, minus in self.parts}
 
+    def add(self, chrom: str, minus: bool, positions: Ints, cdnas: Ints) -> None:
+        self.parts[chrom, minus].append(packed := positions << _COUNT_BITS | cdnas)
+        self.fingerprint += int((packed % _MOST_CDNAS).sum())
+        if self.divisor != 1:
+            self.divisor = math.gcd(self.divisor, int(np.gcd.reduce(cdnas)))
+        self.size += len(packed)
+        if self.size > self.room:
+            limit = f"{MAX_CROSSLINKS:,} crosslink positions"
+            raise InputError(f"{self.source}: over the limit of {limit}.")
 
-def read_crosslinks(paths: Sequence[PathLike], axis: Axis | None = None) -> Library:
-    """Read stranded BED, bedGraph or bigWig, in 12 bytes of memory a position.
 
-    In bedGraph and bigWig, negative values are on the minus strand. Where a file has none, its
-    name must tell the strand, unless its partner is negative.
+def read_crosslinks(
+    paths: Sequence[PathLike],
+    axis: Axis | None = None,
+    options: ReadOptions | None = None,
+    *,
+    need_counts: bool = True,
+) -> Library:
+    """Add up files as one library, in 12 bytes of memory a position.
+
+    They are BAM, CRAM or SAM; stranded BED; or bedGraph or bigWig. In those two, negative values
+    are on the minus strand. Where a file has none, its name must tell the strand, unless its
+    partner is negative. Without `need_counts`, values that give no counts will do too.
     """
+    return _library(*_read_files(paths, axis, options, need_counts))
+
+
+def read_replicates(
+    paths: Sequence[PathLike],
+    axis: Axis | None = None,
+    options: ReadOptions | None = None,
+    *,
+    need_counts: bool = True,
+) -> list[Library]:
+    """The same, with a library for each file. Files that share no strand are parts of one."""
+    files, axis = _read_files(paths, axis, options, need_counts)
+    unstranded = [(file.source.path.parent, _plain_name(file.source)) for file in files]
+    groups: list[tuple[list[_File], set[tuple[int, bool]]]] = []
+    # A file's partner has its name but for the strand, or else the same turn among its kind.
+    for file, _ in sorted(
+        zip(files, unstranded, strict=True), key=lambda x: unstranded.index(x[1])
+    ):
+        strands = {(axis.number(chrom), minus or file.is_minus) for chrom, minus in file.parts}
+        free = (group for group in groups if not group[1] & strands and not file.reads)
+        if (group := next(free, None)) is None:
+            groups.append(group := ([], set()))
+        group[0].append(file)
+        group[1].update(strands)
+    return [_library(members, axis) for members, _ in groups]
+
+
+def _read_files(
+    paths: Sequence[PathLike], axis: Axis | None, options: ReadOptions | None, need_counts: bool
+) -> tuple[list[_File], Axis]:
+    files: list[_File] = []
     with task("Reading the crosslinks"):
-        files: list[_File] = []
-        for path in paths:
-            files.append(_read(Source.of(path), MAX_CROSSLINKS - sum(f.size for f in files)))
-        source = ", ".join(str(file.source) for file in files)
-        minus_files = _minus_files([file for file in files if not file.has_strands], source)
-        for file in minus_files:
-            log.info("%s: read as the minus strand.", file.source)
-        axis = (axis or Axis()).including(chrom for file in files for chrom, _ in file.parts)
-        strands: dict[tuple[int, bool], list[Ints]] = defaultdict(list)
-        for file in files:
-            while file.parts:
-                (chrom, minus), parts = file.parts.popitem()
-                strands[axis.number(chrom), minus or file in minus_files] += parts
-        if len(signs := {minus for _, minus in strands}) == 1:
-            raise InputError(
-                f"{source}: all the counts are on the {'minus' if any(signs) else 'plus'} strand. "
-                "Give the counts of both strands."
-            )
-        counts = _join(strands, sum(file.size for file in files))
-        return Library(counts, axis, source, [str(file.source) for file in minus_files])
+        for source in map(Source.of, paths):
+            room = MAX_CROSSLINKS - sum(file.size for file in files)
+            if holds_reads(source):
+                files.append(file := _File(source, room))
+                for part in count_reads(source, options or ReadOptions(), file.reads):
+                    file.add(*part)
+            else:
+                files.append(_read_table(source, room, need_counts))
+    names = ", ".join(str(file.source) for file in files)
+    for file in _minus_files([file for file in files if not file.has_strands], names):
+        log.info("%s: read as the minus strand.", file.source)
+        file.is_minus = True
+    return files, (axis or Axis()).including(chrom for file in files for chrom, _ in file.parts)
 
 
-def _read(source: Source, room: int) -> _File:
-    file = _File(source)
+def _library(files: list[_File], axis: Axis) -> Library:
+    source = ", ".join(str(file.source) for file in files)
+    strands: dict[tuple[int, bool], list[Ints]] = defaultdict(list)
+    for file in files:
+        while file.parts:
+            (chrom, minus), parts = file.parts.popitem()
+            strands[axis.number(chrom), minus or file.is_minus] += parts
+    one_strand = len({minus for _, minus in strands}) == 1
+    counts, reads = _join(strands, sum(f.size for f in files)), [*file.reads for file in files]
+    if not reads:
+        if one_strand and counts.places[-1] - counts.places[0] > _LONGEST_GENE:
+            strand = "minus" if on_minus(counts.places[0]) else "plus"
+            cause = f"all the counts are on the {strand} strand. Give the counts of both strands."
+            raise InputError(f"{source}: {cause}")
+        if _is_coverage(counts[:_AT_ONCE]):
+            raise InputError(f"{source}: neighbouring nucleotides have like values. {_COVERAGE}")
+    minus_files = [str(file.source) for file in files if file.is_minus]
+    counted = all(file.counted for file in files)
+    return Library(counts, axis, source, _plain_name(files[0].source), minus_files, reads, counted)
+
+
+def _is_coverage(counts: Counts) -> bool:
+    """Whole reads cover long runs, within which the count changes far less than by sampling."""
+    joined, steps = np.diff(counts.places) == 1, np.diff(counts.cdnas).astype(float)
+    if len(counts) < max(_SHORTEST_READ * ((~joined).sum() + 1), ENOUGH_TO_JUDGE):
+        return False
+    sampling = counts.cdnas[1:] + counts.cdnas[:-1]
+    return bool((steps**2 / sampling)[joined].mean() < 0.25)
+
+
+def _read_table(source: Source, room: int, need_counts: bool) -> _File:
+    """Values per million are multiples of one cDNA's value, and are divided by that."""
+    file = _read_rows(source, room, None)
+    if file and (file.divisor == 1 or file.size < ENOUGH_TO_JUDGE):
+        return file
+    distinct = (rows["value"].abs().unique().to_numpy() for rows in count_rows(source))
+    values = np.setdiff1d(np.concatenate(list(distinct)), [0])
+    if file and len(values) == 1:
+        cause = f"every row has the value {values[0]:g}, so these are not cDNA counts."
+        raise InputError(f"{source}: {cause} BED holds the counts in column 5.")
+    unit = values[0]
+    for most in 2.0 ** np.arange(1, 24):  # Each range tells the unit well enough for the next.
+        near = values[values < (most + 0.5) * unit]
+        unit = near.sum() / np.rint(near / unit).sum()
+    multiples = values[values < 50 * unit] / unit
+    if counted := bool(np.abs(multiples - np.rint(multiples)).max(initial=0) <= 0.2):
+        log.info("%s: its values are multiples of %.4g, which is read as one cDNA.", source, unit)
+    elif need_counts:
+        raise InputError(
+            f"{source}: its values, such as {values[0]:g} and {values[1]:g}, are no multiples of "
+            "one cDNA's. Give the raw counts, not scores or averages of replicates."
+        )
+    else:
+        unit = np.quantile(values, 0.01)
+        log.warning("%s: its values are no counts, so %.4g is taken for one cDNA.", source, unit)
+    file = _read_rows(source, room, unit)
+    assert file
+    file.counted = counted
+    return file
+
+
+def _read_rows(source: Source, room: int, unit: float | None) -> _File | None:
+    """None where there is no `unit`, and some value is not whole."""
+    file = _File(source, room)
     for rows in count_rows(source):
         checkpoint()
         file.has_strands = "strand" in rows.columns
         rows = _checked(source, rows.filter(pl.col("value") != 0))
+        if unit is None and (rows["value"] % 1 != 0).any():
+            return None
         minus = pl.col("strand") == "-" if file.has_strands else pl.col("value") < 0
         for (chrom, sign), part in rows.group_by("chrom", minus.alias("-"), maintain_order=True):
             starts, ends, values = (part[name].to_numpy() for name in ("start", "end", "value"))
-            lengths, cdnas = np.maximum(ends - starts, 1), np.abs(values).astype(np.int64)
-            packed = spans(starts, lengths) << _COUNT_BITS | np.repeat(cdnas, lengths)
-            file.parts[str(chrom), bool(sign)].append(packed)
-            file.size += len(packed)
-            file.fingerprint += int((packed % _MOST_CDNAS).sum())
-            file.values |= {int(cdnas.min()), int(cdnas.max())}
-        if file.size > room:
-            raise InputError(f"{source}: over the limit of {MAX_CROSSLINKS:,} crosslink positions.")
+            cdnas = np.rint(np.abs(values) / (unit or 1)).clip(1, _MOST_CDNAS).astype(np.int64)
+            lengths = np.maximum(ends - starts, 1)
+            file.add(str(chrom), bool(sign), spans(starts, lengths), np.repeat(cdnas, lengths))
     if not file.size:
         raise InputError(f"{source}: the file has no count above 0. BED holds them in column 5.")
-    if len(file.values) == 1 and min(file.values) > 1 and file.size >= _ENOUGH_TO_JUDGE:
-        cause = f"every row has the value {min(file.values)}, so these are not cDNA counts."
-        raise InputError(f"{source}: {cause} BED holds the counts in column 5.")
     return file
 
 
@@ -234,13 +256,10 @@ def _checked(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
         "{start} to {end} is not a stretch of a chromosome.": (
             (start < 0) | (start > end) | (end >= _LAST_POSITION)
         ),
-        "the rows span many nucleotides, as from {start} to {end}. These look like peaks or read "
-        "coverage, where the number of cDNAs that stop at each nucleotide is needed.": (
-            (end - start > _LONGEST_RUN) & (in_long_runs > max(lengths.sum() / 2, _ENOUGH_TO_JUDGE))
+        "the rows span many nucleotides, as from {start} to {end}. " + _COVERAGE: (
+            (end - start > _LONGEST_RUN) & (in_long_runs > max(lengths.sum() / 2, ENOUGH_TO_JUDGE))
         ),
-        "{value} is not a count of cDNAs. Give the raw counts, not normalized values or scores.": (
-            (value % 1 != 0) | (value.abs() > _MOST_CDNAS)
-        ),
+        "{value} is not a count of cDNAs.": value.is_nan() | (value.abs() > _MOST_CDNAS),
     }
     if "strand" in rows.columns:
         cause = "the count, {value}, is negative on the plus strand. Give counts, not scores."
@@ -279,7 +298,7 @@ def _minus_files(files: list[_File], source: str) -> list[_File]:
 
 def _refuse_unstranded(plus: list[_File], minus: list[_File]) -> None:
     for first, second in product(plus, minus):
-        if first.fingerprint == second.fingerprint and first.size >= _ENOUGH_TO_JUDGE:
+        if first.fingerprint == second.fingerprint and first.size >= ENOUGH_TO_JUDGE:
             cause = f"it has the same counts as {second.source}. Count each strand on its own."
             raise InputError(f"{first.source}: {cause}")
 
@@ -289,6 +308,12 @@ def _named_strand(source: Source) -> str:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", source.path.name).lower()
     signs = ["+" if any(match.groups()) else "-" for match in _STRAND_WORD.finditer(name)]
     return signs[-1] if signs else ""
+
+
+def _plain_name(source: Source) -> str:
+    if not (words := list(_STRAND_WORD.finditer(stem := source.stem))) or holds_reads(source):
+        return stem
+    return (stem[: words[-1].start()].rstrip("._-") + stem[words[-1].end() :]).strip("._-") or stem
 
 
 def _join(strands: dict[tuple[int, bool], list[Ints]], size: int) -> Counts:

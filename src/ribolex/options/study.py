@@ -87,12 +87,10 @@ class CrosslinkSettings(Settings):
 
     crosslinks: Sequence[PathLike | Frame] = option(
         (),
-        "cDNA counts by nucleotide: stranded BED, or bedGraph or bigWig for each strand; "
-        "replicates are added up, and without peaks the sites are picked from them",
+        "each replicate's reads (BAM, CRAM) or cDNA counts (stranded BED, or bedGraph or bigWig "
+        "for each strand); without peaks, the sites are picked from them",
     )
-    input_crosslinks: Sequence[PathLike | Frame] = option(
-        (), "the same counts for the size-matched input"
-    )
+    input_crosslinks: Sequence[PathLike | Frame] = option((), "the same for the size-matched input")
     site_fdr: float = option(
         0.05, "false discovery rate of the sites picked from --crosslinks", least=1e-12, most=0.5
     )

@@ -9,10 +9,11 @@ import polars as pl
 from ribolex.core.arrays import Ints
 from ribolex.core.kmers import kmer_text
 from ribolex.core.study import Detail, Study
-from ribolex.genome.clip_library import SITES_NAME, Crosslinking, Digest, Picked
-from ribolex.genome.site_calling import LIBRARY_NOISE, NEIGHBOURHOOD, WIDTH
+from ribolex.genome.clip_library import SITES_NAME, Crosslinking, Picked
+from ribolex.genome.site_calling import FLANK, LIBRARY_NOISE, WIDTH
 from ribolex.inference.crosslink_signal import CountCorrelation, CrosslinkOffsets, CrosslinkSignal
 from ribolex.plot.figure import Figure, line_chart
+from ribolex.report.libraries import libraries_section
 from ribolex.report.page import Item, Section, Table
 from ribolex.results.study import StudyTables
 from ribolex.study.controls.codons import Neutralized
@@ -197,45 +198,49 @@ def crosslink_sections(study: Study, against: CrosslinkSignal) -> list[Section]:
     picked = crosslinking.picked
     items: list[Item] = [
         picking_text(crosslinking, picked) if picked else _WITH_PEAKS,
-        _library_table(crosslinking.clip, crosslinking.input),
         *(_motif_section(rank, each, study) for rank, each in enumerate(against.registers, 1)),
     ]
     if agreement := against.agreement:
         items.append(Section("Scores against the counts", _agreement_items(agreement)))
-    return [Section("The crosslinks", items)]
+    digests = [each for each in (crosslinking.clip, crosslinking.input) if each]
+    notes = [str(account) for each in digests for account in each.reads]
+    if minus := ", ".join(file for each in digests for file in each.minus_files):
+        notes.append(f"Read as the minus strand: {minus}.")
+    return [Section("The crosslinks", items), libraries_section(crosslinking.libraries, notes)]
 
 
 def without_sites(study: Study) -> str:
     """The whole answer of an empty study."""
     crosslinking = study.detail(Crosslinking)
     assert crosslinking and crosslinking.picked
+    if not crosslinking.picked.testable:
+        depths = " and ".join(f"{n:,}" for n in crosslinking.libraries["cdnas"])
+        return f"With {depths} cDNAs, the crosslinks are too thin to be tested for sites."
     count, fdr = len(crosslinking.picked.table), crosslinking.picked.fdr
     subject = f"Too few sites to study ({count}) stand" if count else "No site stands"
     return f"{subject} above {_standard(crosslinking)} at a false discovery rate of {100 * fdr:g}%."
 
 
 def _standard(crosslinking: Crosslinking) -> str:
+    again = " in more than one replicate" * (crosslinking.replicates > 1)
     if crosslinking.input:
-        return "the input"
-    if crosslinking.annotated:
-        return "the same regions of the same gene"
-    return f"the surrounding {NEIGHBOURHOOD:,} nt"
+        return f"the input{again}"
+    regions = " and the same regions of the same gene" * crosslinking.annotated
+    return f"the {FLANK} nt on either side{regions}{again}"
 
 
 def picking_text(crosslinking: Crosslinking, picked: Picked) -> str:
-    tested = "pile-ups of cDNAs" if crosslinking.input else "windows with a crosslink"
     allowance = (
-        f"the libraries to differ by {LIBRARY_NOISE:.0%} at any place, and for cDNAs that stack "
-        "on one nucleotide"
+        f"The test allows the libraries to differ by {LIBRARY_NOISE:.0%} at any place."
         if crosslinking.input
-        else "the overdispersion of the counts. Without an input, a site may also be a place that "
-        "the assay picks up with any protein"
+        else "Without an input, a site may be a place that the assay picks up with any protein."
     )
     return (
-        f"Of {picked.tested:,} {tested}, {len(picked.table):,} were picked as sites, at a false "
-        f"discovery rate of {100 * picked.fdr:g}%. A site is {WIDTH} nt long and stands above "
-        f"{_standard(crosslinking)}. The test allows for {allowance}. {SITES_NAME} lists the "
-        "sites, which this report calls peaks."
+        f"Of {picked.tested:,} windows with a crosslink, {len(picked.table):,} were picked as "
+        f"sites, at a false discovery rate of {100 * picked.fdr:g}%. A site is {WIDTH} nt long and "
+        f"stands above {_standard(crosslinking)}. cDNAs that stack on one nucleotide count for "
+        f"less, since they may be PCR copies. {allowance} {SITES_NAME} lists the sites, which this "
+        "report calls peaks."
     )
 
 
@@ -255,16 +260,6 @@ def controls_text(controls: CrosslinkControls) -> str:
         f"Each control is centred on {origin}, and overlaps no site. Of the {controls.controls:,} "
         f"controls, {shares}, and {controls.same_nucleotides:,} have the same three nucleotides at "
         "the crosslink as their site, so that the bias of crosslinking is on both sides."
-    )
-
-
-def _library_table(clip: Digest, background: Digest | None) -> Table:
-    libraries = [("CLIP", clip), *([("Input", background)] if background else [])]
-    minus = ", ".join(file for _, each in libraries for file in each.minus_files)
-    return Table(
-        ("Library", "Files", "Nucleotides with a crosslink", "cDNAs"),
-        [(name, each.source, each.positions, each.cdnas) for name, each in libraries],
-        f"Read as the minus strand: {minus}." if minus else "",
     )
 
 

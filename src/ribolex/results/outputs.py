@@ -42,6 +42,7 @@ class When(Flag):
     GENES = auto()
     REPEATS = auto()
     CONDITIONS = auto()
+    CROSSLINKS = auto()
     PICKED_SITES = auto()
     MODEL = auto()
     CONTEXTS = auto()
@@ -185,6 +186,13 @@ class StudyOutputs(InputOutputs):
         "positive.fa", "from `dataset`: the sequences, with T for U", When.DATASET
     )
     control_fasta = File("control.fa", "their controls", When.DATASET)
+    libraries = Table(
+        "libraries.tsv",
+        "[each library's depth, duplication and agreement](crosslinks.md#the-libraries)",
+        When.CROSSLINKS,
+        text="library group files",
+        whole="reads cdnas",
+    )
     crosslink_sites = Table(
         "crosslink_sites.bed",
         "the sites that were picked from crosslinks",

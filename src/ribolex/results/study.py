@@ -134,6 +134,11 @@ class StudyTables(InputTables):
         return format_fasta(self.study.controls)
 
     @property
+    def libraries(self) -> pl.DataFrame | None:
+        crosslinking = self.study.detail(Crosslinking)
+        return crosslinking.libraries if crosslinking else None
+
+    @property
     def crosslink_sites(self) -> pl.DataFrame | None:
         crosslinking = self.study.detail(Crosslinking)
         return crosslinking.picked.table if crosslinking and crosslinking.picked else None

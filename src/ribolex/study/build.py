@@ -71,9 +71,9 @@ def _from_crosslinks(
             "conditions, give their peaks without it."
         )
     if positives is None and settings.peaks.min_replicates > 1:
-        raise UsageError("--min-replicates needs peaks: replicates of --crosslinks are added up.")
+        raise UsageError("--min-replicates needs peaks: a site of --crosslinks needs two anyway.")
     clip, background = map(_sources, (settings.counts.crosslinks, settings.counts.input_crosslinks))
-    experiment = read_experiment(clip, background, reference.annotation)
+    experiment = read_experiment(clip, background, reference, need_counts=positives is None)
     picked = experiment.pick_sites(settings.counts.site_fdr) if positives is None else None
     if picked and len(picked.table) < FEWEST_SITES:
         study = empty_study(experiment)

@@ -1,0 +1,82 @@
+"""Collapsing PCR copies by their UMIs, by the directional method of Smith et al. 2017."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ribolex.core.arrays import Bools, Ints, components
+
+LONGEST_UMI = 16
+"""Letters past these are left out, so that a UMI and its group fit in one integer."""
+
+_BASE = 5
+_DIGITS = np.full(256, -(_BASE**LONGEST_UMI))
+_DIGITS[list(b"ACGTN+-")] = [0, 1, 2, 3, 4, 4, 4]
+
+
+def encode_umis(umis: list[str], length: int) -> Ints:
+    """A number for each UMI; a negative one for any text that is no UMI of this length."""
+    letters = np.array(umis, f"S{length}").view(np.uint8).reshape(-1, length)
+    numbers = _DIGITS[letters]
+    return np.where(numbers.min(axis=1) < 0, -1, numbers @ _BASE ** np.arange(length))
+
+
+@dataclass(frozen=True, eq=False)
+class UmiCounts:
+    """The distinct UMIs of each group of reads that align alike, ascending, with their reads."""
+
+    groups: Ints
+    umis: Ints
+    reads: Ints
+    length: int
+
+    @classmethod
+    def of(cls, groups: Ints, umis: Ints, length: int) -> Self:
+        """From each read's UMI, and its group's number from 0."""
+        keys, reads = np.unique(groups * _BASE**length + umis, return_counts=True)
+        return cls(*np.divmod(keys, _BASE**length), reads, length)
+
+    def twins(self) -> tuple[float, float]:
+        """The pairs of reads with one group and UMI, and how many chance alone would give.
+
+        Groups that use up many of the possible UMIs say nothing of copies, and are left out.
+        """
+        possible = 4.0**self.length
+        sparse = np.bincount(self.groups) <= possible / 10
+        same = np.bincount(self.groups, self.reads * (self.reads - 1.0))[sparse].sum() / 2
+        sizes = np.bincount(self.groups, self.reads)[sparse]
+        return float(same), float(sizes @ (sizes - 1)) / 2 / possible
+
+    def originals(self) -> Bools:
+        """Which UMIs stand for a cDNA.
+
+        A UMI with n reads is a misreading of one that differs in one letter and has 2n − 1 or more.
+        """
+        first, second = self._neighbours()
+        ours, theirs = self.reads[first], self.reads[second]
+        misread = np.zeros(len(self.reads), bool)
+        misread[first[(theirs > ours) & (theirs >= 2 * ours - 1)]] = True
+        misread[second[(ours > theirs) & (ours >= 2 * theirs - 1)]] = True
+        # Single reads explain each other, so a chain of them is one cDNA, or else none.
+        if (linked := (ours == 1) & (theirs == 1)).any():
+            chains = components(len(misread), first[linked], second[linked])
+            leaders = np.unique(chains, return_index=True)[1]
+            explained = np.bincount(chains, misread) > 0
+            misread[:] = True
+            misread[leaders] = explained
+        return ~misread
+
+    def _neighbours(self) -> tuple[Ints, Ints]:
+        """The pairs of UMIs of one group that differ in one letter."""
+        shared = np.flatnonzero(np.bincount(self.groups)[self.groups] > 1)
+        keys, pairs = self.groups[shared] * _BASE**self.length + self.umis[shared], []
+        for digit in _BASE ** np.arange(self.length):
+            masked = keys - keys // digit % _BASE * digit
+            order = np.argsort(masked, kind="stable")
+            masked = masked[order]
+            for step in range(1, _BASE):
+                found = np.flatnonzero(masked[step:] == masked[:-step])
+                pairs.append(shared[order[[found, found + step]]])
+        first, second = np.hstack(pairs)
+        return first, second
