@@ -138,6 +138,14 @@ class _MapSettings(TypedDict, total=False):
 class _Demo(_RunSettings, total=False):
     output: Destination | None
 
+class _Count(_RunSettings, total=False):
+    output: Destination | None
+    protocol: str
+    umi: str
+    min_mapq: int
+    genome: PathLike | None
+    annotation: PathLike | Sequence[PathLike] | None
+
 class _Discover(
     _RunSettings,
     _ReferenceSettings,
@@ -302,6 +310,9 @@ class _Cache(_RunSettings, total=False):
 
 def demo(**options: Unpack[_Demo]) -> Discovery:
     """Simulate a small CLIP experiment and run discover on it."""
+
+def count(reads: PathLike | Sequence[PathLike], **options: Unpack[_Count]) -> pl.DataFrame | None:
+    """Count the cDNAs at each crosslink, from aligned reads."""
 
 def discover(positives: Positives = None, **options: Unpack[_Discover]) -> Discovery:
     """Run a whole study: controls, a model, sites, motifs and a report."""
