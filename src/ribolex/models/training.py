@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from threading import Lock
+from typing import cast
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from ribolex.core.arrays import Bools, Floats, Ints
 from ribolex.core.errors import DeviceError, UsageError
@@ -113,14 +115,28 @@ def train(
 ) -> None:
     """Take one step down `loss` for each batch of indices, and leave `network` in eval mode."""
     torch.set_num_threads(1)  # Folds run side by side, and small layers gain little from more.
-    # Calling AdamW's kernel directly would spare an import, but that is under a fifth of `train`.
-    optimizer = torch.optim.AdamW(
-        network.parameters(), betas=(0.9, schedule.memory), weight_decay=schedule.decay, fused=True
-    )
+    # The class `AdamW` would load PyTorch's compiler, which takes longer than a small fit.
+    weights = list(network.parameters())
+    means, squares = ([torch.zeros_like(each) for each in weights] for _ in range(2))
+    counts = [each.new_zeros(()) for each in weights]
     network.train()
     for step, batch in enumerate(track(batches, "Training")):
-        optimizer.param_groups[0]["lr"] = schedule.rate_at((step + 0.5) / len(batches))
         torch.autograd.backward(loss(batch))
-        optimizer.step()
-        optimizer.zero_grad()
+        adamw(
+            [*weights],
+            [cast(Tensor, each.grad) for each in weights],
+            means,
+            squares,
+            [],
+            counts,
+            lr=schedule.rate_at((step + 0.5) / len(batches)),
+            beta1=0.9,
+            beta2=schedule.memory,
+            weight_decay=schedule.decay,
+            eps=1e-8,
+            fused=True,
+            amsgrad=False,
+            maximize=False,
+        )
+        network.zero_grad()
     network.eval()
