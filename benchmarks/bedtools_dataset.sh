@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The job of `ribolex dataset`, done with bedtools: the baseline of dataset_speed.py.
+# The job of `ribolex dataset`, done with bedtools: the baseline of peers.py.
 # Usage: bedtools_dataset.sh PEAKS GENOME GTF FOLDER. The genome and the GTF may be gzipped.
 set -euo pipefail
 export LC_ALL=C

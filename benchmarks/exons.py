@@ -1,25 +1,19 @@
-"""The experiments of Down, Leong & Hubbard (2006), repeated on exons/.
+"""The experiments of Down, Leong & Hubbard (2006), repeated with the `scaffolds` model.
 
-    python benchmarks/exons.py [cycles] [study] [paper] [planted] [--figures figures.html]
-
-`cycles` is Figure 1. `study` runs `discover` with three seeds. `paper` holds out a fifth of the
-genes and rebuilds Figures 4 to 6 and the comparisons with known motifs.
-`planted` needs no data.
+`--figures` names an HTML file for the curves.
 """
 
-import argparse
 import json
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import data_folder, print_table
-from ribolex.study.splits.folds import group, holdout
+from harness import data_folder, main, print_table, read_tsv
 from scipy.stats import spearmanr
-from sklearn.linear_model import RidgeClassifierCV
-from sklearn.preprocessing import StandardScaler
+lazy from plain_scaffolds import planted_gap, spacing_study
+lazy from sklearn.linear_model import RidgeClassifierCV
+lazy from sklearn.preprocessing import StandardScaler
 
 import ribolex
 from ribolex.core.arrays import offsets_of, owners, sum_pieces
@@ -34,18 +28,16 @@ from ribolex.models.scaffolds.model import Scaffolds, pair_gc
 from ribolex.motif_engine.compare import aggregate_test
 from ribolex.options.models import ScaffoldsSettings
 from ribolex.options.study import ControlSettings
-from ribolex.plot.figure import line_chart
-from ribolex.report.models import model_part
+from ribolex.plot.figure import Figure, line_chart
+from ribolex.results.models import ModelTables
 from ribolex.study.build import add_controls
 from ribolex.study.controls.codons import neutralize
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from plain_scaffolds import planted_gap, spacing_study
+from ribolex.study.folds import group, holdout
 
 HEXAMERS = [kmer_text(word, 6) for word in range(4**6)]
 SENSITIVITIES = np.linspace(0.01, 1, 100)
 rng = np.random.default_rng(0)
-figures = []
+drawn: list[Figure] = []
 
 
 def exon_file(name):
@@ -59,6 +51,13 @@ def fit(study):
 def controlled(sequences, method, pool=None, **options):
     settings = ControlSettings.of(control_method=method, **options)
     return add_controls(Records(sequences), pool and Records(pool), settings, rng=rng)
+
+
+def write_page(path):
+    """The curves so far, as HTML."""
+    if path:
+        page = (f"<figure>{each.svg}<p>{each.caption}</p></figure>" for each in drawn)
+        path.write_text("<!doctype html><meta charset='utf-8'>" + "".join(page))
 
 
 def precisions(labels, scores):
@@ -79,45 +78,55 @@ def keep_curves(caption, scored, replicates=None):
         low, high = bands[name] = f"{name} - SD", f"{name} + SD"
         table |= {name: mean, low: mean - deviation, high: mean + deviation}
     axes = {"x_label": "Sensitivity", "y_label": "Precision", "x_range": (0, 1), "y_range": (0, 1)}
-    table = pl.DataFrame({"sensitivity": SENSITIVITIES, **table})
-    figures.append(line_chart(caption, table, caption=caption, bands=bands, width=11, **axes))
+    frame = pl.DataFrame({"sensitivity": SENSITIVITIES, **table})
+    drawn.append(line_chart(caption, frame, caption=caption, bands=bands, width=11, **axes))
 
 
-def figure_1():
-    """Identity to the source against cycles, in exons of 100 codons or so, under one table."""
+def cycles(*, figures: Path | None = None) -> None:
+    """Figure 1: identity to the source against cycles, in exons of about 100 codons."""
     exons = read_fasta(exon_file("internal_coding.fa.gz"))
     exons = exons.take((exons.lengths > 270) & (exons.lengths <= 300))
     identities = neutralize(exons, ControlSettings.of(gc_strata=1), rng=rng).identities
-    cycles = np.round(np.arange(len(identities)) * exons.lengths.mean() / 3).astype(int)
-    table = pl.DataFrame({"cycles": cycles, "identity": 100 * identities})
+    steps = np.round(np.arange(len(identities)) * exons.lengths.mean() / 3).astype(int)
+    table = pl.DataFrame({"cycles": steps, "identity": 100 * identities})
     caption = f"Figure 1: {len(exons)} exons"
     print_table([f"{caption}, cycles", "Identity (%)"], table.rows())
-    figures.append(
+    drawn.append(
         line_chart(caption, table, caption=caption, x_label="Cycles", y_label="Identity (%)")
     )
+    write_page(figures)
 
 
-def whole_studies():
-    for seed in range(3):
+def discover(*, seeds: int = 3) -> None:
+    """`discover` on all the exons."""
+
+    def row(seed):
         exons = exon_file("internal_coding.fa.gz")
         result = ribolex.discover(exons, control_method="neutral", model="scaffolds", seed=seed)
         counts = result.summary["scaffolds"]
-        yield seed, result.summary["heldout"]["auroc"], *counts.values()
+        return seed, result.summary["heldout"]["auroc"], *counts.values()
+
+    columns = ["Seed", "Held-out AUROC", "Scaffolds", "Positive", "At the ends"]
+    print_table(columns, map(row, range(seeds)))
 
 
-def planted_pairs(seeds=20):
-    for count, length in ((200, 101), (1000, 101), (1000, 200)):
+def planted(*, seeds: int = 20) -> None:
+    """A planted pair of words with a spacing. It needs no data."""
+
+    def row(count, length):
         areas, gaps = [], []
         for _ in range(seeds):
             model, unseen = fit(spacing_study(rng, count, length)), spacing_study(rng, 1000, length)
             scores = model.score(unseen.sequences)
-            files = model_part(
-                Scaffolds.explain([Fold(model, unseen, scores)], signal=True, rng=rng)
-            ).files
-            gaps.append(planted_gap(json.loads(files["scaffolds.json"])["scaffolds"][0]["motifs"]))
+            explanation = Scaffolds.explain([Fold(model, unseen, scores)], signal=True, rng=rng)
+            listed = json.loads(str(ModelTables(explanation).scaffold_json))
+            gaps.append(planted_gap(listed["scaffolds"][0]["motifs"]))
             areas.append(auroc(unseen.labels, scores))
         found = sum(5 <= gap <= 12 for gap in gaps)
-        yield count, length, f"{found} of {seeds}", float(np.mean(areas)), min(areas)
+        return count, length, f"{found} of {seeds}", float(np.mean(areas)), min(areas)
+
+    columns = ["Positives", "Length", "Strongest is the pair", "Mean AUROC", "Lowest"]
+    print_table(columns, map(row, (200, 1000, 1000), (101, 101, 200)))
 
 
 def kmer_shares(sequences, k=5):
@@ -267,8 +276,8 @@ def hexamer_effects(model, hosts):
     letters = np.tile(hosts.codes.reshape(len(hosts), -1), (4**6, 1, 1))
     middle = letters.shape[2] // 2
     letters[:, :, middle - 3 : middle + 3] = kmer_letters(np.arange(4**6), 6)[:, None]
-    planted = Sequences.pack(letters.ravel(), offsets_of(np.tile(hosts.lengths, 4**6)))
-    return model.score(planted, centred=False).reshape(4**6, -1).mean(axis=1)
+    holding = Sequences.pack(letters.ravel(), offsets_of(np.tile(hosts.lengths, 4**6)))
+    return model.score(holding, centred=False).reshape(4**6, -1).mean(axis=1)
 
 
 def summed(table):
@@ -279,8 +288,7 @@ def summed(table):
 def assay_agreement(total):
     """Spearman's correlation of each assay with the change in a sequence's `total`."""
     for file, column in (("mapsy", "log2_vivo_ratio"), ("ke2018_wt1_saturation", "LEIsc")):
-        table = pl.read_csv(exon_file(f"assays/{file}.tsv.gz"), separator="\t", null_values="NA")
-        table = table.drop_nulls(column)
+        table = read_tsv(f"exons/assays/{file}.tsv.gz").drop_nulls(column)
         before, after = (
             total(Sequences.from_strings(table[key])) for key in ("wt_exon", "mut_exon")
         )
@@ -313,7 +321,8 @@ def agreement(models, training, test):
     yield row("ESRseq (measured)", measured, summed(measured))
 
 
-def paper():
+def paper(*, figures: Path | None = None) -> None:
+    """Figures 4 to 6 and the comparisons with known motifs, with a fifth of the genes held out."""
     exons = read_fasta(exon_file("internal_coding.fa.gz"))
     grouped = group(controlled(exons, "neutral"))
     unseen_genes = set(grouped.sequences.genes[holdout(grouped, 0.2, rng=rng)])
@@ -323,26 +332,8 @@ def paper():
     print_table([*columns, "Novel (by chance)"], aggregate_tests(models["neutral"].weighted))
     columns = ["Score", "INT3 AUROC", "FAS-hex3 AUROC", "MaPSy", "WT1"]
     print_table(columns, agreement(models, training, test))
+    write_page(figures)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["cycles", "study", "paper", "planted"])
-    parser.add_argument("--figures", type=Path, help="write the curves to this HTML file")
-    arguments = parser.parse_args()
-    if "cycles" in arguments.parts:
-        figure_1()
-    if "study" in arguments.parts:
-        print_table(
-            ["Seed", "Held-out AUROC", "Scaffolds", "Positive", "At the ends"], whole_studies()
-        )
-    if "paper" in arguments.parts:
-        rng = np.random.default_rng(0)
-        paper()
-    if "planted" in arguments.parts:
-        rng = np.random.default_rng(0)
-        columns = ["Positives", "Length", "Strongest is the pair", "Mean AUROC", "Lowest"]
-        print_table(columns, planted_pairs())
-    if arguments.figures:
-        page = (f"<figure>{each.svg}<p>{each.caption}</p></figure>" for each in figures)
-        arguments.figures.write_text("<!doctype html><meta charset='utf-8'>" + "".join(page))
+    main(__doc__, cycles, discover, paper, planted)

@@ -1,27 +1,33 @@
-"""A locator's scanner and its network in Keras, with their weights, to run along a sequence.
+"""Keras as the baseline of speed: the context paper's recipe, and a locator's scanner and network.
 
-Each is checked against ribolex's own scores. Keras is given its input ready encoded, at the batch
-size that suits it best, and is not asked to find sites among its scores.
+The last two have the locator's weights, and are checked against ribolex's own scores. Keras gets
+its input ready encoded, at the batch size that suits it best, and need not find sites.
 """
 
 import os
 
 import numpy as np
-from harness import call
+from harness import call, sides
 
 from ribolex.core.arrays import offsets_of
 from ribolex.core.sequences import Sequences
+from ribolex.io.fasta import read_fasta
 from ribolex.models.layers import FILTER_WIDTH, LETTER_VECTORS, POOL
 from ribolex.models.locator import scanner as tables
 from ribolex.models.locator.distillation import subwords
 from ribolex.models.locator.forward import TrainedNetwork
 from ribolex.models.locator.frames import DILATIONS, WORD, cell_count, word_codes
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-import keras
-from keras import layers, ops
+os.environ.setdefault("KERAS_BACKEND", "torch")  # TensorFlow has no build for Python 3.15.
+lazy import keras
+lazy from keras import layers, ops
 
 ROW, ROWS, BATCHES = 4096, 512, (4, 16, 64)
+K, FLANK_SLOTS = 5, 5
+PADDING = 4**K
+EMBEDDING, UNITS, BATCH = 8, 256, 32
+FITS, EPOCHS = 4, 10
+SAMPLE = 2_000
 
 
 def scanner_twin(scanner: tables.Scanner) -> keras.Model:
@@ -99,3 +105,43 @@ def _rate(twin: keras.Model, inputs: np.ndarray) -> float:
         return call(lambda: twin.predict(inputs, batch_size=batch, verbose=0), repeats=3).cpu
 
     return ROW * ROWS / min(map(seconds, BATCHES))
+
+
+def contexts_of(sequences: Sequences) -> np.ndarray:
+    """Tokens as (contexts, 11), from records of one length. Padding stands in past the ends."""
+    letters = sequences.codes.reshape(len(sequences), -1)
+    windows = np.lib.stride_tricks.sliding_window_view(letters, K, axis=1)
+    tokens = np.where((windows < 4).all(axis=2), windows @ 4 ** np.arange(K), PADDING)
+    padded = np.pad(tokens, ((0, 0), (K * FLANK_SLOTS,) * 2), constant_values=PADDING)
+    slots = np.arange(tokens.shape[1])[:, None] + K * np.arange(2 * FLANK_SLOTS + 1)
+    return padded[:, slots].reshape(-1, slots.shape[1]).astype(np.int32)
+
+
+def _sample(count: int) -> tuple[np.ndarray, np.ndarray]:
+    bound, unbound = map(read_fasta, sides("clip/24_QKI", "train"))
+    chosen = np.random.default_rng(0).choice(len(bound) + len(unbound), count, replace=False)
+    contexts = contexts_of(Sequences.concatenate([bound, unbound]).take(chosen))
+    return contexts, np.repeat(chosen < len(bound), len(contexts) // count).astype(np.float32)
+
+
+def _network():
+    """The context paper's NN-Embed, at its authors' defaults."""
+    network = keras.Sequential(
+        [
+            keras.Input((2 * FLANK_SLOTS + 1,), dtype="int32"),
+            layers.Embedding(PADDING + 1, EMBEDDING),
+            layers.Flatten(),
+            layers.Dense(UNITS, activation="relu"),
+            layers.Dropout(0.5),
+            layers.Dense(1, activation="sigmoid"),
+        ]
+    )
+    network.compile("adam", "binary_crossentropy")
+    return network
+
+
+def epoch_seconds(sample: int = SAMPLE) -> float:
+    """CPU seconds of the recipe's epoch for each sequence, without imports and preparation."""
+    (contexts, labels), network = _sample(sample), _network()
+    network.fit(contexts[:BATCH], labels[:BATCH], batch_size=BATCH, verbose=0)
+    return call(lambda: network.fit(contexts, labels, batch_size=BATCH, verbose=0)).cpu / sample

@@ -1,102 +1,74 @@
-"""Is scanning right? Agreement with MOODS and Tomtom, and a QKI model put to work.
+"""Is scanning right? A QKI model put to work, and RBFOX2's sites with three seeds."""
 
-python benchmarks/scanning.py [peers] [model] [genes] [--model KIND] [--model-file FILE]
-"""
-
-import argparse
 import re
-import tempfile
+from itertools import combinations
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
-from harness import RIBOLEX, data_folder, print_table, run
+from harness import RIBOLEX, data_folder, flags, human, main, print_table, run, scratch, sides
+from inputs import gene_batches
+lazy from word_model import opposite
 
 import ribolex
 from ribolex.core.metrics import auroc
-from ribolex.core.sequences import Sequences
-from ribolex.inference.scanning import ModelScan
 from ribolex.io.fasta import read_fasta
-from ribolex.motif_engine.compare import compare_motifs
-from ribolex.motif_engine.scan import MotifScanner
 
+QKI = "eclip/QKI_K562"
 SPACER = 4
 """Unbound test sequences between one bound sequence and the next."""
+RATES = (0.1, 1.0)
 
 
-def qki(name: str) -> Path:
-    return data_folder() / "eclip" / "QKI_K562" / f"{name}.fa.gz"
+def qki_model(model: str) -> ribolex.Predictor:
+    """`model` is a model file, or the kind of model to train."""
+    if Path(model).exists():
+        return ribolex.load_model(model)
+    bound, unbound = sides(QKI, "train")
+    return ribolex.train(bound, control=unbound, model=model)
 
 
-def opposite(dna: str) -> str:
-    return dna[::-1].translate(str.maketrans("ACGT", "TGCA"))
+def sites_of(predictor: ribolex.Predictor, *sequences: Any, **options: Any) -> pl.DataFrame:
+    sites = ribolex.scan(predictor, *sequences, **options)
+    assert sites is not None  # Only with `output` is there no table.
+    return sites
 
 
-def check_peers() -> None:
-    import scanning_peers as peers
+def qki(*, model: str = "locator") -> None:
+    """Bound test sequences are set into unbound ones, as a gene on each strand of a genome.
 
-    queries, library = peers.libraries()
-    p, _, offsets, *_ = peers.tomtom_matches(queries, library)
-    ours = compare_motifs(queries, library, matches=1)
-    chosen = np.arange(len(queries)), ours["target_index"].to_numpy()
-    same = np.isclose(p[chosen], p.min(axis=1), rtol=1e-9, atol=0)
-    aligned = offsets[chosen] == ours["offset"].to_numpy()
-    print_table(
-        ["Queries", "Same best match as memelite", "Same offset for that match"],
-        [[len(queries), int(same.sum()), int(aligned.sum())]],
-    )
-    scanner, rows = MotifScanner(peers.twenty_motifs(), peers.FLAT, peers.MAX_P), []
-    for name, sequences in peers.sequence_sets().items():
-        found = set(zip(*(column.tolist() for column in scanner.scan(sequences)[:3]), strict=True))
-        strings = sequences.strings(for_file=True)
-        theirs = set(peers.moods_sites(strings, scanner))
-        # MOODS misses a site on a record's last letter if the motif is narrower than its window.
-        padded = peers.moods_sites([each + "A" for each in strings], scanner)
-        inside = {(r, at, m) for r, at, m in padded if at + scanner.widths[m] <= len(strings[r])}
-        rows.append([name, len(found), len(theirs), len(found ^ theirs), len(found ^ inside)])
-    print_table(["Sequences", "ribolex", "MOODS", "Differ", "Differ, with a letter added"], rows)
-
-
-def check_model(model: Path, folder: Path) -> None:
-    """Bound test sequences are set into unbound ones, as a gene on each strand of a genome."""
-    rng, predictor = np.random.default_rng(0), ribolex.load_model(model)
-    bound, unbound = (
-        read_fasta(qki(f"test.{side}")).strings(for_file=True) for side in ("bound", "unbound")
-    )
+    Args:
+        model: The kind of model to train, or the file of a QKI model.
+    """
+    rng, predictor = np.random.default_rng(0), qki_model(model)
+    bound, unbound = (read_fasta(path).strings(for_file=True) for path in sides(QKI, "test"))
     dna, starts = "", []
     for each in (bound := [each for each in bound if re.search("ACTAA[CT]", each)]):
         dna += "".join(rng.choice(unbound, SPACER))
         starts.append(len(dna))
         dna += each
     dna += "".join(rng.choice(unbound, SPACER))
-    reference = write_mirrored_genome(folder, dna)
-    sites = ribolex.scan(predictor, **reference)
-    plus, minus = sites.filter(strand="+"), sites.filter(strand="-")
-    mirrored = [
-        (len(dna) - b, len(dna) - a, s) for a, b, s in minus["start", "end", "score"].rows()
-    ]
-    sequence = Sequences.from_strings([dna])
-    whole = predictor.sites(sequence).bed(sequence)
-    pieces = pl.concat(ModelScan(predictor, 1, core=997).tables(sequence, blocks=False))
-    own = plus.select("start", "end", "score").rows()
+    with scratch():
+        reference = write_mirrored_genome(dna)
+        sites = sites_of(predictor, **reference)
+        print_variants(predictor, dna, list(zip(starts, bound, strict=True)), reference, rng)
+    plus, minus = (sites.filter(strand=sign)["start", "end", "score"] for sign in "+-")
+    mirrored = {(len(dna) - end, len(dna) - start, score) for start, end, score in minus.rows()}
+    whole = sites_of(predictor, [dna]).rows()
+    with patch("ribolex.inference.scanning.CORE", 997):
+        pieces = sites_of(predictor, [dna]).rows()
     print_table(
-        ["Letters", "Sites", "Differ in pieces of 997", "Differ on the minus strand"],
-        [
-            [
-                len(dna),
-                len(whole),
-                len({*whole.rows()} ^ {*pieces.drop("peak").rows()}),
-                len({*own} ^ {*mirrored}),
-            ]
-        ],
+        ["Nucleotides", "Sites", "Differ in pieces of 997", "Differ on the minus strand"],
+        [[len(dna), len(whole), len({*whole} ^ {*pieces}), len({*plus.rows()} ^ mirrored)]],
     )
     print_rates(predictor, unbound)
     print_recall(plus, bound, starts)
-    print_variants(predictor, dna, list(zip(starts, bound, strict=True)), reference, rng)
 
 
-def write_mirrored_genome(folder: Path, dna: str) -> dict[str, Path]:
-    genome, annotation = folder / "genome.fa", folder / "genes.gtf"
+def write_mirrored_genome(dna: str) -> dict[str, Any]:
+    genome, annotation = Path("genome.fa"), Path("genes.gtf")
     genome.write_text(f">plus\n{dna}\n>minus\n{opposite(dna)}\n")
     annotation.write_text(
         "".join(
@@ -111,7 +83,7 @@ def write_mirrored_genome(folder: Path, dna: str) -> dict[str, Path]:
 def print_rates(predictor: ribolex.Predictor, unbound: list[str]) -> None:
     kilobases, rates = sum(map(len, unbound)) / 1000, (0.1, 1.0, 10.0)
     apart, joined = (
-        ribolex.scan(predictor, each, control_rate=max(rates))["control_rate"]
+        sites_of(predictor, each, control_rate=max(rates))["control_rate"].to_numpy()
         for each in (unbound, ["".join(unbound)])
     )
     print_table(
@@ -137,7 +109,7 @@ def print_variants(
     predictor: ribolex.Predictor,
     dna: str,
     placed: list[tuple[int, str]],
-    reference: dict[str, Path],
+    reference: dict[str, Any],
     rng: np.random.Generator,
 ) -> None:
     """In each sequence with ACUAAC, one random change in it and one at least 20 nt from any."""
@@ -154,42 +126,53 @@ def print_variants(
     vcf.write_text("##fileformat=VCFv4.2\n" + "".join("\t".join(map(str, r)) + "\n" for r in rows))
     effects, results = ribolex.variants(vcf, predictor, **reference), []
     for table in effects.partition_by("strand"):
-        far, rare = (table["id"] == "far").to_numpy(), table["p"].to_numpy() <= 0.05
-        area = auroc(far, table["delta"].to_numpy())
-        results.append([table["strand"][0], len(table), area, rare[~far].mean(), rare[far].mean()])
+        away, rare = (table["id"] == "far").to_numpy(), table["p"].to_numpy() <= 0.05
+        area = auroc(away, table["delta"].to_numpy())
+        results.append(
+            [table["strand"][0], len(table), area, rare[~away].mean(), rare[away].mean()]
+        )
     print_table(["Strand", "Variants", "AUROC", "p ≤ 0.05, in ACUAAC", "p ≤ 0.05, far"], results)
 
 
-def check_genes(model: Path, folder: Path) -> None:
-    data, sites = data_folder() / "grch37", folder / "sites.bed"
-    reference = ("--genome", data / "genome.fa.gz", "--annotation", data / "genes.gtf.gz")
-    cost = run(*RIBOLEX, "scan", model, *reference, "-o", sites)
-    rows = [tuple(line.split("\t")) for line in sites.read_text().splitlines()]
+def genes(*, model: str = "locator") -> None:
+    """A QKI model's sites in all genes: is any listed twice, and how much memory does it take?"""
+    predictor = qki_model(model)
+    with scratch():
+        predictor.save("model.safetensors")
+        cost = run(*RIBOLEX, "scan", "model.safetensors", *flags(human()), "-o", "sites.bed")
+        rows = [line.split("\t") for line in Path("sites.bed").read_text().splitlines()]
     repeated = len(rows) - len({(*row[:3], row[5]) for row in rows})
-    print_table(
-        ["Sites in all genes of grch37", "Listed twice", "Peak memory, MB"],
-        [[len(rows), repeated, cost.megabytes]],
-    )
+    columns = ["Sites in all genes of grch37", "Listed twice", "Peak memory, MB"]
+    print_table(columns, [[len(rows), repeated, cost.megabytes]])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["peers", "model", "genes"])
-    parser.add_argument("--model", default="locator", help="the kind of model to train")
-    parser.add_argument("--model-file", type=Path, help="a QKI model; trained if it is not there")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        model = arguments.model_file or Path(scratch, "model.safetensors")
-        if arguments.parts != ["peers"] and not model.exists():
-            training = (qki("train.bound"), "--control", qki("train.unbound"))
-            run(*RIBOLEX, "train", *training, "--model", arguments.model, "-o", model)
-        # Genes come first: a child's peak memory starts from its parent's.
-        for name, check in (("genes", check_genes), ("model", check_model)):
-            if name in arguments.parts:
-                check(model, Path(scratch))
-    if "peers" in arguments.parts:
-        check_peers()
+def strongest_genes(result: ribolex.Result) -> set[str]:
+    """Those of the report's table of sites."""
+    peaks = result.study.positives
+    gene = pl.col("name").replace(dict(zip(peaks.names, peaks.genes, strict=True)))
+    strengths = result.sites.group_by(gene).agg(total=(1 - pl.col("control_rate").log10()).sum())
+    return set(strengths.filter(pl.col("name") != "").top_k(10, by="total")["name"])
+
+
+def seeds(*, count: int = 3, atlas: Path | None = None) -> None:
+    """Are RBFOX2's sites the same with another seed, and is the `control_rate` kept in genes?"""
+    sizes = (pl.DataFrame({"name": list(b.names), "nt": b.known_lengths}) for b in gene_batches())
+    lengths, peaks = pl.concat(sizes), data_folder() / "grch37/peaks/RBFOX2_HepG2.bed"
+    rows, strongest = [], []
+    for seed in range(count):
+        result = ribolex.discover(peaks, seed=seed, atlas=atlas, no_report=True, **human())
+        sites = sites_of(result.model, control_rate=max(RATES), **human())
+        unbound = ~pl.col("name").is_in(set(result.study.positives.genes))
+        kilobases = lengths.filter(unbound)["nt"].to_numpy().sum() / 1000
+        found = [sites.filter(pl.col("control_rate") <= rate) for rate in RATES]
+        rows.append([seed, len(found[0]), *(len(f.filter(unbound)) / kilobases for f in found)])
+        strongest.append(strongest_genes(result))
+    headings = [f"Sites a kilobase in genes without a peak, asking {rate:g}" for rate in RATES]
+    print_table(["Seed", f"Sites at {RATES[0]:g}", *headings], rows)
+    shared = [len(first & second) for first, second in combinations(strongest, 2)]
+    print(f"\nOf the ten strongest genes, each pair of seeds shares {shared}.")
+    print(f"All of them share {len(set.intersection(*strongest))}.")
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, qki, genes, seeds)

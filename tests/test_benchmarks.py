@@ -1,8 +1,36 @@
-"""The benchmark of nulls, at a size that takes seconds."""
+"""The benchmarks still start, and the one of nulls holds at a size that takes seconds."""
 
+import runpy
+import sys
+from pathlib import Path
+
+import harness
 import pytest
 from claims import Row, rate
 from nulls import SUBJECTS
+
+SCRIPTS = sorted(Path(harness.__file__).parent.glob("*.py"))
+ABSENT = ("keras", "memelite", "MOODS", "gtfparse", "pyranges")
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
+def test_each_script_imports_without_the_peers_and_shows_its_help(script, monkeypatch, capsys):
+    monkeypatch.setenv("KERAS_BACKEND", "torch")
+    for peer in ABSENT:
+        monkeypatch.setitem(sys.modules, peer, None)
+    names = runpy.run_path(str(script))
+    assert names["__doc__"]
+    if "main" in names and script.stem != "harness":
+        monkeypatch.setattr(sys, "argv", [script.name, "--help"])
+        with pytest.raises(SystemExit) as stopped:
+            runpy.run_path(str(script), run_name="__main__")
+        assert not stopped.value.code
+        assert "usage" in capsys.readouterr().out.lower()
+
+
+def test_a_measured_process_does_not_inherit_the_memory_of_the_benchmark():
+    small, large = (harness.run(sys.executable, "-c", f"b'x' * ({n} << 20)") for n in (0, 200))
+    assert small.megabytes < 50 < 200 < large.megabytes
 
 
 @pytest.mark.parametrize("name", SUBJECTS)

@@ -32,7 +32,7 @@ _LEVELS = 5 / 2.0 ** np.arange(8)
 many weak ones."""
 _TRIES = 2
 """What a protein's levels and experiments are worth in independent tests: they count much the same
-sites. benchmarks/atlas.py checks on shuffled RNAs that this is enough."""
+sites. benchmarks/accuracy.py checks on shuffled RNAs that this is enough."""
 _MOTIF_WEIGHT, _LEAST_SCORE = 2, 0.1
 _APART = 20
 """Closer sites count as one, so that a short repeat is not taken for many."""

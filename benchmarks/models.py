@@ -1,27 +1,56 @@
-"""What `discover --model hmm` learns, judged from its files by hmmlearn's Viterbi decoder.
+"""The `contexts` model and the `hmm` model, each beside its paper.
 
-python benchmarks/hmm.py [zippers] [planted] [fingers] [repeats]
+The first repeats Tables 2 to 6 and Figure 5 of Elhajjajy & Weng (2026). What the second learns is
+judged from its files, by hmmlearn's Viterbi decoder.
 """
 
-import io
 import json
 import re
-import sys
 from collections import Counter
+from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
-from harness import data_folder, print_machine, print_table
-from hmmlearn.hmm import CategoricalHMM
+from harness import (
+    data_folder,
+    human,
+    labelled,
+    main,
+    occurrences,
+    print_table,
+    scratch,
+    set_names,
+    sides,
+)
+lazy from hmmlearn.hmm import CategoricalHMM
 
 import ribolex
-from ribolex.core.alphabet import PROTEIN, RNA
-from ribolex.core.metrics import auroc
+from ribolex.core.alphabet import IUPAC, PROTEIN, RNA
+from ribolex.core.metrics import aupr, auroc
+from ribolex.core.sequences import Records
+from ribolex.core.study import Study
 from ribolex.io.fasta import read_fasta
+from ribolex.io.motifs import read_motifs
+from ribolex.models.explanations import BASELINE, INHERITED, PAPER_STAGES, RELABELED
+from ribolex.options.models import ARCHITECTURES, ContextsSettings
+from ribolex.study.controls.given import GIVEN
+from ribolex.study.folds import group
+lazy from ribolex.models.contexts.heldout import measure_stages
+lazy from ribolex.models.contexts.model import Contexts
 
-SEEDS = range(10)
-METHODS = {
+SITES = {"QKI_K562": "ACUAA[CU]", "PUM2": "UGUA.AUA"}
+STATISTICS = ("Minimum", "Maximum", "Median", "Mean", "Std. dev.")
+KNOWN = {
+    "HNRNPC": "UUUUU", "HNRNPK": "CCYHCC", "HNRNPL": "CACA ACAC", "MATR3": "UCUU UUCU",
+    "HNRNPM": "GUUG UUGU UGUU UGGU GUGG", "PABPN1": "AAAA AAUAA", "PCBP1": "CCYHCC",
+    "PCBP2": "CCYHCC CCCU", "PTBP1": "UCUU UUCU UCUC", "QKI": "WCUAA", "RBFOX2": "GCAUG",
+    "SRSF1": "GGAG GAAG GGAC GAGG", "TRA2A": "GAAG AGAA", "U2AF2": "UUUYY",
+}  # fmt: skip
+METHODS: dict[str, tuple[dict[str, Any], str]] = {
     "most ambiguous state": ({}, "96.48%"),
     "most connected state": ({"topology": "connected"}, "95.85%"),
     "fully connected, 7 states": ({"topology": "full", "states": 7}, "95.22%"),
@@ -31,21 +60,137 @@ PATTERN_IN_WINDOW = re.compile("L.{6}L.{6}L")
 """As much of the pattern as 21 residues can hold."""
 
 
+def contexts_accuracy(*names: str) -> None:
+    """What users get on the eCLIP sets: `train`, then `predict` and its `best_position`."""
+    rows: list[list[Any]] = []
+    pointing = []
+    for name in names or [Path(each).name for each in set_names("eclip")]:
+        (bound, unbound), (test, labels) = (
+            sides(f"eclip/{name}", "train"),
+            labelled(f"eclip/{name}"),
+        )
+        table = ribolex.train(bound, control=unbound, model="contexts").predict(test)
+        scores = table["score"].to_numpy()
+        rows.append([name, aupr(labels, scores), auroc(labels, scores)])
+        if name in SITES:
+            found = (occurrences(SITES[name], each) for each in test.take(labels).strings())
+            near = [
+                any(start - 5 <= position < end + 5 for start, end in spans)
+                for spans, position in zip(found, table["best_position"], strict=False)
+                if spans
+            ]
+            pointing.append([name, SITES[name], len(near), float(np.mean(near))])
+    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0).tolist()])
+    print_table(["Set", "Bag AUPR", "AUROC"], rows)
+    print_table(["Set", "Motif", "Positives with it", "`best_position` within 5 nt"], pointing)
+
+
+@cache
+def study_of(name: str, part: str) -> Study:
+    bound, unbound = (Records(read_fasta(path)) for path in sides(name, part))
+    study = Study.of(bound, unbound, GIVEN)
+    return group(study) if part == "train" else study
+
+
+def measured(**options: object) -> pl.DataFrame:
+    """The stages of one model for each set, fitted on its training files, on its test files."""
+    tables = []
+    for name in set_names("eclip"):
+        rng, test = np.random.default_rng(0), study_of(name, "test")
+        settings = ContextsSettings.of(**options)
+        model = Contexts.fit(study_of(name, "train"), settings, rng=rng, device="auto")
+        table = measure_stages(model.history, test, rng=rng).table
+        tables.append(table.with_columns(set=pl.lit(name)))
+    return pl.concat(tables)
+
+
+def spread(table: pl.DataFrame, stage: str, column: str) -> list[object]:
+    values = table.filter(stage=stage)[column]
+    return [values.min(), values.max(), values.median(), values.mean(), values.std()]
+
+
+def contexts_stages() -> None:
+    """Tables 2 to 5: each stage of relabeling, by new-fit and by re-fit."""
+    new_fit, re_fit = measured(), measured(relabel="re-fit")
+    later = PAPER_STAGES[1:]
+    levels = {"instance": "instance_aupr", "bag": "collective_aupr"}
+    print_table(
+        ["Table 2", "Level", *STATISTICS],
+        [[BASELINE, "sequence", *spread(new_fit, BASELINE, "collective_aupr")]]
+        + [[s, level, *spread(new_fit, s, levels[level])] for s in later for level in levels],
+    )
+    print_table(
+        ["Table 3", "Witness rate", *STATISTICS],
+        [
+            [stage, level, *spread(new_fit, stage, f"{level}_witness_rate")]
+            for level in ("global", "local")
+            for stage in later
+        ],
+    )
+    print_table(
+        ["Table 4", *STATISTICS], [[s, *spread(new_fit, s, "standard_aupr")] for s in later]
+    )
+    print_table(
+        ["Table 5", "Level", *STATISTICS],
+        [
+            [method, level, *spread(table, RELABELED, f"{level}_gap")]
+            for level in levels
+            for method, table in (("re-fit", re_fit), ("new-fit", new_fit))
+        ],
+    )
+    columns = ["collective_aupr", "global_witness_rate", "local_witness_rate", "bag_gap"]
+    by_round = [
+        table.filter(pl.col("stage").str.starts_with("Round"))
+        .group_by("stage", maintain_order=True)
+        .agg(pl.lit(method), pl.col(columns).mean())
+        for method, table in (("new-fit", new_fit), ("re-fit", re_fit))
+    ]
+    print_table(["Means", "Method", *columns], pl.concat(by_round).rows())
+
+
+def contexts_architectures() -> None:
+    """Table 6."""
+
+    def row(architecture: str) -> list[object]:
+        table = measured(architecture=architecture, relabel_rounds=0).filter(stage=INHERITED)
+        return [architecture, table["instance_aupr"].mean(), table["collective_aupr"].mean()]
+
+    print_table(["Table 6", "Instance AUPR", "Bag AUPR"], map(row, ARCHITECTURES))
+
+
+def contexts_motifs(*proteins: str) -> None:
+    """Figure 5: the motifs of the bound contexts, in 14 HepG2 experiments or in those named."""
+
+    def rows() -> Iterator[list[object]]:
+        for protein in proteins or KNOWN:
+            peaks = data_folder() / f"grch37/peaks/{protein}_HepG2.bed"
+            result = ribolex.discover(peaks, model="contexts", no_report=True, **human())
+            with scratch():
+                result.save("out")
+                meme = Path("out/context_motifs.meme")
+                found = (
+                    [m.best_word for m in read_motifs(meme)] if "MOTIF" in meme.read_text() else []
+                )
+            words = ("".join(f"[{IUPAC[x]}]" for x in word) for word in KNOWN[protein].split())
+            pattern = re.compile("|".join(words))
+            known = [f"{i}: {word}" for i, word in enumerate(found, 1) if pattern.search(word)]
+            yield [protein, *(each[0] if each else "none" for each in (found, known))]
+
+    print_table(["Figure 5", "First motif", "Rank of the known motif"], rows())
+
+
 class Run:
     """One study with default options, and the paths of the positives that its HMM never saw."""
 
     def __init__(self, positives, alphabet=RNA, **options):
         self.result = ribolex.discover(positives, model="hmm", alphabet=alphabet.name, **options)
-        self.topology = json.loads(self.result.files["topology.json"])
+        self.topology = json.loads(self.result.topology_json)
         self.transitions = np.array(self.topology["transitions"])
-        self.branches = self.table("branches.tsv").filter("held_out")
+        self.branches = self.result.branches.filter("held_out")
         used = self.result.study.positives
         by_name = dict(zip(used.names, used.strings(), strict=True))
         self.strings = [by_name[name] for name in self.branches["name"]]
         self.paths = [self._viterbi(string) for string in self.strings]
-
-    def table(self, name):
-        return pl.read_csv(io.StringIO(self.result.files[name]), separator="\t")
 
     def _viterbi(self, string):
         letters, emissions = self.topology["alphabet"], np.array(self.topology["emissions"])
@@ -57,7 +202,7 @@ class Run:
     def cycle(self, within=None):
         """The likeliest letters of the busiest cycle, and its share of the transitions between
         motif states, or of those inside matches of the pattern `within`."""
-        steps, motif = Counter(), set(self.topology["motif_states"])
+        steps, motif = Counter[tuple[int, int]](), set(self.topology["motif_states"])
         for string, path in zip(self.strings, self.paths, strict=True):
             if within is None:
                 steps.update(step for step in pairwise(path) if motif.issuperset(step))
@@ -88,7 +233,7 @@ class Run:
     @property
     def accuracy(self):
         """The mean of sensitivity and specificity, at a log-odds of 0."""
-        scores = self.table("scores.tsv").filter(counted=1)
+        scores = self.result.scores.filter(pl.col("counted").cast(bool))
         return balanced_accuracy(scores["label"].to_numpy() == 1, scores["score"].to_numpy() > 0)
 
     @property
@@ -100,7 +245,7 @@ def balanced_accuracy(labels, called):
     return (called[labels].mean() + (~called[~labels]).mean()) / 2
 
 
-def proteins(name):
+def protein_set(name):
     return read_fasta(data_folder() / "protein" / name, PROTEIN).strings()
 
 
@@ -112,9 +257,10 @@ def shuffled(strings, rng):
     return ["".join(rng.permutation(list(string))) for string in strings]
 
 
-def zippers():
-    whole = [proteins(f"leucine_{name}_28.fa") for name in ("zipper", "pattern_decoys")]
-    cuts = [[windows(side, np.random.default_rng(seed)) for side in whole] for seed in SEEDS]
+def hmm_zippers(*, seeds: int = 10) -> None:
+    """Leucine zippers against decoys, by each way to grow the HMM."""
+    whole = [protein_set(f"leucine_{name}_28.fa") for name in ("zipper", "pattern_decoys")]
+    cuts = [[windows(side, np.random.default_rng(seed)) for side in whole] for seed in range(seeds)]
 
     def row(name, studies, published="", **options):
         runs = [
@@ -162,7 +308,10 @@ def planted_in(rng, alphabet, word, length):
     return noise[:start] + "".join(kept) + noise[start + len(word) :]
 
 
-def planted(seeds=range(2)):
+def hmm_planted(*, runs: int = 2) -> None:
+    """Planted cycles, and mixtures of two planted words."""
+    seeds = range(runs)
+
     def ring(alphabet, period, length, seed):
         rng = np.random.default_rng([seed, period])
         while ((unit := random_word(rng, alphabet, period)) * 2).find(unit, 1) < period:
@@ -202,8 +351,9 @@ def planted(seeds=range(2)):
     )
 
 
-def fingers():
-    run = Run(proteins("zf_c2h2_domains.fa"), PROTEIN)
+def hmm_fingers() -> None:
+    """C2H2 zinc fingers against their shuffles."""
+    run = Run(protein_set("zf_c2h2_domains.fa"), PROTEIN)
     print(f"\nZinc fingers: {len(run.transitions)} states, AUROC {run.auroc:.3f}")
     print_table(
         ("Kind", "Letters", "Held-out positives"),
@@ -215,14 +365,17 @@ def fingers():
     )
 
 
-def repeats():
-    genome, clip = data_folder() / "grch37", data_folder() / "clip" / "27_TARDBP"
-    reference = {"genome": genome / "genome.fa.gz", "annotation": genome / "genes.gtf.gz"}
-    bound = clip / "train.bound.fa.gz"
+def hmm_repeats() -> None:
+    """HNRNPL's CA repeats, and TARDBP's UG repeats."""
+    bound, unbound = sides("clip/27_TARDBP", "train")
     mixed = shuffled(read_fasta(bound).strings(), np.random.default_rng(0))
     studies = {
-        "HNRNPL, genomic controls": ("CA", genome / "peaks" / "HNRNPL_HepG2.bed", reference),
-        "TARDBP, unbound controls": ("UG", bound, {"control": clip / "train.unbound.fa.gz"}),
+        "HNRNPL, genomic controls": (
+            "CA",
+            data_folder() / "grch37/peaks/HNRNPL_HepG2.bed",
+            human(),
+        ),
+        "TARDBP, unbound controls": ("UG", bound, {"control": unbound}),
         "TARDBP, shuffled controls": ("UG", bound, {}),
         "TARDBP, itself shuffled": ("UG", mixed, {}),
     }
@@ -238,7 +391,14 @@ def repeats():
 
 
 if __name__ == "__main__":
-    print_machine()
-    parts = {part.__name__: part for part in (zippers, planted, fingers, repeats)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    main(
+        __doc__,
+        contexts_accuracy,
+        contexts_stages,
+        contexts_architectures,
+        contexts_motifs,
+        hmm_zippers,
+        hmm_planted,
+        hmm_fingers,
+        hmm_repeats,
+    )
