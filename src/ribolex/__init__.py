@@ -28,6 +28,7 @@ lazy from ribolex.api.results import (
 lazy from ribolex.api.rnamap import rnamap
 lazy from ribolex.api.scan import scan
 lazy from ribolex.api.variants import variants
+lazy from ribolex.api.view import View, view
 lazy from ribolex.core.errors import (
     BatchError,
     DeviceError,
@@ -58,6 +59,7 @@ __all__ = [
     "RibolexError",
     "Sequences",
     "UsageError",
+    "View",
     "annotate",
     "atlas_build",
     "atlas_list",
@@ -78,4 +80,5 @@ __all__ = [
     "scan",
     "train",
     "variants",
+    "view",
 ]

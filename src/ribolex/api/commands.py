@@ -1,7 +1,8 @@
 """The commands. Each is a dataclass of its inputs and options, and so its function's signature."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import MISSING, dataclass, field
+from dataclasses import MISSING, dataclass, field, replace
 from typing import Any, ClassVar, Self
 lazy import difflib
 
@@ -362,6 +363,57 @@ class Annotate(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ViewGene(Command):
+    """Draw one gene or region, with crosslinks, peaks and predicted sites."""
+
+    command, writes = "view", "the figure (.pdf, .svg or .png); its numbers go to NAME.tsv"
+    example = "ribolex view CD55 --samples samples.tsv --annotation genes.gtf -o CD55.pdf"
+    everyday = ("annotation", "genome", "space")
+
+    gene: str = data("a gene, a transcript, or chr:start-end with perhaps :+ or :-", usage="GENE")
+    models: Models | None = data(
+        f"{_MODELS}; or IUPAC words", default=None, usage="--models FILE...", keyword_only=True
+    )
+    samples: Frame | PathLike | None = option(None, "a sample sheet: a track for each condition")
+    crosslinks: Sequence[PathLike | Frame] = option(
+        (), "reads or cDNA counts: a track for each library"
+    )
+    peaks: Sequence[PathLike | Frame] = option((), "peaks: a track for each file")
+    normalize: str = option(
+        "library", "give crosslinks per million cDNAs of this", choices=("library", "region")
+    )
+    smooth: int | None = option(
+        None, "smooth over this many nucleotides (default: by the length)", least=1
+    )
+    transcripts: int = option(5, "the most transcripts to draw", least=1, most=100)
+    control_rate: float | None = option(
+        None,
+        "draw sites so strong that a kilobase of control sequence has at most this many "
+        "(default: 1, and less for a model on an RNA over 30 kb)",
+        least=0.001,
+        most=1000,
+    )
+    name: str | None = option(None, "the figure's title (default: GENE)")
+    columns: str | None = columns_option()
+    atlas: PathLike | None = atlas_option()
+    reference: ReferenceSettings = group(ReferenceSettings)
+    filters: PeakFilters = group(PeakFilters)
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        request = super().of(**given)
+        if not isinstance(request.gene, Source) or request.gene.content is not None:
+            raise UsageError("gene must be one name or region, such as CD55 or chr1:101-900.")
+        return replace(request, gene=str(request.gene))  # It is no file.
+
+    def check(self) -> None:
+        if self.output is not None and not re.search(r"(?i).\.(pdf|svg|png)$", str(self.output)):
+            raise UsageError("Give -o a name that ends in .pdf, .svg or .png.")
+        if not self.given & {"samples", "crosslinks", "peaks", "models", "annotation"}:
+            raise UsageError("Pass what to draw: --samples, --crosslinks, --peaks or --models.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class AtlasList(Command):
     """List the atlas's experiments, with their motifs and accuracy."""
 
@@ -491,6 +543,7 @@ COMMANDS: dict[str, type[Command]] = {
         ScoreVariants,
         MapEvents,
         Annotate,
+        ViewGene,
         AtlasList,
         AtlasBuild,
         Batch,

@@ -91,7 +91,7 @@ def named_models(given: Models) -> dict[str, MotifInput]:
     if not isinstance(given, Mapping):
         is_list = isinstance(given, Iterable) and not isinstance(given, str)
         listed: list[Any] = list(cast(Iterable[object], given)) if is_list else [given]
-        if is_list and listed and all(map(_is_motif, listed)):
+        if is_list and listed and all(map(is_motif, listed)):
             return {"motifs": listed}
         given = {
             str(Source.of(each)) if is_path(each) else f"model{number}": each
@@ -136,7 +136,7 @@ def open_panels(named: Mapping[str, MotifInput], *, atlas: PathLike | None) -> l
     return panels
 
 
-def _is_motif(given: object) -> bool:
+def is_motif(given: object) -> bool:
     """In a list, a `str` is an IUPAC word, unless it names a file."""
     if isinstance(given, str):
         return set(given.upper()) <= {*IUPAC, "T"} and not Source(given).files()
