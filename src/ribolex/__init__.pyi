@@ -17,6 +17,7 @@ from ribolex.api.results import MapResult as MapResult
 from ribolex.api.results import Motif as Motif
 from ribolex.api.results import Result as Result
 from ribolex.api.results import load as load
+from ribolex.api.view import View as View
 from ribolex.core.errors import BatchError as BatchError
 from ribolex.core.errors import DeviceError as DeviceError
 from ribolex.core.errors import InputError as InputError
@@ -268,6 +269,20 @@ class _Annotate(_RunSettings, _ReferenceSettings, _ReportSettings, total=False):
     columns: str | None
     atlas: PathLike | None
 
+class _ViewGene(_RunSettings, _ReferenceSettings, _PeakFilters, total=False):
+    output: Destination | None
+    models: Models | None
+    samples: Frame | PathLike | None
+    crosslinks: Sequence[PathLike | Frame]
+    peaks: Sequence[PathLike | Frame]
+    normalize: str
+    smooth: int | None
+    transcripts: int
+    control_rate: float | None
+    name: str | None
+    columns: str | None
+    atlas: PathLike | None
+
 class _AtlasList(_RunSettings, total=False):
     output: Destination | None
     atlas: PathLike | None
@@ -354,6 +369,9 @@ def rnamap(events: PathLike | Frame, **options: Unpack[_MapEvents]) -> MapResult
 
 def annotate(sequences: SequenceInput | None = None, **options: Unpack[_Annotate]) -> Annotation:
     """Find which proteins bind an RNA, and where."""
+
+def view(gene: str, **options: Unpack[_ViewGene]) -> View:
+    """Draw one gene or region, with crosslinks, peaks and predicted sites."""
 
 def atlas_list(file: PathLike | None = None, **options: Unpack[_AtlasList]) -> pl.DataFrame:
     """List the atlas's experiments, with their motifs and accuracy."""
