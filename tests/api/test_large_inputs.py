@@ -79,7 +79,7 @@ def test_inspect_scores_more_than_it_mutates():
 
 
 def test_rnamap_reads_no_more_events_than_its_limit(rng, tmp_path, change):
-    change("io.splicing", "MOST_EVENTS", 100)
+    change("io.event_tables", "MOST_EVENTS", 100)
     change("io.source", "BLOCK_BYTES", 1 << 16)
     text = Simulation.of(rng).table().write_csv(separator="\t")
     events = with_late_fault(tmp_path / "events.txt", text * 20)

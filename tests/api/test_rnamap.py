@@ -227,7 +227,7 @@ def shifted(table, by):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda table: table.drop("IncLevelDifference"), "no splicing table.*--columns change="),
+        (lambda table: table.drop("^IncLevel.*$"), "rMATS holds no comparison"),
         (lambda table: table.filter(pl.col("FDR") < 1), "no event is unchanged"),
         (lambda table: table.filter(pl.col("IncLevelDifference") <= 0), "no event goes up"),
         (lambda table: table.with_columns(strand=pl.lit(".")), "line 2.*no strand"),

@@ -459,7 +459,7 @@ class MapEvents(Command):
     example = "ribolex rnamap SE.MATS.JC.txt --peaks peaks.bed --samples knockdown control -o map"
     everyday = ("peaks", "crosslinks", "motifs", "model", "genome", "samples")
 
-    events: PathLike | Frame = data("a table of rMATS, or of exons with a change", usage="EVENTS")
+    events: PathLike | Frame = data("a splicing tool's table, or exons' changes", usage="EVENTS")
     motifs: MotifInput | None = data(
         "motifs, whose sites are mapped", default=None, usage="--motifs FILE", keyword_only=True
     )
@@ -478,6 +478,11 @@ class MapEvents(Command):
     )
     columns: str | None = option(
         None, "which column of EVENTS is which, as in chrom=NAME,start=2,change=NAME"
+    )
+    event_type: str | None = option(
+        None,
+        "which events to map, where EVENTS has several types (default: cassette exons)",
+        choices=("SE", "A5SS", "A3SS", "RI"),
     )
     peak_columns: str | None = option(None, "which column of the peaks is which")
     atlas: PathLike | None = atlas_option()

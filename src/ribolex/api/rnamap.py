@@ -7,13 +7,12 @@ from ribolex.api.inputs import is_model, load_motifs, trained_model
 from ribolex.api.results import MapResult
 from ribolex.api.running import Delivery, command, running, start_checksums
 from ribolex.core.alphabet import RNA
-from ribolex.core.axis import Axis
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log, task
 from ribolex.genome.libraries import check_strands
 from ribolex.genome.peak_selection import Selection
 from ribolex.genome.reference import Reference, open_reference
-from ribolex.genome.splice_sites import read_around, require_nearby, with_neighbours
+from ribolex.genome.splice_sites import load_events, read_around, require_nearby
 from ribolex.inference import map_signals
 from ribolex.inference.map_signals import Signal, SignalKind
 from ribolex.inference.panels import ModelPanel, MotifPanel, Panel
@@ -21,7 +20,7 @@ from ribolex.inference.rnamap import EventClass, classify, make_map, thin
 from ribolex.io.alignments import ReadOptions
 from ribolex.io.crosslinks import Library, read_replicates
 from ribolex.io.source import as_source
-from ribolex.io.splicing import Events, read_events
+from ribolex.io.splicing import Events
 from ribolex.options.base import SHORTEST
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.report.rnamap import map_page
@@ -53,9 +52,8 @@ def rnamap(request: MapEvents) -> MapResult:
         reference = open_reference(
             ReferenceSettings.of(genome=request.genome, annotation=request.annotation)
         )
-        source, genes = as_source(request.events, "events"), reference.annotation
-        events = read_events(source, genes.transcripts.axis if genes else Axis(), request.columns)
-        events = with_neighbours(events, genes) if genes else events
+        source = as_source(request.events, "events")
+        events = load_events(source, reference, request.columns, request.event_type)
         accounts: dict[str, Account] = {}
         if request.peaks or request.crosslinks:
             events, signal, accounts = _measured(request, events, reference)

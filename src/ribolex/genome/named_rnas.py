@@ -18,8 +18,8 @@ from ribolex.core.loci import Loci
 from ribolex.core.sequences import Ledger, Records, Sequences
 from ribolex.genome.peak_windows import first_faults
 from ribolex.genome.reference import Reference, name_both
-from ribolex.io.peak_formats import LOCUS
 from ribolex.io.peaks import Peaks
+from ribolex.io.table import LOCUS
 
 _NO_STRAND = "no strand"
 _INTRONS_TRIED, _FEWEST_INTRONS = 500, 20

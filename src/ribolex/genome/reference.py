@@ -128,6 +128,10 @@ class Reference:
     def genome(self) -> Source:
         return self._require_genome().source
 
+    @property
+    def has_genome(self) -> bool:
+        return self._genome is not None
+
     @cached_property
     def annotation(self) -> Annotation | None:
         if not self._annotations:

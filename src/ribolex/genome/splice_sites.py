@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Bools, Codes, gather, mostly
+from ribolex.core.arrays import Bools, Codes, Ints, gather, mostly
 from ribolex.core.axis import chromosome_of
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Chains, Intervals
@@ -18,7 +18,10 @@ from ribolex.genome.reference import (
     name_both,
     some_names,
 )
+from ribolex.io.event_tables import read_events
+from ribolex.io.source import Source
 from ribolex.io.splicing import EventKind, Events
+from ribolex.io.table import announce
 
 _NEAR = 10_000
 _ELSEWHERE = np.array([-8, -6, -4, -3, -2, -1, 1, 2, 3, 4, 6, 8]) * 250_000
@@ -41,24 +44,57 @@ class Excerpt:
         return Sequences.pack(gather(self.codes, firsts, windows.lengths), windows.passed)
 
 
+def load_events(
+    source: Source, reference: Reference, columns: str | None, kind: str | None
+) -> Events:
+    """The events of a table. The genes, or else the genome, tell whether it counts from 0 or 1."""
+    genes = reference.annotation
+    events, *others = read_events(
+        source, reference.axis_of(()), columns, kind, reference.gene_strands
+    )
+    if others and (genes or reference.has_genome):
+        fits = [
+            _annotated(each, genes).sum() if genes else _consensus(each, reference).sum()
+            for each in (events, *others)
+        ]
+        events = others[0] if fits[1] > fits[0] else events
+        shown = replace(events.ledger.readings[0], base_assumed=bool(fits[0] == fits[1]))
+        events = replace(events, ledger=replace(events.ledger, readings=[shown]))
+    announce(events.ledger.readings[0])
+    return with_neighbours(events, genes) if genes else events
+
+
+def _annotated(events: Events, annotation: Annotation) -> Bools:
+    """Event × 2: whether each end of the stretch is the end of an exon."""
+    return np.isin(events.edges[:, 2:4], annotation.transcripts.exons.blocks.sides)
+
+
 def with_neighbours(events: Events, annotation: Annotation) -> Events:
     """Check the events against the genes, and give exons without neighbours the nearest ones."""
-    exons, edges = annotation.transcripts.exons, events.edges.copy()
-    if np.isin(edges[:, 2:4], exons.blocks.sides).any(axis=1).mean() <= _LEAST_ANNOTATED:
+    exons, source = annotation.transcripts.exons, events.ledger.source
+    if _annotated(events, annotation).any(axis=1).mean() <= _LEAST_ANNOTATED:
         raise InputError(
-            f"{events.ledger.source}: few of the events start or end where an exon of "
+            f"{source}: few of the events start or end where an exon of "
             f"{annotation.source} does. Are they from another assembly?"
         )
+    joined = np.flatnonzero(np.diff(exons.owners) == 0)
+    pairs = np.column_stack([*exons.blocks[joined].sides, *exons.blocks[joined + 1].sides])
+    pairs = pairs[np.argsort(pairs[:, 2] - pairs[:, 1], kind="stable")]
     if events.kind == EventKind.SKIPPED_EXON:
-        joined = np.flatnonzero(np.diff(exons.owners) == 0)
-        pairs = np.column_stack([*exons.blocks[joined].sides, *exons.blocks[joined + 1].sides])
-        pairs = pairs[np.argsort(pairs[:, 2] - pairs[:, 1], kind="stable")]
-        for own, shared, neighbour, other in ((2, 2, 0, 0), (3, 1, 4, 2)):
-            places, firsts = np.unique(pairs[:, shared], return_index=True)
-            lacking = edges[:, neighbour] == edges[:, neighbour + 1]
-            rows = np.flatnonzero(lacking & np.isin(edges[:, own], places))
-            nearest = pairs[firsts[np.searchsorted(places, edges[rows, own])]]
-            edges[rows, neighbour : neighbour + 2] = nearest[:, other : other + 2]
+        starts, ends = events.stretches.sides
+        introns = np.isin(starts, pairs[:, 1]) & np.isin(ends, pairs[:, 2])
+        introns &= ~np.isin(starts, exons.blocks.starts)
+        if mostly(introns):
+            cause = "these are introns. If they are retained ones, add a column `event_type` of RI."
+            raise InputError(f"{source}: {cause}")
+        events = events.skip(introns, "an intron, and not an exon")
+    edges = events.edges.copy()
+    for own, shared, neighbour, other in ((2, 2, 0, 0), (3, 1, 4, 2)):
+        places, firsts = np.unique(pairs[:, shared], return_index=True)
+        lacking = edges[:, neighbour] == edges[:, neighbour + 1]
+        rows = np.flatnonzero(lacking & np.isin(edges[:, own], places))
+        nearest = pairs[firsts[np.searchsorted(places, edges[rows, own])]]
+        edges[rows, neighbour : neighbour + 2] = nearest[:, other : other + 2]
     return replace(events, edges=edges)
 
 
@@ -76,7 +112,7 @@ def read_around(events: Events, reference: Reference, margin: int) -> tuple[Even
             f"{reference.genome} lacks. {both} Is it the whole of the same assembly?"
         )
     events = events.skip(lacking, NO_CHROMOSOME)
-    spliced = _has_consensus(events, excerpt)
+    spliced = _consensus(events, reference) >= 0
     if not mostly(spliced):
         raise InputError(
             f"{source}: only {spliced.sum():,} of {len(events):,} events have GT or AG at their "
@@ -110,12 +146,11 @@ def require_nearby(events: Events, bound: Intervals, source: str) -> None:
         )
 
 
-def _has_consensus(events: Events, excerpt: Excerpt) -> Bools:
-    """Whether the intron starts with GU, or ends with AG, at most of each event's splice sites."""
-    votes = np.zeros(len(events), np.int64)
-    for site in events.sites:
-        starts = events.edges[:, site.edge] - (0 if site.is_5ss else 2)
-        letters = excerpt.read(Intervals(starts, starts + 2)).codes.reshape(-1, 2)
-        fits = (letters == RNA.encode("GU" if site.is_5ss else "AG")).all(axis=1)
-        votes += np.where(fits, 1, -1) * events.has(site)
-    return votes >= 0
+def _consensus(events: Events, reference: Reference) -> Ints:
+    """By how many each event's splice sites with GU or AG outnumber its others."""
+    sites = events.sites
+    starts = np.concatenate([events.edges[:, s.edge] - (0 if s.is_5ss else 2) for s in sites])
+    letters = reference.letters(events.axis, Intervals(starts, starts + 2))
+    wanted = np.array([[RNA.encode("GU" if site.is_5ss else "AG")] for site in sites])
+    fits = (letters.reshape(len(sites), -1, 2) == wanted).all(axis=2)
+    return np.asarray((np.where(fits, 1, -1) * [events.has(site) for site in sites]).sum(axis=0))

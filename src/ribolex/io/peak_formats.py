@@ -9,12 +9,23 @@ import polars as pl
 from ribolex.core.arrays import mostly
 from ribolex.core.errors import InputError
 from ribolex.io.rows import is_binary_table
-from ribolex.io.table import CHROM, STRAND, Roles, Table, coordinates, numbers, strands
+from ribolex.io.table import (
+    ASSEMBLY,
+    CHROM,
+    FDR,
+    LOCUS,
+    P_VALUE,
+    STRAND,
+    Roles,
+    Table,
+    coordinates,
+    numbers,
+    strands,
+)
 
 _OWN = r"(chr(om(osome)?)?|peak|cluster|site|bindingsite|window|region|interval|genom(e|ic))?"
 _OTHER = r"(?!.*(gene|tx|transcript|thick|block|cds|exon|intron|feature|motif|summit|utr|read))"
 _UNIT = r"(pos(ition)?|coord(inate)?|site|bp|[01]based?|(hg|mm|grc[hm])\d+)?"
-_P = r"p(val(ue)?)?"
 _FOLD = r"(fc|fold(change|enrichment)?|enrichment)"
 
 ROLES: Roles = {
@@ -34,9 +45,10 @@ ROLES: Roles = {
         r"(peak|cluster|site)?score",
         r"(n|num|total)?(read|tag|cdna|count)s?(counts?|num(ber)?)?|(peak)?height|pileup|signal",
     ),
-    "log10p": (rf"(neg|minus|m|n|x)?(log|l)10{_P}", rf"{_P}(neg)?log10"),
-    "p": (_P,),
-    "fdr": (rf"fdr|q(val(ue)?)?|padj(ust(ed)?)?|adj(usted)?{_P}",),
+    "log10p": (rf"(neg|minus|m|n|x)?(log|l)10{P_VALUE}", rf"{P_VALUE}(neg)?log10"),
+    "p": (P_VALUE,),
+    "fdr": (FDR,),
+    "assembly": ASSEMBLY,
     "thick_start": ("thickstart",),
     "thick_end": ("thickend",),
     "block_sizes": ("blocksizes",),
@@ -44,7 +56,6 @@ ROLES: Roles = {
     "block_count": ("blockcount",),
 }
 BLOCK_LIST = r"^\d{1,11}(,\d{1,11})*,?$"
-LOCUS = r"^([^\s:]+):([\d,]+)(?:-|–|\.\.)([\d,]+)(?:[:(]([-+.])\)?)?$"
 
 BED, BED_AND_MORE, HEADED, GFF = "BED", "BED with other columns", "a table with headings", "GFF"
 NARROWPEAK, CLIPPER, NORMALIZED = "narrowPeak", "CLIPper's BED", "eCLIP's input-normalized BED"

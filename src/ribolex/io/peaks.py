@@ -14,7 +14,7 @@ from ribolex.core.loci import Loci
 from ribolex.core.sequences import Reading
 from ribolex.io import peak_formats as formats
 from ribolex.io.source import PathLike
-from ribolex.io.table import Table, announce, coordinates, numbers, read_table, strands
+from ribolex.io.table import LOCUS, Table, announce, coordinates, numbers, read_table, strands
 
 _RANKING = ("log2fc", "fold", "score", "log10p", "p", "fdr")
 """The first of these that varies in a file ranks its peaks."""
@@ -95,7 +95,8 @@ def read_peaks(path: PathLike, columns: str | None = None) -> Peaks:
             f"{table.source}: the file holds no peak. Each needs a chromosome, a start and an end."
         )
     table, kind = formats.identify(table)
-    loci, reading = _loci(table, kind)
+    table.require_one_assembly()
+    loci, reading = read_loci(table, kind)
     figures = _figures(table)
     strength = next((role for role, values in figures.items() if _varies(values)), None)
     unknown = np.full(len(table), np.nan)
@@ -133,15 +134,13 @@ def read_peaks(path: PathLike, columns: str | None = None) -> Peaks:
     )
 
 
-def _loci(table: Table, kind: str) -> tuple[Loci, Reading]:
+def read_loci(table: Table, kind: str) -> tuple[Loci, Reading]:
     """The loci, and how they were placed. A row whose start equals its end is one nucleotide."""
     signs = table.strands()
     has_ends = "start" in table and "end" in table and not {"locus", "position"} & {*table.given}
     if "locus" in table and not (has_ends and "chrom" in table):
         roles: tuple[str, ...] = ("locus",)
-        chroms, first, last, sign = (
-            table.text("locus").str.extract_groups(formats.LOCUS).struct.unnest()
-        )
+        chroms, first, last, sign = table.fields("locus", [LOCUS]).values()
         first, last = coordinates(first), coordinates(last)
         cause = "the locus, {locus}, does not read like chr1:100-200."
         table.refuse(first.is_null() | last.is_null() | (first > last), cause)
@@ -165,22 +164,9 @@ def _loci(table: Table, kind: str) -> tuple[Loci, Reading]:
 
 
 def _base(table: Table, kind: str, spans: Ints) -> int | None:
-    """0 or 1, from the user, the format, a heading, or the length that the table gives a peak."""
-    if "base" in table.given:
-        return int(table.given["base"])
-    if kind == formats.GFF or (kind != formats.HEADED and table.fits.get("start") == [1]):
-        return int(kind == formats.GFF)
-    heading = table.place("start").heading.lower() if "start" in table else ""
-    if said := re.search(r"([01]).?base", heading):
-        return int(said[1])
-    lengths = [coordinates(table.column(i)) for i in table.fits.get("width", ())]
-    lengths += [table.column(i).str.len_chars() for i in table.fits.get("sequence", ())]
-    for base in (0, 1):
-        if any(np.array_equal(each.to_numpy(), spans + base) for each in lengths):
-            return base
-    if heading == "chromstart":
-        return 0
-    return 1 if heading and (spans == 0).any() else None  # Counted from 0, that is no nucleotide.
+    """0 or 1, from the user, the format, or what else the table shows."""
+    is_known = kind == formats.GFF or (kind != formats.HEADED and table.fits.get("start") == [1])
+    return int(kind == formats.GFF) if is_known and "base" not in table.given else table.base(spans)
 
 
 def _figures(table: Table) -> dict[str, Floats]:

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import polars as pl
 
-from ribolex.core.arrays import Floats, Ints
+from ribolex.core.arrays import Floats, Ints, mostly
 from ribolex.core.axis import MAX_POSITION
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log
@@ -32,15 +33,23 @@ CHROM = (
     r"(peak|cluster|site|ref)chr(om(osome)?)?|chr(om)?(hg|mm|grc[hm])\d+|reference(name)?",
 )
 STRAND = (r"(peak|cluster|site|chrom)?strand", r"orientation|str")
+ASSEMBLY = (r"(genome|ncbi|ref(erence)?)?(assembly|build)(version|name)?",)
+P_VALUE = r"p(val(ue)?)?"
+FDR = rf"fdr|q(val(ue)?)?|{P_VALUE}(adj(ust(ed)?)?|bh|fdr)|(adj(usted)?|bh|fdr){P_VALUE}|bh"
+LOCUS = (
+    r"^(?P<chrom>[^\s:]+):(?P<start>[\d,]+)(?:-|–|\.\.)(?P<end>[\d,]+)"
+    r"(?:[:(](?P<strand>[-+.])\)?)?$"
+)
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL")
 
 _STRANDS = {
     **dict.fromkeys(("+", "'+", "1", "+1", "1.0", "plus", "forward"), 1),
-    **dict.fromkeys(("-", "'-", "-1", "-1.0", "minus", "reverse", "−", "–", "−1"), -1),
+    **dict.fromkeys(("-", "'-", "-1", "-1.0", "minus", "reverse", "c", "−", "–", "−1"), -1),
     **dict.fromkeys((".", "*", "?", "0"), 0),
 }
+_SPELLED = {"δ": "delta", "∆": "delta", "ψ": "psi", ">=": "gt", "<=": "lt"}
 _GROUPED = r"^[+-]?[1-9]\d{0,2}([,'’\s]\d{3})+(\.\d+)?$"
-_MOST_LISTED = 40
+_MOST_LISTED, _SAMPLE = 40, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +73,11 @@ class Table:
     @property
     def headings(self) -> list[str]:
         return self.rows.headings
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The headings as `Roles` are matched to them."""
+        return [_key(heading) for heading in self.headings]
 
     @property
     def lines(self) -> Ints:
@@ -99,6 +113,14 @@ class Table:
             if index < self.width and index not in taken and role not in (*self.given, *self.fits)
         }
         return replace(self, fits={**assumed, **self.fits})
+
+    def holding(self, role: str, pattern: str) -> Self:
+        """With the columns whose cells mostly fit `pattern` in a role that has none yet."""
+        if role in (*self.given, *self.fits):
+            return self
+        sample = map(self.every(len(self) // _SAMPLE + 1, most=_SAMPLE).column, range(self.width))
+        found = [i for i, cells in enumerate(sample) if mostly(cells.str.contains(pattern))]
+        return replace(self, fits={**self.fits, role: found}) if found else self
 
     def without(self, *roles: str) -> Self:
         return replace(self, fits={r: fit for r, fit in self.fits.items() if r not in roles})
@@ -153,10 +175,45 @@ class Table:
     def positions(self, role: str) -> Ints:
         """Positions as the file counts them. Every row must have one."""
         self.require(role)
-        values = coordinates(self.text(role))
+        return self.some_positions(role, needed=True).to_numpy()
+
+    def some_positions(self, role: str, *, needed: bool = False) -> pl.Series:
+        """Null for an empty cell."""
+        values = coordinates(cells := self.text(role))
         cause = f"the {role}, {{{role}}}, is not a position: a whole number with all its digits."
-        self.refuse(values.is_null(), cause)
-        return values.to_numpy()
+        self.refuse(values.is_null() & (cells.is_not_null() | needed), cause)
+        return values
+
+    def base(self, spans: Ints) -> int | None:
+        """0 or 1, from the user, a heading, or the lengths that the table gives to `spans`."""
+        if "base" in self.given:
+            return int(self.given["base"])
+        heading = self.place("start").heading.lower() if "start" in self else ""
+        if said := re.search(r"([01]).?base", heading):
+            return int(said[1])
+        lengths = [coordinates(self.column(i)) for i in self.fits.get("width", ())]
+        lengths += [self.column(i).str.len_chars() for i in self.fits.get("sequence", ())]
+        for base in (0, 1):
+            if any(np.array_equal(each.to_numpy(), spans + base) for each in lengths):
+                return base
+        if heading == "chromstart":
+            return 0
+        return 1 if heading and (spans == 0).any() else None  # From 0, that is no nucleotide.
+
+    def fields(self, role: str, patterns: Sequence[str]) -> dict[str, pl.Series]:
+        """The named groups of the patterns in a role's cells, each from the first that has it."""
+        found: dict[str, pl.Series] = {}
+        for pattern in patterns if role in self else ():
+            for cells in self.text(role).str.extract_groups(pattern).struct.unnest():
+                found[cells.name] = found.get(cells.name, cells).fill_null(cells)
+        return found
+
+    def require_one_assembly(self) -> None:
+        if len(names := self.text("assembly").drop_nulls().unique(maintain_order=True)) > 1:
+            raise InputError(
+                f"{self.source}: its rows are of several assemblies: {', '.join(names[:4])}. Keep "
+                "those of one. If this column holds something else, pass --columns assembly=none"
+            )
 
     def strands(self, role: str = "strand") -> Ints:
         """1 or -1, and 0 where there is none."""
@@ -212,9 +269,9 @@ def read_table(
         first_cells=first_cells,
         limit=limit,
     )
-    table, keys = Table(source, rows, {}, given), [_key(heading) for heading in rows.headings]
-    if not len(table):
+    if not len(table := Table(source, rows, {}, given)):
         return table
+    keys = table.keys
     fits = {role: _chosen(table, role) for role in roles if given.get(role, "none") != "none"}
     free = [i for i, key in enumerate(keys) if key and [i] not in fits.values()]
     for role in (role for role in roles if role not in given):
@@ -234,7 +291,7 @@ def parse_columns(text: str | None) -> dict[str, str]:
 
 
 def _key(heading: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", heading[:200].lower())
+    return re.sub(r"[<>]=|[^a-z0-9]", lambda sign: _SPELLED.get(sign[0], ""), heading[:200].lower())
 
 
 def _chosen(table: Table, role: str) -> list[int]:
@@ -242,7 +299,7 @@ def _chosen(table: Table, role: str) -> list[int]:
     found = [i for i, heading in enumerate(table.headings) if heading == name]
     if name.isdecimal() and 1 <= int(name) <= table.width:
         found = [int(name) - 1]
-    found = found or [i for i, each in enumerate(table.headings) if _key(each) == _key(name)]
+    found = found or [i for i, each in enumerate(table.keys) if each == _key(name)]
     if len(found) != 1:
         cause = f"--columns names {name!r}, but {len(found) or 'no'} columns are called that."
         raise table.unsettled(cause, {role: None})
