@@ -258,6 +258,7 @@ class _MapEvents(_RunSettings, _MapSettings, _PeakFilters, _ReportSettings, tota
     genome: PathLike | None
     annotation: PathLike | Sequence[PathLike] | None
     columns: str | None
+    event_type: str | None
     peak_columns: str | None
     atlas: PathLike | None
 
