@@ -18,10 +18,11 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from claims import LEVEL, maps
+from claims import LEVEL, maps, peak_sets
 from harness import print_table
 
 SUBJECTS = {
+    "peak_sets": peak_sets,
     "maps": maps,
 }
 COLUMNS = ("Claim", "Null", "Stated", f"Measured ({LEVEL:.0%} interval)", "Effect", "Power")

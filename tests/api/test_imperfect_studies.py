@@ -216,7 +216,8 @@ def test_two_conditions_use_every_locus_that_they_do_not_share(hepg2):
 
 
 @pytest.mark.parametrize("words", [("TGCATGT", "TACTAAC"), None])
-def test_conditions_in_different_regions_differ_only_by_what_is_planted(tmp_path, rng, words):
+@pytest.mark.parametrize("split", [96, 120], ids=["mostly apart", "wholly apart"])
+def test_conditions_in_different_regions_differ_only_by_planted_words(tmp_path, rng, words, split):
     """3′UTRs are made rich in A and U, so a plain comparison would find words of theirs."""
     world = make_world(tmp_path, rng, genes=60, chroms=("chr1", "chr2"), isoforms=False)
     utrs, introns = [], []
@@ -227,7 +228,7 @@ def test_conditions_in_different_regions_differ_only_by_what_is_planted(tmp_path
         )
         utrs.append((gene, tail[74]))
         introns.append((gene, (gene.exons[1][1] + gene.exons[2][0]) // 2))
-    sides = utrs[:96] + introns[96:], introns[:96] + utrs[96:]
+    sides = utrs[:split] + introns[split:], introns[:split] + utrs[split:]
     for sites, word in zip(sides, words or (), strict=False):
         for gene, site in sites:
             step = 1 if gene.strand == "+" else -1
@@ -241,7 +242,9 @@ def test_conditions_in_different_regions_differ_only_by_what_is_planted(tmp_path
         [m["consensus"] for m in summary[key] if not m["flags"]]
         for key in ("motifs", "control_motifs")
     ]
-    if words:
+    if words and split == 120:  # These 3′UTRs have no unbound room, so nothing to be set against.
+        assert not found[0] and "CUAAC" in found[1][0]
+    elif words:
         assert "GCAUG" in found[0][0] and "CUAAC" in found[1][0]
     else:
         assert found == [[], []]

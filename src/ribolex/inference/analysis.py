@@ -14,6 +14,7 @@ from ribolex.core.statistics import grouped_z, is_significant
 from ribolex.core.study import Doubt, Study
 from ribolex.genome.clip_library import Crosslinking
 from ribolex.genome.piles import Location
+from ribolex.inference.conditions import side_motifs
 from ribolex.inference.crossfit import Accuracy, CrossFit
 from ribolex.inference.crosslink_signal import CrosslinkSignal, against_counts
 from ribolex.inference.predictor import TrainedModel
@@ -31,6 +32,8 @@ from ribolex.options.results import MotifSettings
 from ribolex.study.controls.conditions import Overlap
 
 _MOST_FOLDED = 3
+_LEAST_LEANING = 0.3
+"""By how much two lists' shares of two region types must differ in sum. Replicates' differ too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +79,11 @@ class Analysis:
         within = [study.sequences.regions == region for region in Region]
         gains = [each[study.labels].mean() - each[~study.labels].mean() for each in within]
         ours, theirs = int(np.argmax(gains)), int(np.argmin(gains))
+        if overlap := study.detail(Overlap):
+            first, second = (side.windows.regions for side in overlap)
+            leads = (np.mean(first == each) - np.mean(second == each) for each in (ours, theirs))
+            if next(leads) - next(leads) < _LEAST_LEANING:
+                return None
         z = grouped_z(within[ours] * 1.0 - within[theirs], study.labels, study.groups)
         # The pair was chosen among all, and this test must add little to the study's α.
         return (Region(ours), Region(theirs)) if is_significant(z, 10 * len(Region) ** 2) else None
@@ -98,11 +106,14 @@ def analyse(
     if not len(study):
         even = np.full(RNA.size, 1 / RNA.size)
         return Analysis(study, StudyMotifs([], [], even, False, 0, None, None, [], 0))
-    found, reverse = find_motifs(study, settings, atlas, rng=rng), None
     if overlap := study.detail(Overlap):
-        control = replace(study.control, description=f"the peaks of {overlap.first.name}")
+        first, second = overlap
+        control = replace(study.control, description=f"the peaks of {first.name}")
         flipped = replace(study, labels=~study.labels, control=control, anchors={})
-        reverse = Analysis(flipped, find_motifs(flipped, settings, atlas, rng=rng))
+        found = side_motifs(study, first, second, settings, atlas, rng=rng)
+        reverse = Analysis(flipped, side_motifs(flipped, second, first, settings, atlas, rng=rng))
+    else:
+        found, reverse = find_motifs(study, settings, atlas, rng=rng), None
     scores = fitted.fit.scores if fitted else None
     sites = fitted.sites if fitted and fitted.signal else None
     places = find_places(study, found.motifs, repeats, scores=scores, sites=sites, rng=rng)

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.random import Generator
 
 from ribolex.core.alphabet import RNA
-from ribolex.core.arrays import Array, Bools, Floats, Ints, label_codes
+from ribolex.core.arrays import Array, Bools, Floats, Ints
 from ribolex.core.intervals import Chains, Intervals
 from ribolex.core.loci import Region
 from ribolex.core.sequences import Sequences
@@ -28,7 +28,7 @@ from ribolex.inference.word_enrichment import WordEnrichment, count_words
 from ribolex.io.source import PathLike, Source
 from ribolex.io.tsv import bed_table, locus_table
 from ribolex.motif_engine.motif_statistics import EnrichedMotif, Occurrences
-from ribolex.study.controls.conditions import Overlap, Side
+from ribolex.study.controls.conditions import Overlap, Side, gene_groups
 
 BIN, METAGENE_BIN = 10, 2
 """The offsets that a figure averages over."""
@@ -393,7 +393,5 @@ def _middles(spans: Occurrences, sequences: Sequences, selection: Selection) -> 
 
 
 def _own_words(side: Side) -> WordEnrichment:
-    sequences = Sequences.concatenate([side.sequences, side.background])
-    order = np.arange(len(sequences))
-    groups = label_codes(gene or number for number, gene in enumerate(sequences.genes))
-    return count_words(sequences, order < len(side.sequences), groups)
+    study = side.against_background(side.sequences)
+    return count_words(study.sequences, study.labels, gene_groups(study.sequences))

@@ -180,12 +180,12 @@ def _gc_items(pool: GcPool, study: Study, separation: float) -> list[Item]:
 
 
 def _conditions_text(study: Study) -> str:
-    text = "Loci that both conditions have cannot tell them apart, and were left out."
-    if study.weights is not None:
-        text += (
-            " All the others were used. They are compared within each region type, so a difference "
-            "in the mix of regions does not pass for a motif."
-        )
+    text = (
+        "The peaks that lie at shared loci cannot tell the two apart, and were left out. A motif "
+        "counts if it is more enriched in one side than in the other, each over unbound sequence "
+        "like it. Failing that, the two are compared directly"
+    )
+    text += "." if study.strata is None else ", within each region type."
     return text
 
 

@@ -1,6 +1,5 @@
-"""What a result says of where peaks lie: in regions, landmarks, genes and a second condition."""
+"""What a result says of where peaks lie: in regions, landmarks and genes."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +11,13 @@ from ribolex.genome.landmarks import Landmark
 from ribolex.genome.peak_windows import PeakWindows
 from ribolex.genome.piles import RADIUS, Location, Piles
 from ribolex.inference.targets import Places, Profile, Profiles
-from ribolex.inference.word_enrichment import K, WordEnrichment
-from ribolex.plot.experiments import SIDE_COLOURS, word_scatter
-from ribolex.plot.figure import Figure, bar_chart
+from ribolex.plot.figure import bar_chart
 from ribolex.plot.motifs import anchor_label
 from ribolex.plot.profiles import landmark_figure, metagene_figure
 from ribolex.report.inputs import describe_sides
 from ribolex.report.page import Item, Section, Table
 from ribolex.results.study import StudyTables
-from ribolex.study.controls.conditions import Overlap, Side
+from ribolex.study.controls.conditions import Overlap
 
 _NOTABLE_SHARE = 0.05
 _NOTABLE_COUNT = 10
@@ -247,86 +244,3 @@ def _repeat_items(repeats: pl.DataFrame, peaks: int, *, annotated: bool) -> list
         return [text]
     columns = ("Repeat", "Orientation in the RNA", "Peaks", "Expected by chance")
     return [text, Table(columns, held.rows(), shown=_SHOWN_REPEATS)]
-
-
-_LABELLED, _LEAST_LEAD = 4, 4.0
-"""The most words to name on each side, and by how much their z must lead the other side's."""
-
-
-def condition_section(sides: Overlap, words: Sequence[WordEnrichment]) -> Section:
-    """`words` are those of each side against its own background."""
-    first, second = sides
-    items: list[Item] = [_overlap_sentence(first, second), _overlap_table(sides)]
-    if (first.windows.regions >= 0).all():
-        items.append(_region_chart(sides))
-    if words:
-        items.append(_word_figure(words, (first.name, second.name)))
-    return Section("What the two share, and where they differ", items)
-
-
-def _overlap_sentence(first: Side, second: Side) -> str:
-    shared, chance = first.shared.sum(), first.by_chance
-    margin = 3 * max(chance.std(), np.sqrt(chance.mean()), 1)
-    if abs(shared - chance.mean()) <= margin:
-        verdict = "about as many as"
-    else:
-        verdict = "more than" if shared > chance.mean() else "fewer than"
-    moved = (
-        "within their own genes' introns, CDS or UTRs"
-        if (first.windows.regions >= 0).all()
-        else "within a few kilobases"
-    )
-    return (
-        f"Of the {len(first.shared):,} loci of {first.name}, {shared:,} also have a peak of "
-        f"{second.name} ({first.shared.mean():.0%}). That is {verdict} the {chance.mean():,.0f} "
-        f"expected if they were moved at random {moved}. A locus can lack a peak merely because "
-        "its RNA is scarce in that experiment."
-    )
-
-
-def _overlap_table(sides: Overlap) -> Table:
-    rows = [
-        (
-            *(side.name, len(side.shared), int((~side.shared).sum()), int(side.shared.sum())),
-            float(side.by_chance.mean()),
-        )
-        for side in sides
-    ]
-    caption = (
-        "A locus is one peak, or several merged ones. shared.bed lists those that both have, "
-        "only_positive.bed the first's own, and only_control.bed the second's."
-    )
-    return Table(("Peaks", "Loci", "Its own", "Shared", "Shared by chance"), rows, caption)
-
-
-def _region_chart(sides: Overlap) -> Figure:
-    shares = {
-        side.name: 100 * np.bincount(side.windows.regions, minlength=len(Region)) / len(side.shared)
-        for side in sides
-    }
-    table = pl.DataFrame({"region type": [region.label for region in Region], **shares})
-    return bar_chart(
-        "condition_regions",
-        table.filter(sum(shares.values()) > 0),
-        value_label="Loci (%)",
-        caption="The region types of all the loci of each, shared or not.",
-        colours=SIDE_COLOURS,
-    )
-
-
-def _word_figure(words: Sequence[WordEnrichment], names: tuple[str, str]) -> Figure:
-    first, second = (each.table.sort("word") for each in words)
-    table = first.select(
-        "word", first=first["enrichment"].log(2), second=second["enrichment"].log(2)
-    )
-    labelled = np.zeros(len(table), np.int64)
-    for side, (own, other) in enumerate([(first, second), (second, first)], 1):
-        lead = (own["z"] - other["z"].clip(0)).to_numpy()
-        best = np.argsort(-lead, kind="stable")[:_LABELLED]
-        labelled[best[lead[best] >= _LEAST_LEAD]] = side
-    table = table.with_columns(labelled=labelled)
-    caption = (
-        f"Each {K}-mer's enrichment in all the loci of each, over unbound sequence like them. "
-        "What both prefer equally lies on the line, and what only one clearly prefers is named."
-    )
-    return word_scatter("condition_words", table, names, caption=caption)

@@ -9,6 +9,12 @@ from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.motif_statistics import EnrichedMotif
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
+from ribolex.report.conditions import (
+    condition_facts,
+    condition_section,
+    describe_difference,
+    telling_motif,
+)
 from ribolex.report.controls import control_sections, crosslink_sections, without_sites
 from ribolex.report.heldout import heldout_section, site_section
 from ribolex.report.inputs import (
@@ -29,7 +35,6 @@ from ribolex.report.motifs import (
 )
 from ribolex.report.page import Answer, Page, Section
 from ribolex.report.places import (
-    condition_section,
     describe_location,
     landmark_sections,
     region_sections,
@@ -70,7 +75,7 @@ def _sections(tables: AnalysisTables, overlap: Overlap | None) -> list[Section]:
     sides, fitted, called = describe_sides(study), analysis.fitted, tables.called
     compared = f"The {sides[0]} are compared with {study.control.description}."
     sections = [
-        *([condition_section(overlap, places.words_by_condition)] if overlap else []),
+        *([condition_section(tables, overlap, places.words_by_condition)] if overlap else []),
         *([*reversed(where), *what] if place_leads else [*what, *where]),
         *target_sections(places, study),
         *([site_section(fitted, called)] if fitted and called else []),
@@ -195,24 +200,7 @@ def _two_conditions(
     first, second = (side.name for side in overlap)
     if verdict is not Verdict.DIFFERS:
         return _nothing_found(analysis, verdict, f"the peaks of {first} from those of {second}")
-    sides = [(first, analysis), *([(second, analysis.reverse)] if analysis.reverse else [])]
-    leading = [(name, found) for name, side in sides for found in side.found.motifs[:1]]
-    notes = ["Only the loci that the two do not share were compared."]
-    match [(name, describe_motif(found)) for name, found in leading if _stands_out(found)]:
-        case [(_, one), (_, other)]:
-            return f"The peaks of {first} are richer in {one}; those of {second} in {other}.", notes
-        case [(name, motif)]:
-            rival = second if name == first else first
-            return f"Beside those of {rival}, the peaks of {name} are richer in {motif}.", notes
-    if analysis.fitted and analysis.fitted.signal:
-        notes.append("A model tells their sequences apart, which it may do by composition alone.")
-    if not leading:
-        notes.append(describe_power(analysis.found, analysis.study))
-    if analysis.leaning_regions is None:
-        return f"The peaks of {first} and {second} differ, but no motif stands out.", notes
-    ours, theirs = (region.label for region in analysis.leaning_regions)
-    sentence = f"The peaks of {first} favour the {ours}, and those of {second} the {theirs}."
-    return sentence, ["Within region types, no motif stands out between the two.", *notes]
+    return describe_difference(analysis, overlap)
 
 
 def _nothing_found(analysis: Analysis, verdict: Verdict, sides: str) -> tuple[str, list[str]]:
@@ -252,21 +240,21 @@ def _caveats(judgement: Judgement, analysis: Analysis) -> list[str]:
 
 def _logos(analysis: Analysis, overlap: Overlap | None) -> list[Figure]:
     """A motif that the sentence does not name stays off the first screen."""
+    leading = next(iter(analysis.found.motifs), None)
     captions = [f"In {side.name}" for side in overlap] if overlap else ["", ""]
     sides = zip(("logo", "control_logo"), (analysis, analysis.reverse), captions, strict=True)
     return [
         logo(name, first.motif.matrix, first.motif.alphabet, caption=caption)
         for name, side, caption in sides
-        for first in (side.found.motifs[:1] if side else ())
-        if _stands_out(first)
+        for first in (side.found.motifs if side else ())
+        if (first is telling_motif(side) if overlap else first is leading and _stands_out(first))
     ]
 
 
 def _facts(tables: AnalysisTables) -> list[tuple[str, str]]:
     study = tables.study
     if overlap := study.detail(Overlap):
-        sides = zip((study.bound, study.unbound), overlap, strict=True)
-        return [(f"{used.sum():,}", f"loci only in {side.name}") for used, side in sides]
+        return condition_facts(tables, overlap)
     facts = [(f"{study.bound.sum():,}", f"{subjects_of(study)} used"), *_region_facts(tables)]
     for best in filter(_stands_out, tables.analysis.found.motifs[:1]):
         facts.append((f"{best.word_share:.0%}", f"contain {best.word}"))

@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from ribolex.core.arrays import Bools, Ints
+from ribolex.core.loci import Loci
 from ribolex.core.study import Study
 from ribolex.genome.piles import RADIUS, Location
 from ribolex.inference.analysis import Analysis, judge
+from ribolex.inference.conditions import surely_own
 from ribolex.inference.sites import Sites
 from ribolex.io.motifs import format_meme
 from ribolex.io.tsv import format_log10, locus_table
@@ -61,9 +64,12 @@ class AnalysisTables(StudyTables, ModelTables):
         self.peaks = targets.peaks if targets else None
         self.genes = targets.genes if targets else None
         self.repeats = targets.repeats if targets else None
-        self.shared = _loci(overlap.first, shared=True) if overlap else None
-        self.only_positive = _loci(overlap.first, shared=False) if overlap else None
-        self.only_control = _loci(overlap.second, shared=False) if overlap else None
+        self.shared = self.only_positive = self.only_control = None
+        if overlap and reverse:
+            first, other = overlap
+            self.shared = _loci([first, other], overlap.shared)
+            self.only_positive = _loci([first], surely_own(first, other, analysis.found))
+            self.only_control = _loci([other], surely_own(other, first, reverse.found))
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -163,15 +169,12 @@ class AnalysisTables(StudyTables, ModelTables):
         return {"sites": sites, "model": fitted.fit.kind, "heldout": heldout}
 
 
-def _loci(side: Side, *, shared: bool) -> pl.DataFrame:
+def _loci(sides: list[Side], chosen: Bools | Ints) -> pl.DataFrame:
     """BED6 of each locus's strongest peak, under the name that the other tables give it."""
-    table = locus_table(side.peaks).with_columns(
-        name=pl.Series(side.sequences.names.tolist(), dtype=pl.String), shade=0
-    )
-    columns = ("chrom", "start", "end", "name", "shade", "strand")
-    return (
-        table.filter(side.shared == shared).select(columns).sort("chrom", "start", "end", "strand")
-    )
+    table = locus_table(Loci.concatenate([side.peaks for side in sides]).take(chosen))
+    names = np.concatenate([side.sequences.names for side in sides])[chosen]
+    table = table.with_columns(name=pl.Series(names.tolist(), dtype=pl.String), shade=0)
+    return table["chrom", "start", "end", "name", "shade", "strand"].sort(pl.exclude("name"))
 
 
 def _location_summary(location: Location | None) -> dict[str, object] | None:

@@ -250,8 +250,8 @@ class StudyOutputs(InputOutputs):
         "repeats.tsv", "the peaks in each repeat family", When.REPEATS, text="family orientation"
     )
     shared = Table("shared.bed", "the loci that two conditions share", When.CONDITIONS, bed=_BED)
-    only_positive = Table("only_positive.bed", "the first's own", When.CONDITIONS, bed=_BED)
-    only_control = Table("only_control.bed", "the second's own", When.CONDITIONS, bed=_BED)
+    only_positive = Table("only_positive.bed", "surely the first's", When.CONDITIONS, bed=_BED)
+    only_control = Table("only_control.bed", "surely the second's", When.CONDITIONS, bed=_BED)
     control_meme = File("control_motifs.meme", "the second's motifs", When.CONDITIONS)
     control_motif_table = Table(
         "control_motifs.tsv", "their statistics", When.CONDITIONS, **_MOTIFS

@@ -176,8 +176,8 @@ class StudyTables(InputTables):
                 return {"control_details": {"gc_auroc": self.gc_auroc}}
             case Overlap():
                 counts = {
-                    key: {"shared": int(side.shared.sum()), "own": used, "used": used}
-                    for side, (key, (_, used)) in zip(detail, self.accounts.items(), strict=True)
+                    key: {"shared": len(detail.shared), "own": used, "used": used}
+                    for key, (_, used) in self.accounts.items()
                 }
                 return {"conditions": counts}
         return {}

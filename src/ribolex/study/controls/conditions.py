@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from ribolex.core.arrays import Bools, Codes, Floats, Ints
-from ribolex.core.errors import InputError
+from ribolex.core.arrays import Bools, Codes, Floats, Ints, label_codes
 from ribolex.core.intervals import Chains
 from ribolex.core.loci import Loci, Region
-from ribolex.core.sequences import Sequences
+from ribolex.core.sequences import Ledger, Records, Sequences
 from ribolex.core.study import Control, Detail, Study
 from ribolex.genome.peak_selection import Selection
 from ribolex.genome.peak_windows import finish, skip_unreadable
@@ -23,6 +22,8 @@ from ribolex.study.controls.placing import Slots
 from ribolex.study.redundancy import merge_redundant
 
 _BACKGROUNDS = 2
+_BACKGROUND = Control("genomic", "unbound sequence", made_up=False)
+_NEARBY = 10_000
 _TIMES, _MOST_MOVES = (10, 100), 500_000
 
 
@@ -37,16 +38,26 @@ class Side:
     sequences: Sequences
     shared: Bools
     """Whether a peak of the other condition overlaps the locus's window or any of its peaks."""
-    by_chance: Ints
-    """How many were shared, each time that the loci were moved within their compartments."""
+    expressed: Bools
+    """Whether the other has a peak in its gene, or near it, and so has seen its RNA."""
+    strengths: Floats
     background: Sequences
     """Unbound windows like the loci."""
+
+    def against_background(self, loci: Sequences) -> Study:
+        """A study of some of its loci alone."""
+        bound, unbound = (Records(each, Ledger(self.name)) for each in (loci, self.background))
+        return _within_regions(Study.of(bound, unbound, _BACKGROUND))
 
 
 @dataclass(frozen=True, eq=False)
 class Overlap(Detail):
     first: Side
     second: Side
+    shared: Ints
+    """One of each run of loci that both have, counting the first's before the second's."""
+    by_chance: Ints
+    """How many of the first's were shared, each time that they were moved in their compartments."""
 
     def __iter__(self) -> Iterator[Side]:
         return iter((self.first, self.second))
@@ -65,26 +76,37 @@ def measure_overlap(
     rng: Generator,
 ) -> Overlap:
     """`codes` are the letters of each side's windows."""
-    found = []
+    found, footprints = [], [side.footprints() for side in sides]
     for i, (side, name) in enumerate(zip(sides, _names(sides), strict=True)):
-        annotation, called = side.reference.annotation, sides[1 - i].called
-        places, loci = side.windows.places, side.footprints()
-        times = int(np.clip(_MOST_MOVES // len(side), *_TIMES))
-        compartments = annotation.compartments if annotation else None
-        shifts = scatter(compartments, places, times, rng) - places
-        moved = (Chains(loci.blocks.shift(shift[loci.owners]), loci.offsets) for shift in shifts)
+        windows, other = side.windows, sides[1 - i]
+        in_gene = np.isin(windows.genes, other.windows.genes)
+        nearby = windows.chains.touch(other.called.widen(_NEARBY, _NEARBY).union())
+        background = backgrounds[i]
         found.append(
             Side(
                 name=name,
                 peaks=side.peaks.loci.take(side.rows),
-                windows=side.windows,
-                sequences=side.sequences(side.windows, codes[i]),
-                shared=loci.touch(called),
-                by_chance=np.array([each.touch(called).sum() for each in moved]),
-                background=backgrounds[i],
+                windows=windows,
+                sequences=side.sequences(windows, codes[i]),
+                shared=footprints[i].touch(other.called),
+                expressed=np.where(windows.genes >= 0, in_gene, nearby),
+                strengths=side.peaks.strengths[side.rows],
+                background=background.take(2 * background.known_lengths >= background.lengths),
             )
         )
-    return Overlap(*found)
+    shared = np.flatnonzero(np.concatenate([side.shared for side in found]))
+    runs = Chains.concatenate(footprints)[shared].clusters(0)
+    annotation, places, loci = sides[0].reference.annotation, sides[0].windows.places, footprints[0]
+    times = int(np.clip(_MOST_MOVES // len(places), *_TIMES))
+    shifts = scatter(annotation.compartments if annotation else None, places, times, rng) - places
+    moved = (Chains(loci.blocks.shift(shift[loci.owners]), loci.offsets) for shift in shifts)
+    by_chance = np.array([each.touch(sides[1].called).sum() for each in moved])
+    return Overlap(found[0], found[1], shared[np.unique(runs, return_index=True)[1]], by_chance)
+
+
+def gene_groups(sequences: Sequences) -> Ints:
+    """A number for each gene, and one of its own for a sequence in none."""
+    return label_codes(gene or number for number, gene in enumerate(sequences.genes))
 
 
 def name_first_side(study: Study, name: str) -> Study:
@@ -146,21 +168,17 @@ def two_condition_study(
     positives, controls = finish(first, codes[0]), finish(second, codes[1])
     control = Control("condition", f"the peaks of {overlap.second.name}", made_up=False)
     study = positives.beside(controls.records, control)
-    if reference.annotation is not None:
-        regions = study.sequences.regions.astype(np.int64)
-        weights = _overlap_weights(regions, study.labels, f"{first.source} and {second.source}")
-        study = replace(study, strata=regions, weights=weights)
-    return positives.annotate(study.with_details(overlap))
+    return positives.annotate(_within_regions(study).with_details(overlap))
 
 
-def _overlap_weights(regions: Ints, labels: Bools, files: str) -> Floats:
+def _within_regions(study: Study) -> Study:
     """Each locus counts as the other side's share of its region type, which evens out the mix."""
+    regions, labels = study.sequences.regions.astype(np.int64), study.labels
+    if (regions < 0).any():
+        return study
     counts = np.stack([np.bincount(regions[labels == side], None, len(Region)) for side in (0, 1)])
-    if counts.min(axis=0).sum() < min(_FEWEST_COMPARABLE, *counts.sum(axis=1)):
-        raise InputError(
-            f"{files} have next to no region type in common, so any difference between them may be "
-            "that of their regions. Run each on its own, or leave out --annotation."
-        )
+    if counts.min(axis=0).sum() < max(min(_FEWEST_COMPARABLE, *counts.sum(axis=1)), 1):
+        return replace(study, strata=regions)  # No weights could give them one mix.
     shares = counts / counts.sum(axis=1, keepdims=True)
     others = shares[1 - labels, regions] / shares.sum(axis=0)[regions]
-    return np.asarray(np.maximum(others / others.max(), _LEAST_WEIGHT))
+    return replace(study, strata=regions, weights=np.maximum(others / others.max(), _LEAST_WEIGHT))
