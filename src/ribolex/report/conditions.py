@@ -57,8 +57,9 @@ def describe_difference(analysis: Analysis, overlap: Overlap) -> tuple[str, list
 
 
 def condition_facts(tables: AnalysisTables, overlap: Overlap) -> list[tuple[str, str]]:
-    own = [(f"{sure:,}", f"are clearly {name}'s own") for name, _, sure in _own(tables, overlap)]
-    return [(f"{len(overlap.shared):,}", "loci are shared"), *own]
+    own = [(f"{sure:,}", f"clearly only in {name}") for name, _, sure in _own(tables, overlap)]
+    shared = len(overlap.shared)
+    return [(f"{shared:,}", "shared locus" if shared == 1 else "shared loci"), *own]
 
 
 def _own(tables: AnalysisTables, overlap: Overlap) -> list[tuple[str, int, int]]:
@@ -102,9 +103,11 @@ def _overlap_sentence(sides: Overlap) -> str:
         if (first.windows.regions >= 0).all()
         else "within a few kilobases"
     )
+    loci = "locus" if shared == 1 else "loci"
     return (
-        f"{first.name} and {sides.second.name} share {shared:,} loci. That is {verdict} the "
-        f"{chance.mean():,.0f} expected if those of {first.name} were moved at random {moved}."
+        f"{first.name} and {sides.second.name} share {shared:,} {loci}. "
+        f"That is {verdict} the {chance.mean():,.0f} expected if the loci of {first.name} were "
+        f"moved at random {moved}."
     )
 
 

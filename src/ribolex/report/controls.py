@@ -183,7 +183,8 @@ def _conditions_text(study: Study) -> str:
     text = (
         "The peaks that lie at shared loci cannot tell the two apart, and were left out. A motif "
         "counts if it is more enriched in one side than in the other, each over unbound sequence "
-        "like it. Failing that, the two are compared directly"
+        "like it, against which its E‑value and context are measured. If no motif is, the two are "
+        "compared directly"
     )
     text += "." if study.strata is None else ", within each region type."
     return text

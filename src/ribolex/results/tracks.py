@@ -139,6 +139,9 @@ class Stretch:
         """Those that differ here. The longest gene leads, and a spliced RNA is its own."""
         near = np.flatnonzero(self.blocks.touches(transcripts.exons.hulls)).tolist()
         spliced, by_gene = len(self.blocks) > 1, defaultdict[int, dict[bytes, int]](dict)
+        # The widest comes early, or a gene's figure could end in a stretch with no transcript.
+        widths = self.blocks.clip(transcripts.exons.hulls[np.array(near, int)]).ranks.lengths
+        near[1:1] = [near[widths.argmax()]] if near else []
         for number in [*(each for each in first if each in near), *near]:
             exons = transcripts.exons[np.array([number])].blocks
             if not spliced or np.array_equal(exons.sides, self.blocks.sides):
