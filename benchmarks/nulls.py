@@ -18,12 +18,13 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from claims import LEVEL, maps, peak_sets
+from claims import LEVEL, changes, maps, peak_sets
 from harness import print_table
 
 SUBJECTS = {
     "peak_sets": peak_sets,
     "maps": maps,
+    "changes": changes,
 }
 COLUMNS = ("Claim", "Null", "Stated", f"Measured ({LEVEL:.0%} interval)", "Effect", "Power")
 

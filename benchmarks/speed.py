@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import os
+import re
 import shutil
 import sys
 import time
@@ -14,6 +15,7 @@ from typing import Literal, NamedTuple
 from unittest.mock import patch
 
 import inputs
+from claims import changes
 from harness import (
     RIBOLEX,
     Cost,
@@ -364,5 +366,43 @@ def batch(*, count: int = 14) -> None:
         )
 
 
+def diff(*, copies: int = 18) -> None:
+    """`diff` on one thread beside `view`, and PyDESeq2 if PYDESEQ2 names a Python that has it.
+
+    Args:
+        copies: How many chromosomes like chr20 the large libraries have; 0 for none.
+    """
+    reference, one = flags(human()), ("--threads", 1)
+
+    def rows() -> Iterator[list[object]]:
+        sheet = changes.truth().write(1000, loss=True)
+        yield ["`diff`", *run(*RIBOLEX, "diff", sheet, *reference, *one, "-o", "out", repeats=3)]
+        if os.environ.get("PYDESEQ2"):
+            yield ["PyDESeq2's test alone, on its sites", *changes.pydeseq2()[1]]
+        drawn = ("view", "RBM39", "--samples", sheet, *reference, *one, "-o", "gene.svg")
+        yield ["`view` of one gene", *run(*RIBOLEX, *drawn, repeats=3)]
+        if not copies:
+            return
+        Path("large").mkdir()
+        genes = gzip.decompress(human()["annotation"].read_bytes()).decode().splitlines(True)
+        for copy in range(copies):
+            changes.truth().write(copy, loss=True)
+            texts = {f"{x}.bed": Path(f"{x}.bed").read_text() for x in changes.SAMPLES}
+            own = "".join(line for line in genes if re.match(r"(chr)?20\t", line))
+            texts["genes.gtf"] = own.replace('_id "', f'_id "{copy}_')
+            for name, text in texts.items():
+                with Path("large", name).open("a") as file:
+                    file.write(re.sub(r"(?m)^(chr)?20", f"chr{copy + 1}", text))
+        large = ("diff", shutil.copy(sheet, "large"), "--annotation", "large/genes.gtf", *one)
+        cost = run(*RIBOLEX, *large, "-o", "out")
+        result = ribolex.load("out")
+        size = f"{result.libraries['cdnas'].mean():,.0f} cDNAs and {len(result.sites):,} sites"
+        yield [f"`diff` without a genome, of {size}", *cost]
+
+    print_machine()
+    with scratch():
+        print_table(("Three against three", "Seconds", "CPU seconds", "Peak MB"), rows())
+
+
 if __name__ == "__main__":
-    main(__doc__, start, commands, growth, genome, atlas, shares, batch)
+    main(__doc__, start, commands, growth, genome, atlas, shares, batch, diff)

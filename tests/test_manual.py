@@ -63,6 +63,14 @@ def files(tmp_path_factory):
         "calls.vcf": "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
         f"chr1\t50\t.\t{base}\t{'A' if base != 'A' else 'C'}\t.\t.\t.\n",
     }
+    texts["samples.tsv"] = "sample,condition,crosslinks\n"
+    for number, condition in enumerate(["wild type"] * 2 + ["mutant"] * 2):
+        texts["samples.tsv"] += f"s{number},{condition},s{number}.bed\n"
+        texts[f"s{number}.bed"] = "".join(
+            f"{each[0]}\t{int(each[1]) + at}\t{int(each[1]) + at + 1}\t.\t{cdnas}\t{each[5]}\n"
+            for each in cells[::8]
+            for at, cdnas in zip((-300, 0, 2, 4, 6, 8, 300), rng.integers(1, 9, 7), strict=True)
+        )
     for name, text in texts.items():
         (folder / name).write_text(text)
         (folder / f"{name}.gz").write_bytes(gzip.compress(text.encode()))

@@ -13,12 +13,14 @@ lazy from ribolex.api.batch import batch
 lazy from ribolex.api.cache import cache
 lazy from ribolex.api.compare import compare
 lazy from ribolex.api.count import count
+lazy from ribolex.api.diff import diff
 lazy from ribolex.api.discover import dataset, demo, discover, motifs, train
 lazy from ribolex.api.predict import evaluate, predict
 lazy from ribolex.api.predictor import Inspection, Predictor, inspect, load_model
 lazy from ribolex.api.results import (
     Annotation,
     BatchResult,
+    DiffResult,
     Discovery,
     MapResult,
     Motif,
@@ -46,6 +48,7 @@ __all__ = [
     "BatchError",
     "BatchResult",
     "DeviceError",
+    "DiffResult",
     "Discovery",
     "Figure",
     "InputError",
@@ -69,6 +72,7 @@ __all__ = [
     "count",
     "dataset",
     "demo",
+    "diff",
     "discover",
     "evaluate",
     "inspect",

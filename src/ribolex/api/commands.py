@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 lazy import difflib
 
 from ribolex.core.errors import UsageError
 from ribolex.io.output import Destination
-from ribolex.io.source import Frame, PathLike, Source
+from ribolex.io.source import Frame, PathLike, Source, as_source
 from ribolex.options.base import Settings, data, flag, group, is_positional, option, option_fields
 from ribolex.options.models import ModelSettings
 from ribolex.options.results import MapSettings, MotifSettings, ReportSettings
@@ -23,6 +24,7 @@ from ribolex.options.study import (
 )
 lazy from ribolex.core.motif import Pwm
 lazy from ribolex.inference.predictor import TrainedModel
+lazy from ribolex.io.sample_sheet import Sample, read_sample_sheet
 
 type ModelInput = PathLike | TrainedModel
 """A model file, the folder of `discover`, a `Predictor`, or `atlas` or `atlas:NAME`."""
@@ -499,6 +501,44 @@ class MapEvents(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Diff(Command):
+    """Find the sites that change between two conditions, and what sets them apart."""
+
+    command, writes = "diff", "the folder for the results"
+    example = "ribolex diff samples.tsv --genome hg38.fa --annotation genes.gtf -o out"
+    everyday = ("genome", "annotation", "reference", "peaks", "max_fdr")
+
+    samples: PathLike | Frame = data(
+        "a table with the columns sample, condition and crosslinks, and perhaps input and batch",
+        usage="SAMPLES",
+    )
+    genome: PathLike | None = option(None, "genome as FASTA or 2bit, to find the motifs")
+    annotation: PathLike | Sequence[PathLike] | None = option(None, "genes as GTF or GFF3")
+    reference: str | None = option(
+        None, "the condition that changes are measured from (default: the first row's)"
+    )
+    peaks: Sequence[PathLike | Frame] | PathLike | Frame = option(
+        (), "the sites to test; by default they are picked from all the libraries"
+    )
+    max_fdr: float = option(0.05, "false discovery rate of the changed sites", least=0, most=0.5)
+    columns: str | None = columns_option()
+    atlas: PathLike | None = atlas_option()
+    filters: PeakFilters = group(PeakFilters)
+    search: MotifSettings = group(MotifSettings)
+    report: ReportSettings = group(ReportSettings)
+
+    @cached_property
+    def sheet(self) -> list[Sample]:
+        return read_sample_sheet(as_source(self.samples, "samples"))
+
+    def sources(self) -> Iterator[tuple[str, Source]]:
+        yield from super().sources()
+        for role in ("crosslinks", "input"):
+            files = dict.fromkeys(file for sample in self.sheet for file in getattr(sample, role))
+            yield from ((role, Source.of(file)) for file in files)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Batch(Command):
     """Run discover for every row of a table, here or on a cluster."""
 
@@ -546,6 +586,7 @@ COMMANDS: dict[str, type[Command]] = {
         FindSites,
         Compare,
         ScoreVariants,
+        Diff,
         MapEvents,
         Annotate,
         ViewGene,

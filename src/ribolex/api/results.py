@@ -33,6 +33,7 @@ from ribolex.results.outputs import (
     SUMMARY_NAME,
     AnnotateOutputs,
     BatchOutputs,
+    DiffOutputs,
     File,
     MapOutputs,
     StudyOutputs,
@@ -49,6 +50,7 @@ lazy from ribolex.plot.logos import logo
 __all__ = [
     "Annotation",
     "BatchResult",
+    "DiffResult",
     "Discovery",
     "MapResult",
     "Motif",
@@ -239,6 +241,10 @@ class Annotation(Output, AnnotateOutputs):
     """What `annotate` returns. Its sentence is `summary["answer"]`."""
 
 
+class DiffResult(Output, DiffOutputs):
+    """What `diff` returns. Its sentence is `summary["answer"]`."""
+
+
 class MapResult(Output, MapOutputs):
     """What `rnamap` returns. Its sentence is `summary["answer"]`, and its figure `rna_map`."""
 
@@ -265,6 +271,7 @@ _KINDS: dict[str, type[Output]] = {
     "motifs": Result,
     "dataset": Result,
     "annotate": Annotation,
+    "diff": DiffResult,
     "rnamap": MapResult,
 }
 
@@ -273,7 +280,7 @@ def load(folder: Destination) -> Any:
     """Open a result folder again, also one that an earlier version wrote.
 
     Args:
-        folder: What `discover`, `motifs`, `dataset`, `annotate`, `rnamap` or `batch` wrote.
+        folder: What a command such as `discover`, `diff` or `batch` wrote.
 
     Returns:
         What that command returned, or for a batch a `BatchResult`.

@@ -317,6 +317,27 @@ class AnnotateOutputs(InputOutputs):
     )
 
 
+class DiffOutputs(InputOutputs):
+    """`diff`"""
+
+    sites = Table(
+        "sites.tsv",
+        "[each site's change, and its cDNAs in each sample](diff.md#the-results)",
+        text="region against change",
+        rounded="p q",
+    )
+    genes = Table(
+        "genes.tsv", "each gene's changed sites", When.GENES, whole="up down", rounded="best_q"
+    )
+    libraries = Table(
+        "libraries.tsv", "as for a study", text="library group files", whole="reads cdnas"
+    )
+    down_meme = File("down_motifs.meme", "the motifs of the sites that lose binding", When.SEARCH)
+    up_meme = File("up_motifs.meme", "those of the sites that gain it", When.SEARCH)
+    down_motif_table = Table("down_motifs.tsv", "the former's statistics", When.SEARCH, **_MOTIFS)
+    up_motif_table = Table("up_motifs.tsv", "the latter's", When.SEARCH, **_MOTIFS)
+
+
 class MapOutputs(InputOutputs):
     """`rnamap`"""
 
