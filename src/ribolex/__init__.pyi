@@ -12,6 +12,7 @@ from ribolex.api.predictor import inspect as inspect
 from ribolex.api.predictor import load_model as load_model
 from ribolex.api.results import Annotation as Annotation
 from ribolex.api.results import BatchResult as BatchResult
+from ribolex.api.results import DiffResult as DiffResult
 from ribolex.api.results import Discovery as Discovery
 from ribolex.api.results import MapResult as MapResult
 from ribolex.api.results import Motif as Motif
@@ -249,6 +250,16 @@ class _ScoreVariants(_RunSettings, _ReferenceSettings, total=False):
     columns: str | None
     atlas: PathLike | None
 
+class _Diff(_RunSettings, _PeakFilters, _MotifSettings, _ReportSettings, total=False):
+    output: Destination | None
+    genome: PathLike | None
+    annotation: PathLike | Sequence[PathLike] | None
+    reference: str | None
+    peaks: Sequence[PathLike | Frame] | PathLike | Frame
+    max_fdr: float
+    columns: str | None
+    atlas: PathLike | None
+
 class _MapEvents(_RunSettings, _MapSettings, _PeakFilters, _ReportSettings, total=False):
     output: Destination | None
     motifs: MotifInput | None
@@ -364,6 +375,9 @@ def variants(
     variants: VariantInput, models: Models, **options: Unpack[_ScoreVariants]
 ) -> pl.DataFrame:
     """Score how variants change binding."""
+
+def diff(samples: PathLike | Frame, **options: Unpack[_Diff]) -> DiffResult:
+    """Find the sites that change between two conditions, and what sets them apart."""
 
 def rnamap(events: PathLike | Frame, **options: Unpack[_MapEvents]) -> MapResult:
     """Draw an RNA map: binding around the exons that a protein regulates."""

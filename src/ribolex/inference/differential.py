@@ -19,7 +19,7 @@ from ribolex.genome.abundance import Abundance
 
 _DISPERSIONS = np.geomspace(0.005, 8, 17)
 _USUAL, _SHARED_INPUT = 0.1, 0.05
-"""The dispersions that are assumed at first or without replicates, and of an input that has no replicate."""
+"""What is assumed at first or without replicates, and for an input that has no replicate."""
 _SPREADS, _OUTLYING = (0.3, 0.5, 0.8, 1.2, 1.8), 1e-3
 """Dispersions are log-normal with one of these spreads, but for this share, which may have any."""
 _SITES_PER_PRIOR, _MOST_PRIORS, _MOST_SAMPLED = 300, 12, 5000
