@@ -5,21 +5,21 @@ from typing import Self
 
 import numpy as np
 
-from ribolex.core.arrays import Bools, Ints, components
+from ribolex.core.arrays import Bools, Codes, Ints, components
 
 LONGEST_UMI = 16
 """Letters past these are left out, so that a UMI and its group fit in one integer."""
 
 _BASE = 5
-_DIGITS = np.full(256, -(_BASE**LONGEST_UMI))
+_DIGITS = np.full(256, _BASE, np.uint8)
 _DIGITS[list(b"ACGTN+-")] = [0, 1, 2, 3, 4, 4, 4]
 
 
-def encode_umis(umis: list[str], length: int) -> Ints:
-    """A number for each UMI; a negative one for any text that is no UMI of this length."""
-    letters = np.array(umis, f"S{length}").view(np.uint8).reshape(-1, length)
-    numbers = _DIGITS[letters]
-    return np.where(numbers.min(axis=1) < 0, -1, numbers @ _BASE ** np.arange(length))
+def encode_umis(letters: Codes) -> Ints:
+    """A number for each row of ASCII letters; -1 for one that is no UMI."""
+    digits = _DIGITS.take(letters.T)
+    numbers = _BASE ** np.arange(len(digits)) @ digits
+    return np.where(digits.max(axis=0, initial=0) < _BASE, numbers, -1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,7 @@ _LEVELS_PER_DOUBLING, _MARGIN = 8, 1.1
 _COVERED, _FEWEST_COVERED = 0.5, 100
 """Where a window expects this score, twenty times as many cDNAs would be seen."""
 _STACKING_SAMPLE, _HIGHEST_STACK, _FEW_PAIRS = 1 << 19, 8, 20
-_SURPRISING, _PILED = 0.05, 4
+_SURPRISING, _PILED = 0.05, 3
 """To be set against the input, a window needs this p, and this many times its flanks' cDNAs."""
 _TEMPER = 2 / 3
 """The power of each nucleotide's count that is set against the input, so that no stack decides."""
@@ -282,12 +282,13 @@ def _against_input(
 ) -> tuple[Floats, Floats]:
     """The highest p with any one replicate left out, and the cDNAs that the input predicts.
 
-    Without the allowances for noise and for stacks, this is the binomial test of two counts.
+    Without the allowances for noise and for stacks, this is the binomial test of two counts. A
+    window's shoulders count too, since many proteins bind more broadly.
     """
 
     def tallies(counts: Counts) -> Floats:
         """Each window's tempered cDNAs and their pairs on one nucleotide; and all other cDNAs."""
-        found, offsets = counts.inside(windows)
+        found, offsets = counts.inside(windows.widen(STEP, STEP))
         tempered = found.cdnas**_TEMPER
         rest = np.sum(counts.cdnas.astype(np.float32) ** _TEMPER, dtype=float) - tempered.sum()
         sums = (sum_pieces(x, offsets) for x in (tempered, tempered * (tempered - 1)))

@@ -4,16 +4,17 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from statistics import mode
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 lazy import pysam
+lazy from isal import isal_zlib
 
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.threads import thread_count
@@ -27,13 +28,18 @@ type Read = Any
 PROTOCOLS = {"iclip": "iCLIP", "eclip": "eCLIP", "parclip": "PAR-CLIP"}
 PAIRED, UNMAPPED, REVERSE, MATE_2, FAILED, NOT_PRIMARY = 0x1, 0x4, 0x10, 0x80, 0x200, 0x900
 
-_SAMPLED, _ENOUGH_TO_JUDGE = 20_000, 20
+_SAMPLED, _ENOUGH_TO_JUDGE = 5000, 20
 _ALL_BUT_SEQUENCE = 0x1FFF & ~0x600
 _CRAM_END = 38
 _UMI_TAGS = ("RX", "UB", "UR", "OX")
 _UMI = "([ACGTN]{3,}(?:[+-][ACGTN]+)?)"
 _UMI_PATTERNS = {"start": rf"^{_UMI}[:_]", "end": rf"[:_#=]{_UMI}(?:/[12])?$"}
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
+_DAMAGED = "the file is cut off or damaged. Download or copy it again."
+_UNDECODED = (
+    "this CRAM cannot be decoded. Pass the FASTA that it was written against as --genome, or give "
+    "`ribolex count` --protocol iclip or eclip, which need none. If you did, the file is damaged."
+)
 _COUNT = "Pass that to `ribolex count`."
 
 
@@ -53,9 +59,12 @@ class UmiPlace(NamedTuple):
     letters: slice
     length: int
 
+    @property
+    def in_name(self) -> bool:
+        return self.where in _UMI_PATTERNS
+
     def __str__(self) -> str:
-        named = self.where in _UMI_PATTERNS
-        return f"at the {self.where} of the name" if named else f"in the tag {self.where}"
+        return f"at the {self.where} of the name" if self.in_name else f"in the tag {self.where}"
 
 
 def holds_reads(source: Source) -> bool:
@@ -65,61 +74,56 @@ def holds_reads(source: Source) -> bool:
 @contextmanager
 def open_reads(
     source: Source, options: ReadOptions
-) -> Iterator[Callable[[], tuple[Any, Callable[[], int]]]]:
-    """Yield a function that opens the file anew, and gives it with a count of the bytes read.
+) -> Iterator[Callable[[], tuple[Any, IO[bytes]]]]:
+    """Yield a function that opens the file anew, in pysam and as the bytes that pysam reads.
 
     Keep the body of the `with` to reading and counting: its errors blame the file.
     """
-    opened: list[Any] = []
-    is_cram = source.head(4) == b"CRAM"
-    decoded = is_cram and options.protocol in ("auto", "parclip")
-    cause = "the file is cut off or damaged. Download or copy it again."
-    with TemporaryDirectory() as scratch, source.open_raw() as raw:
+    is_cram, cause = source.head(4) == b"CRAM", _DAMAGED
+    with ExitStack() as stack:
+        scratch = stack.enter_context(TemporaryDirectory())
+        raw = stack.enter_context(source.open_raw())
         raw.seek(max(raw.seek(0, os.SEEK_END) - _CRAM_END, 0))
         if is_cram and b"EOF" not in raw.read():  # htslib only warns of that.
             raise InputError(f"{source}: {cause}")
-        path = source.file or _unpacked(source, Path(scratch, "reads"))
+        path = source.file or _copied(source.open_raw(), Path(scratch, "reads"))
         settings: dict[str, Any] = {"threads": min(thread_count(), 3), "check_sq": False}
-        if decoded and options.genome:
-            settings["reference_filename"] = _indexable(options.genome, Path(scratch, "genome.fa"))
-        elif is_cram and not decoded:
+        if is_cram and options.protocol in ("iclip", "eclip"):
             settings["format_options"] = [f"required_fields={_ALL_BUT_SEQUENCE}".encode()]
+        elif is_cram:
+            cause = _UNDECODED
+            if options.genome:
+                settings["reference_filename"] = _indexable(options.genome, Path(scratch, "ref.fa"))
 
-        def reopen() -> tuple[Any, Callable[[], int]]:
-            opened.append(stream := path.open("rb", buffering=0))
-            opened.append(file := pysam.AlignmentFile(stream, **settings))
-            return file, stream.tell
+        def reopen() -> tuple[Any, IO[bytes]]:
+            stream = stack.enter_context(path.open("rb", buffering=0))
+            file = pysam.AlignmentFile(stream, **settings)
+            stack.callback(_close, file)
+            return file, stream
 
-        verbosity = pysam.set_verbosity(0)
-        # htslib would ask any server that REF_PATH names for a CRAM's reference. This hides the
-        # variable from it, and leaves `os.environ` as it was.
+        stack.callback(pysam.set_verbosity, pysam.set_verbosity(0))
+        # htslib would ask any server that REF_PATH names for a CRAM's reference.
+        stack.callback(os.putenv, "REF_PATH", os.environ.get("REF_PATH", ""))
         os.putenv("REF_PATH", scratch)
         try:
             yield reopen
-        except OSError, ValueError:
-            if decoded:
-                cause = (
-                    "this CRAM cannot be decoded. Pass the FASTA that it was written against as "
-                    "--genome, or give `ribolex count` --protocol iclip or eclip, which need none. "
-                    "If you did, the file is damaged."
-                )
+        except OSError, ValueError, IndexError, EOFError, isal_zlib.error:
             raise InputError(f"{source}: {cause}") from None
-        finally:
-            for each in reversed(opened):
-                with suppress(OSError):  # A damaged file fails again as it is closed.
-                    each.close()
-            pysam.set_verbosity(verbosity)
-            os.putenv("REF_PATH", os.environ.get("REF_PATH", ""))
+
+
+def _close(file: Any) -> None:
+    with suppress(OSError):  # A damaged file fails again as it is closed.
+        file.close()
 
 
 def _indexable(genome: Source, copy: Path) -> str:
     """htslib needs plain FASTA with an index, which it would write beside the user's file."""
     indexed = genome.file and not genome.is_compressed and Path(f"{genome.file}.fai").exists()
-    return str(genome.file if indexed else _unpacked(genome, copy))
+    return str(genome.file if indexed else _copied(genome.open(), copy))
 
 
-def _unpacked(source: Source, copy: Path) -> Path:
-    with source.open() as stream, blaming(copy), copy.open("wb") as out:
+def _copied(opened: AbstractContextManager[IO[bytes]], copy: Path) -> Path:
+    with opened as stream, blaming(copy), copy.open("wb") as out:
         shutil.copyfileobj(stream, out)
     return copy
 
@@ -130,8 +134,7 @@ def sample_reads(file: Any) -> list[Read]:
 
 def mismatches(read: Read) -> Iterator[tuple[int, str]]:
     """Each one's position, and the genome's letter and the read's, on the read's strand."""
-    letters = read.query_sequence
-    if letters and read.has_tag("MD") and not read.get_tag("MD").isdigit():
+    if read.has_tag("MD") and not read.get_tag("MD").isdigit() and (letters := read.query_sequence):
         for at, position, letter in read.get_aligned_pairs(matches_only=True, with_seq=True):
             if letter.islower():
                 change = letter.upper() + letters[at]
@@ -140,7 +143,7 @@ def mismatches(read: Read) -> Iterator[tuple[int, str]]:
 
 def find_protocol(source: Source, sample: list[Read], given: str) -> str:
     """PAR-CLIP where most mismatches are T read as C; else eCLIP for pairs, and iCLIP."""
-    firsts = [read for read in sample if not read.flag & MATE_2][: _SAMPLED // 4]
+    firsts = [read for read in sample if not read.flag & MATE_2]
     unknown = bool(firsts) and not any(read.has_tag("MD") for read in firsts)
     if given == "parclip" and unknown:
         cause = (
@@ -192,7 +195,7 @@ def find_umi(source: Source, sample: list[Read], given: str) -> UmiPlace | None:
     return places[0] if places else None
 
 
-def umi_texts(reads: list[Read], where: str) -> Iterator[str]:
+def umi_texts(reads: Sequence[Read], where: str) -> Iterator[str]:
     """The name or the tag of each read."""
     if where in _UMI_PATTERNS:
         return map(attrgetter("query_name"), reads)

@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import batched, pairwise
-from operator import attrgetter, itemgetter
+from itertools import pairwise
 from tempfile import TemporaryFile, gettempdir
 from typing import IO
 
@@ -20,18 +19,17 @@ from ribolex.core.cdna_counts import Counts
 from ribolex.core.errors import InputError
 from ribolex.core.progress import log, task
 from ribolex.core.threads import checkpoint
-from ribolex.core.umis import UmiCounts, encode_umis
+from ribolex.core.umis import UmiCounts
 from ribolex.io import alignments
-from ribolex.io.alignments import PROTOCOLS, Read, ReadOptions, UmiPlace
+from ribolex.io.alignments import PROTOCOLS, ReadOptions, UmiPlace
 from ribolex.io.output import blaming
+from ribolex.io.read_batches import Batch, read_batches
 from ribolex.io.source import Source
 
-_BATCH = 1 << 14
 _BYTES_A_BIN, _MOST_BINS = 1 << 24, 200
 _POSITION_BITS, _SHAPE_BITS = 31, 10
 """A key holds a read's chromosome, strand and crosslink, and then what else its copies share."""
 _JUDGED_READS = 200_000
-_FIELDS = ("flag", "mapping_quality", "reference_id", "reference_start")
 
 
 @dataclass(eq=False)
@@ -116,7 +114,7 @@ def _sort_into(
     ):
         if not (sample := alignments.sample_reads(reopen()[0])):
             raise InputError(f"{source}: no read is aligned. Align the reads to the genome first.")
-        (file, bytes_read), shown = reopen(), 0
+        (file, stream), shown = reopen(), 0
         account = ReadAccount(
             str(source),
             alignments.find_protocol(source, sample, options.protocol),
@@ -125,16 +123,16 @@ def _sort_into(
             dict(zip(file.references, file.lengths, strict=True)),
         )
         lengths = np.array(file.lengths)
-        for batch in batched(file, _BATCH, strict=False):
+        for batch in read_batches(file, stream, account.umi, account.protocol == "parclip"):
             checkpoint()
-            rows = _crosslinks(list(batch), account, options, lengths)
+            rows = _crosslinks(batch, account, options, lengths)
             chosen = ((rows[:, 0] >> _SHAPE_BITS) % len(bins)).astype(np.uint8)
             edges = np.cumsum(np.bincount(chosen, minlength=len(bins)))
             parts = np.split(rows[np.argsort(chosen, kind="stable")], edges[:-1])
             with blaming(gettempdir()):
                 for each, part in zip(bins, parts, strict=True):
                     each.write(part.tobytes())
-            while shown < min(100 * bytes_read() // size, 100):
+            while shown < min(100 * stream.tell() // size, 100):
                 advance()
                 shown += 1
     return account
@@ -144,34 +142,23 @@ def _low_quality(options: ReadOptions) -> str:
     return f"have a mapping quality under {options.min_mapq}"
 
 
-def _column(reads: list[Read], name: str) -> Ints:
-    return np.fromiter(map(attrgetter(name), reads), np.int64, len(reads))
-
-
-def _crosslinks(
-    reads: list[Read], account: ReadAccount, options: ReadOptions, lengths: Ints
-) -> Ints:
+def _crosslinks(batch: Batch, account: ReadAccount, options: ReadOptions, lengths: Ints) -> Ints:
     """Crosslink × its key and its UMI."""
-    flags, qualities, chromosomes, starts = (_column(reads, name) for name in _FIELDS)
-    minus, kept = flags & alignments.REVERSE > 0, np.ones(len(reads), bool)
-    ends = np.array([read.reference_end or 0 for read in reads])
+    flags, qualities, chromosomes, starts, ends, fragments, umis, reads = batch
+    minus, kept = flags & alignments.REVERSE > 0, np.ones(len(flags), bool)
     positions = np.where(minus, ends, starts - 1)
-    umis: Ints = np.zeros(len(reads), np.int64)
 
     def skip(unwanted: Bools, reason: str) -> None:
         account.skipped[reason] += int((kept & unwanted).sum())
         kept[unwanted] = False
 
-    skip((flags & alignments.UNMAPPED > 0) | (ends == 0) | (chromosomes < 0), "are unmapped")
+    skip((flags & alignments.UNMAPPED > 0) | (ends <= starts) | (chromosomes < 0), "are unmapped")
     skip(flags & alignments.NOT_PRIMARY > 0, "are secondary or supplementary")
     other_mate = (flags & alignments.MATE_2 > 0) != (account.protocol == "eclip")
     skip((flags & alignments.PAIRED > 0) & other_mate, "are the other mate")
     skip(flags & alignments.FAILED > 0, "failed the sequencer's checks")
     skip(qualities < options.min_mapq, _low_quality(options))
-    if umi := account.umi:
-        texts = map(itemgetter(umi.letters), alignments.umi_texts(reads, umi.where))
-        umis = encode_umis(list(texts), umi.length)
-        skip(umis < 0, "lack the UMI")
+    skip(umis < 0, "lack the UMI")
     if account.protocol == "parclip":
         found = [
             (index, position)
@@ -186,8 +173,7 @@ def _crosslinks(
         skip((positions < 0) | (positions >= lengths[chromosomes]), "start at a chromosome's end")
         chosen = np.flatnonzero(kept)
         sites = positions[chosen]
-        # Copies of a pair have both their ends in common.
-        shapes = np.abs(_column(reads, "template_length")[chosen]) if account.paired else 0 * sites
+        shapes = np.abs(fragments[chosen])  # Copies of a pair have both their ends in common.
     account.used += int(kept.sum())
     places = (2 * chromosomes + minus)[chosen] << _POSITION_BITS | sites
     return np.column_stack([places << _SHAPE_BITS | shapes % (1 << _SHAPE_BITS), umis[chosen]])
