@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ribolex.core.arrays import Bools, Codes, Ints, components
+from ribolex.core.arrays import Bools, Codes, Ints
 
 LONGEST_UMI = 16
 """Letters past these are left out, so that a UMI and its group fit in one integer."""
@@ -59,13 +59,12 @@ class UmiCounts:
         misread[first[(theirs > ours) & (theirs >= 2 * ours - 1)]] = True
         misread[second[(ours > theirs) & (ours >= 2 * theirs - 1)]] = True
         # Single reads explain each other, so a chain of them is one cDNA, or else none.
-        if (linked := (ours == 1) & (theirs == 1)).any():
-            chains = components(len(misread), first[linked], second[linked])
-            leaders = np.unique(chains, return_index=True)[1]
-            explained = np.bincount(chains, misread) > 0
-            misread[:] = True
-            misread[leaders] = explained
-        return ~misread
+        linked, own = (ours == 1) & (theirs == 1), np.arange(len(misread))
+        first, second, leaders = first[linked], second[linked], np.where(misread, -1, own)
+        while (leaders[first] != leaders[second]).any():
+            np.minimum.at(leaders, first, leaders[second])
+            np.minimum.at(leaders, second, leaders[first])
+        return np.asarray(leaders == own)
 
     def _neighbours(self) -> tuple[Ints, Ints]:
         """The pairs of UMIs of one group that differ in one letter."""

@@ -2,18 +2,18 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import batched
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 lazy from isal import igzip
 
-from ribolex.core.arrays import Codes, Ints, offsets_of, spans, sum_pieces
+from ribolex.core.arrays import Array, Ints
 from ribolex.core.umis import encode_umis
 from ribolex.io.alignments import Read, UmiPlace, umi_texts
 
-_READS_AT_ONCE, _BYTES_AT_ONCE, _LONGEST_RECORD = 1 << 14, 1 << 22, 1 << 26
+_READS_AT_ONCE, _BYTES_AT_ONCE, _LONGEST_RECORD = 1 << 14, 1 << 21, 1 << 26
 _HEAD = np.dtype("i4, i4, i4, u1, u1, u2, u2, u2, i4, i4, i4, i4").newbyteorder("<")
 """The fixed part of a BAM record (the SAM specification, section 4.2)."""
 _ON_GENOME = np.isin(list("MIDNSHP=X......."), list("MDN=X"))
@@ -48,10 +48,8 @@ def read_batches(
         ]
         umis: Ints = np.zeros(len(reads), np.int64)
         if umi:
-            texts = np.array(
-                [x[umi.letters] for x in umi_texts(reads, umi.where)], f"S{umi.length}"
-            )
-            umis = encode_umis(texts.view(np.uint8).reshape(len(reads), -1))
+            texts = [text[umi.letters] for text in umi_texts(reads, umi.where)]
+            umis = _encoded(np.array(texts, f"S{umi.length}"))
         yield Batch._make([*np.array(fields).T, umis, reads])
 
 
@@ -61,32 +59,39 @@ def _from_bytes(bam: IO[bytes], names: Sequence[str], umi: UmiPlace | None) -> I
     bam.read(size_at(bam.read(8), 4)[0] + 4 + sum(len(name.encode()) + 9 for name in names))
     while (block := bam.read(_BYTES_AT_ONCE)) and len(rest) < _LONGEST_RECORD:
         block, at, offsets = rest + block, 0, []
-        last = len(block) - 4
-        while at <= last and (end := at + size_at(block, at)[0]) <= last:
-            offsets.append(at)
-            at = end + 4
-        rest = block[at:]
+        with suppress(struct.error):  # The loop ends as it runs off the block.
+            while True:
+                offsets.append(at)
+                at += size_at(block, at)[0] + 4
+        if at > len(block):
+            offsets.pop()
+        rest = block[offsets.pop() :]
         if offsets:
-            yield _fields(np.frombuffer(block, np.uint8), np.array(offsets), umi)
+            yield _fields(block, np.fromiter(offsets, np.int64, len(offsets)), umi)
     if rest:
         raise EOFError
 
 
-def _fields(block: Codes, offsets: Ints, umi: UmiPlace | None) -> Batch:
-    def cut(starts: Ints, size: int) -> Codes:
-        return np.asarray(sliding_window_view(block, size)[starts])
+def _fields(block: bytes, offsets: Ints, umi: UmiPlace | None) -> Batch:
+    def cut(starts: Ints, kind: str) -> Array:
+        """The value of this type that begins at each of these bytes."""
+        return np.ndarray(len(block) - np.dtype(kind).itemsize + 1, kind, block, 0, (1,))[starts]
 
-    heads = cut(offsets, _HEAD.itemsize).view(_HEAD)[:, 0]
+    heads = cut(offsets, f"V{_HEAD.itemsize}").view(_HEAD)
     chromosomes, starts, name_sizes, qualities, steps, flags, fragments = (
         heads[f"f{field}"].astype(np.int64) for field in (1, 2, 3, 4, 6, 7, 11)
     )
     names = offsets + _HEAD.itemsize
-    cigars, bounds = names + name_sizes, offsets_of(steps)
-    turns = spans(np.zeros_like(steps), steps)
-    operations = cut(np.repeat(cigars, steps) + 4 * turns, 4).view("<u4")[:, 0].astype(np.int64)
-    ends = starts + sum_pieces((operations >> 4) * _ON_GENOME[operations & 15], bounds)
+    cigars, ends, left = names + name_sizes, starts.copy(), np.arange(len(offsets))
+    for step in range(steps.max()):
+        operations = cut(cigars[left := left[steps[left] > step]] + 4 * step, "<u4")
+        ends[left] += (operations >> 4) * _ON_GENOME[operations & 15]
     umis: Ints = np.zeros_like(flags)
     if umi:
         firsts = names if umi.where == "start" else cigars - 1 + umi.letters.start
-        umis = encode_umis(cut(firsts.clip(0, len(block) - umi.length), umi.length))
+        umis = _encoded(cut(firsts.clip(0, len(block) - umi.length), f"V{umi.length}"))
     return Batch(flags, qualities, chromosomes, starts, ends, fragments, umis)
+
+
+def _encoded(umis: Array) -> Ints:
+    return encode_umis(umis.view(np.uint8).reshape(len(umis), -1))
