@@ -60,6 +60,15 @@ class Counts(Columns):
         nearest = np.minimum(np.searchsorted(self.places, places), len(self) - 1)
         return np.where(self.places[nearest] == places, self.cdnas[nearest], 0)
 
+    @cached_property
+    def _passed(self) -> Ints:
+        return offsets_of(self.cdnas)
+
+    def within(self, starts: Ints, ends: Ints) -> Ints:
+        """The cDNAs of many intervals. Unlike `sums`, it keeps 8 more bytes for each position."""
+        first, last = (np.searchsorted(self.places, side) for side in (starts, ends))
+        return self._passed[last] - self._passed[first]
+
     def inside(self, intervals: Intervals) -> tuple[Self, Ints]:
         """The crosslinks of one interval after another, and the offsets that part them."""
         runs = Intervals(*(np.searchsorted(self.places, side) for side in intervals.sides))

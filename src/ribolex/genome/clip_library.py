@@ -38,6 +38,7 @@ class Picked:
     fdr: float
     tested: int
     testable: bool
+    windows: Intervals
 
     @property
     def source(self) -> Source:
@@ -102,9 +103,11 @@ class Experiment:
             clips, inputs = ([each.counts for each in side] for side in (self.clips, self.inputs))
             sites = call_sites(clips, inputs, regions, fdr)
         log.info(f"Picked {len(sites):,} sites at a false discovery rate of {100 * fdr:g}%.")
-        return Picked(self._narrow_peaks(sites), fdr, sites.tested, sites.testable)
+        return Picked(self._narrow_peaks(sites), fdr, sites.tested, sites.testable, sites.windows)
 
-    def digest(self, bound: Loci, picked: Picked | None, *, rng: Generator) -> Crosslinking:
+    def digest(
+        self, bound: Loci, sites: Intervals, picked: Picked | None, *, rng: Generator
+    ) -> Crosslinking:
         """Keep the counts in the `bound` windows, and a sample of all."""
         windows = self.axis.chains(bound).blocks.union()
 
@@ -115,7 +118,7 @@ class Experiment:
 
         background = of(self.input) if self.input else None
         groups = [CLIP] * len(self.clips) + [INPUT] * len(self.inputs)
-        table = library_table([*self.clips, *self.inputs], groups, self.shifts, windows)
+        table = library_table([*self.clips, *self.inputs], groups, self.shifts, sites)
         annotated = bool(self.annotation)
         return Crosslinking(of(self.clip), background, self.axis, annotated, picked, table)
 

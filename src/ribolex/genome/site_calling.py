@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 lazy from scipy.special import betainc, chdtrc
 
-from ribolex.core.arrays import Bools, Floats, Ints, offsets_of, sum_pieces
+from ribolex.core.arrays import Bools, Floats, Ints, sum_pieces
 from ribolex.core.cdna_counts import Counts
-from ribolex.core.intervals import Chains, Intervals, spaced
+from ribolex.core.intervals import Intervals, spaced
 from ribolex.core.loci import Region
 from ribolex.core.statistics import false_discovery_rates
 from ribolex.core.threads import thread_map
@@ -35,11 +35,12 @@ _LEVELS_PER_DOUBLING, _MARGIN = 8, 1.1
 _COVERED, _FEWEST_COVERED = 0.5, 100
 """Where a window expects this score, twenty times as many cDNAs would be seen."""
 _STACKING_SAMPLE, _HIGHEST_STACK, _FEW_PAIRS = 1 << 19, 8, 20
-_SURPRISING, _PILED = 0.05, 3
-"""To be set against the input, a window needs this p, and this many times its flanks' cDNAs."""
+_STACK = 4
+_PILED = 3
+"""To be set against the input, a window needs this many times the cDNAs that its flanks predict."""
 _TEMPER = 2 / 3
 """The power of each nucleotide's count that is set against the input, so that no stack decides."""
-_FEWEST_MARKS = 1000
+_FEWEST_MARKS, _LEAST_FALSE = 1000, 0.05
 _TINY = 1e-300
 
 
@@ -68,7 +69,7 @@ def call_sites(
 ) -> CalledSites:
     """The sites that at least two replicates show, or the only one. `inputs` are added up."""
     libraries = [*replicates, *inputs]
-    search = partial(_pile_ups, replicates, inputs, regions, _SURPRISING if inputs else fdr)
+    search = partial(_pile_ups, replicates, inputs, regions, fdr)
     starts, scores, p, alone, tested, covered = (
         np.concatenate(each, -1)
         for each in zip(*thread_map(search, _blocks(libraries)), strict=True)
@@ -76,13 +77,12 @@ def call_sites(
     best = spaced(starts, np.lexsort((-scores, p)), _SPACING)
     windows, p = Intervals(starts[best], starts[best] + WIDTH), p[best]
     if inputs:
-        windows = windows[_can_tell(replicates, inputs, windows)]
-        p, expected = _against_input(replicates, Counts.added(inputs), windows)
-        q, cdnas = false_discovery_rates(p), _cdnas(replicates, windows)
+        p, q = _against_input(replicates, background := Counts.added(inputs), windows)
+        depth = sum(counts.total for counts in replicates) / background.total
+        expected = depth * (_cdnas([background], windows) + 1)
     else:
         # Every window counts as a test, but a pile-up as one discovery: the rate holds for sites.
-        q, cdnas = false_discovery_rates(p, p * tested.sum()), _cdnas(replicates, windows)
-        expected = _around(replicates, windows)
+        q, expected = false_discovery_rates(p, p * tested.sum()), _around(replicates, windows)
         if len(replicates) > 1:
             again = _without_the_best(alone[:, best[q <= fdr]])
             p[q <= fdr] = np.maximum(p[q <= fdr], again)
@@ -92,12 +92,13 @@ def call_sites(
     needed += [sum(counts.total for counts in inputs)] if inputs else []
     share = min(10 * min(needed) / sum(counts.total for counts in libraries), 1)
     testable, kept = bool(share * covered.sum() >= _FEWEST_COVERED), q <= fdr
-    found = (windows[kept], cdnas[kept], expected[kept], p[kept], q[kept])
+    found = (windows[kept], _cdnas(replicates, windows[kept]), expected[kept], p[kept], q[kept])
     return CalledSites(*found, int(tested.sum()), testable)
 
 
 def _cdnas(libraries: Sequence[Counts], windows: Intervals) -> Ints:
-    return np.asarray(np.sum([each.sums(Chains.single(windows)) for each in libraries], axis=0))
+    """Asked of a view of each library, so that its running totals are freed again."""
+    return np.asarray(np.sum([each[:].within(*windows.sides) for each in libraries], axis=0))
 
 
 def _around(libraries: Sequence[Counts], windows: Intervals) -> Floats:
@@ -130,7 +131,7 @@ def _pile_ups(
     replicates: Sequence[Counts],
     inputs: Sequence[Counts],
     regions: RegionMap | None,
-    highest_p: float,
+    fdr: float,
     block: tuple[int, int],
 ) -> _PileUps:
     """Without an input, each of several replicates is also tested by itself."""
@@ -139,16 +140,24 @@ def _pile_ups(
     # A nucleotide's score grows ever more slowly with its cDNAs, which may be copies.
     scored = [Counts(x.places, np.rint(2 * np.log2(1.0 + x.cdnas)).astype(np.int64)) for x in parts]
     strata = _Strata.of(regions, Intervals(np.array([start - reach]), np.array([end + reach])))
-    pooled = _Background(Counts.added(scored), strata, wary=not inputs)
+    several = len(replicates) > 1 and not inputs
+    stacks = np.concatenate([each.places[each.cdnas >= _STACK] for each in parts])
+    stacks, seen = np.unique(stacks if several else stacks[:0], return_counts=True)
+    pooled = _Background(Counts.added(scored), strata, stacks[seen > 1], wary=not inputs)
     starts = np.union1d(pooled.steps - STEP, pooled.steps)
     starts = starts[(starts >= start) & (starts < end)]
-    scores, expected = pooled.sums(starts, starts + WIDTH), pooled.expected(starts)
-    p = pooled.p(scores, expected, given_any=True)
-    low, apart = p <= highest_p, scored if len(scored) > 1 and not inputs else []
-    alone = np.ones((len(apart), low.sum()))
-    for row, each in zip(alone, apart, strict=True):
-        own = _Background(each, strata, wary=True)
-        row[:] = own.p(own.sums(starts[low], starts[low] + WIDTH), own.expected(starts[low]))
+    scores, expected = pooled.scores.within(starts, starts + WIDTH), pooled.expected(starts)
+    if inputs:
+        p, low = np.zeros(len(starts)), scores > expected
+        share = sum(map(len, replicates)) / sum(map(len, (*replicates, *inputs)))
+        low[low] = _can_tell(Counts.added(parts), starts[low], share)
+    else:
+        p = pooled.p(scores, expected, given_any=True)
+        low = p <= fdr
+    alone = np.ones((len(replicates) * several, low.sum()))
+    for row, each in zip(alone, scored, strict=False):
+        own = _Background(each, strata, pooled.reproduced, wary=True)
+        row[:] = own.p(each.within(starts[low], starts[low] + WIDTH), own.expected(starts[low]))
     covered = int((expected >= _COVERED).sum())
     return _PileUps(starts[low], scores[low], p[low], alone, [len(starts)], [covered])
 
@@ -172,11 +181,13 @@ class _Strata(NamedTuple):
 class _Background:
     """The null: a window's nucleotides are like any others whose surroundings are as busy.
 
-    Their scores are taken as they come, so no stack of copies, however high, is a site by itself.
+    Their scores are taken as they come, so no stack in one library is a site by itself.
     """
 
     scores: Counts
     strata: _Strata
+    reproduced: Ints
+    """The places where two replicates have a stack. Those are no copies, so no part of the null."""
     wary: bool
     """Whether to allow for short RNAs outside the genes, as no input will."""
 
@@ -187,19 +198,12 @@ class _Background:
         return steps[np.diff(steps, prepend=-1) > 0]
 
     @cached_property
-    def _passed(self) -> Ints:
-        return offsets_of(self.scores.cdnas)
-
-    def sums(self, starts: Ints, ends: Ints) -> Ints:
-        first, last = (np.searchsorted(self.scores.places, side) for side in (starts, ends))
-        return self._passed[last] - self._passed[first]
-
-    @cached_property
     def _densities(self) -> Floats:
         """Of each stretch's gene and region type, and then 0 for what is in no gene."""
         stretches, numbers = self.strata
         totals, sizes = (
-            np.bincount(numbers, x) for x in (self.sums(*stretches.sides), stretches.lengths)
+            np.bincount(numbers, x)
+            for x in (self.scores.within(*stretches.sides), stretches.lengths)
         )
         return np.append((totals / np.maximum(sizes, 1))[numbers], 0)
 
@@ -210,7 +214,10 @@ class _Background:
         """
 
         def busier(starts: Ints, reach: int) -> Floats:
-            sides = (self.sums(first, first + reach) for first in (starts - reach, starts + WIDTH))
+            sides = (
+                self.scores.within(first, first + reach)
+                for first in (starts - reach, starts + WIDTH)
+            )
             return np.asarray(np.maximum(*sides) / reach)
 
         homes = [self.strata.stretches.find(end) for end in (starts, starts + WIDTH - 1)]
@@ -227,9 +234,11 @@ class _Background:
             return p
         own = _level(self.expected(self.steps))
         own = own[np.searchsorted(self.steps, self.scores.places, side="right") - 1]
+        # Where a whole window expects as much, such a stack is usual.
+        usual = ~np.isin(self.scores.places, self.reproduced) | (own >= _level(self.scores.cdnas))
         lowest, width = min(own.min(), levels.min(initial=0)), self.scores.cdnas.max() + 1
         height = max(own.max(), levels.max(initial=0)) - lowest + 1
-        seen = np.bincount((own - lowest) * width + self.scores.cdnas, minlength=height * width)
+        seen = np.bincount((own - lowest) * width + self.scores.cdnas, usual, height * width)
         passed = np.cumsum(np.pad(seen.reshape(height, width), ((1, 0), (0, 0))), axis=0)
         for level in np.unique(levels[scores > expected]) - lowest:
             chosen = np.flatnonzero((levels == level + lowest) & (scores > expected))
@@ -245,16 +254,17 @@ class _Background:
         return p.clip(_TINY, 1)
 
 
-def _level(expected: Floats) -> Ints:
+def _level(expected: Floats | Ints) -> Ints:
     return np.asarray(np.rint(np.log2(expected) * _LEVELS_PER_DOUBLING), np.int64)
 
 
-def _tail(marks: Ints, mean: float) -> tuple[Floats, int]:
+def _tail(marks: Floats, mean: float) -> tuple[Floats, int]:
     """The chance of at least each score, in a window whose crosslinks score as `marks` tallies.
 
     Enough of its nucleotides have one to give the `mean`. If all are too few, the second value is
     the score that is lacking.
     """
+    marks[2] += 1  # A lone cDNA, lest there be no mark at all.
     chances = marks / marks.sum()
     full = WIDTH * float(chances @ np.arange(len(chances)))
     chances *= min(mean / full, 1)
@@ -268,19 +278,18 @@ def _without_the_best(p: Floats) -> Floats:
     return np.asarray(chdtrc(2 * (len(p) - 1), -2 * np.log(np.sort(p, axis=0)[1:]).sum(axis=0)))
 
 
-def _can_tell(replicates: Sequence[Counts], inputs: Sequence[Counts], windows: Intervals) -> Bools:
-    """Which windows are worth a test. Both kinds of library count alike, which favours neither."""
-    libraries = [*replicates, *inputs]
-    share = sum(map(len, replicates)) / sum(map(len, libraries))
+def _can_tell(pooled: Counts, starts: Ints, share: float) -> Bools:
+    """Which windows are worth a test against the input, where `share` of crosslinks are CLIP's."""
+    windows = Intervals(starts, starts + WIDTH)
     # With fewer cDNAs, not even a pile-up that the input lacks altogether would stand out.
     least = max(np.log(0.01) / np.log(share), 5)
-    return _cdnas(libraries, windows) >= np.maximum(_PILED * _around(libraries, windows), least)
+    return _cdnas([pooled], windows) >= np.maximum(_PILED * _around([pooled], windows), least)
 
 
 def _against_input(
     replicates: Sequence[Counts], background: Counts, windows: Intervals
 ) -> tuple[Floats, Floats]:
-    """The highest p with any one replicate left out, and the cDNAs that the input predicts.
+    """p, the highest with any one replicate left out, and q.
 
     Without the allowances for noise and for stacks, this is the binomial test of two counts. A
     window's shoulders count too, since many proteins bind more broadly.
@@ -292,24 +301,33 @@ def _against_input(
         tempered = found.cdnas**_TEMPER
         rest = np.sum(counts.cdnas.astype(np.float32) ** _TEMPER, dtype=float) - tempered.sum()
         sums = (sum_pieces(x, offsets) for x in (tempered, tempered * (tempered - 1)))
-        return np.array([*sums, np.full(len(windows), max(rest, 0) + 1)])
+        rests = (max(rest, 0) + 1, max(len(counts) - len(found), 0) + 1)
+        return np.array([*sums, *(np.full(len(windows), each) for each in rests)])
 
-    each, (theirs, their_pairs, their_rest) = (
-        np.array([*map(tallies, replicates)]),
-        tallies(background),
-    )
+    if not len(windows):
+        return np.ones(0), np.ones(0)
+    each = np.array([tallies(counts) for counts in replicates])
+    theirs, their_pairs, their_rest, their_places = tallies(background)
     stacking = max(_stacking(*pair) for x in replicates for pair in permutations([x, background]))
-    p = np.zeros(len(windows))
-    for ours, pairs, rest in each.sum(axis=0) - each if len(each) > 1 else each:
+    p, share = np.zeros(len(windows)), _LEAST_FALSE
+    for ours, pairs, rest, places in each.sum(axis=0) - each if len(each) > 1 else each:
         # Tempering takes the most from the deeper library, where the counts are high.
-        depth = np.maximum(rest / their_rest, (rest / their_rest) ** _TEMPER)
+        depth = max(ratio := rest[0] / their_rest[0], ratio**_TEMPER)
         inflation = 1 + stacking * (pairs + their_pairs) / (ours + theirs).clip(1)
-        means = depth * (theirs / inflation + 1)
-        odds = depth + (_TEMPER * LIBRARY_NOISE) ** 2 * means
-        tail = betainc(ours / inflation, means / odds, odds / (1 + odds))
-        p = np.maximum(p, np.where(ours > 0, tail, 1))
-    ratio = sum(counts.total for counts in replicates) / background.total
-    return p, ratio * (_cdnas([background], windows) + 1)
+        p = np.maximum(p, _excess(ours / inflation, theirs / inflation, depth))
+        # Binding cannot lift the input, so the test run backwards shows how far p overstates the
+        # noise. That holds as far as the CLIP library has no more copies than the input.
+        backwards = _excess(theirs / inflation, ours / inflation, 1 / max(depth, 1))
+        copies = ratio / (places[0] / their_places[0]) - 1
+        share = max(share, ((backwards < 0.1).sum() + 3) / (0.1 * len(p)), 4 * copies)
+    return p, np.maximum(false_discovery_rates(p, p * len(p) * min(share, 1)), p)
+
+
+def _excess(first: Floats, second: Floats, depth: float) -> Floats:
+    """The chance of so many cDNAs in the first library, which is `depth` times as deep."""
+    means = depth * (second + 1)
+    odds = depth + (_TEMPER * LIBRARY_NOISE) ** 2 * means
+    return np.where(first > 0, betainc(first, means / odds, odds / (1 + odds)), 1).clip(_TINY)
 
 
 def _stacking(other: Counts, library: Counts) -> float:

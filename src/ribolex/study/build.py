@@ -84,7 +84,10 @@ def _from_crosslinks(
         study = _build(positives, settings, reference, rng, experiment=experiment)
     if picked:  # How their columns were read is no concern of the user's.
         study = replace(study, positive_ledger=replace(study.positive_ledger, readings=()))
-    return study.with_details(experiment.digest(study.positives.loci, picked, rng=rng))
+    peaks = study.detail(PeakWindows)
+    sites = picked.windows if picked else peaks.selection.called if peaks else None
+    assert sites is not None
+    return study.with_details(experiment.digest(study.positives.loci, sites, picked, rng=rng))
 
 
 def _build(

@@ -30,6 +30,9 @@ class Design:
     """Places that every library picks up 30-fold, give or take half."""
     artefacts: bool = False
     """Pile-ups as high as sites, which are in one replicate alone."""
+    input_depth: float = 1
+    width: int = 10
+    """Of a planted site."""
 
 
 DESIGNS = {
@@ -41,6 +44,13 @@ DESIGNS = {
     "PCR copies": Design(copies=True),
     "3 replicates, each with artefacts": Design(3, artefacts=True),
     "2 replicates, PCR copies": Design(2, copies=True),
+    "3 replicates, sites of 1 nt": Design(3, width=1),
+    "input, sites of 1 nt": Design(with_input=True, width=1),
+    "input, hot spots, deep": Design(with_input=True, hot_spots=True, depth=0.5),
+    "input thrice as deep, overdispersed": Design(1, True, shape=1, hot_spots=True, input_depth=3),
+    "input a third as deep, overdispersed": Design(
+        1, True, shape=1, hot_spots=True, input_depth=1 / 3
+    ),
     "input, hot spots": Design(with_input=True, hot_spots=True),
     "input, hot spots, overdispersed": Design(with_input=True, hot_spots=True, shape=0.3),
     "input, hot spots, PCR copies": Design(with_input=True, hot_spots=True, copies=True),
@@ -75,13 +85,14 @@ def trial(design: Design, planted: int, rng: np.random.Generator) -> tuple[int, 
     slots = rng.permutation(np.flatnonzero(levels[:-200:100])) * 100
     slots = (slots + rng.integers(40, size=len(slots)))[:, None]
     sites, hot, *artefacts = (slots[i * SITES : (i + 1) * SITES] for i in range(5))
-    sites, near = sites[:planted], np.arange(10)
+    sites, near = sites[:planted], np.arange(design.width)
 
-    def library(peaks: np.ndarray, copies: bool = False) -> Counts:
-        means = design.depth * levels
+    def library(peaks: np.ndarray, copies: bool = False, depth: float = 1) -> Counts:
+        means = depth * design.depth * levels
         if design.hot_spots:
-            means[hot + near] *= 30 * rng.lognormal(0, 0.5, hot.shape)
-        means[peaks + near] += (2 + 20 * means[peaks]) * rng.lognormal(0, 0.5, peaks.shape)
+            means[hot + np.arange(10)] *= 30 * rng.lognormal(0, 0.5, hot.shape)
+        heights = (20 + 200 * means[peaks]) * rng.lognormal(0, 0.5, peaks.shape)
+        means[peaks + near] += heights / design.width
         if design.shape:
             means *= rng.gamma(design.shape, 1 / design.shape, len(means))
         counts = rng.poisson(means * bias)
@@ -93,7 +104,7 @@ def trial(design: Design, planted: int, rng: np.random.Generator) -> tuple[int, 
         library(np.vstack([sites, own[: SITES * design.artefacts]]), design.copies)
         for own in artefacts[: design.replicates]
     ]
-    inputs = [library(sites[:0])] * design.with_input
+    inputs = [library(sites[:0], depth=design.input_depth)] * design.with_input
     found = call_sites(replicates, inputs, regions if design.annotated else None, FDR).windows
     true = Intervals(sites[:, 0], sites[:, 0] + len(near)).shift(ORIGIN).union()
     return len(found), int((~true.touches(found)).sum()), int(found.touches(true).sum())
