@@ -1,18 +1,14 @@
 """`count` beside UMI-tools and htseq-clip, and its memory on fifty million reads.
 
-python benchmarks/count_speed.py [peers] [memory]
-
 `umi_tools` and `htseq-clip` must be on the PATH.
 """
 
-import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pysam
-from harness import RIBOLEX, data_folder, print_machine, print_table, run
+from harness import RIBOLEX, data_folder, main, print_machine, print_table, run, scratch
 
 COPIES, MANY, AT_ONCE = 8, 50_000_000, 1_000_000
 CHROMOSOME, UMI = 60_000_000, 10
@@ -70,8 +66,11 @@ def cdnas(path: Path) -> int:
     )
 
 
-def beside_peers(folder: Path) -> None:
-    reads, kept, theirs, ours = (folder / x for x in ("a.bam", "b.bam", "theirs.bed", "ours.bed"))
+@scratch()
+def peers() -> None:
+    """Two million real reads, of which six in seven are PCR copies."""
+    print_machine()
+    reads, kept, theirs, ours = map(Path, ("a.bam", "b.bam", "theirs.bed", "ours.bed"))
     real_reads(reads)
     dedup = run("umi_tools", "dedup", "--umi-separator=:", "-I", reads, "-S", kept)
     pysam.index(str(kept))
@@ -81,21 +80,20 @@ def beside_peers(folder: Path) -> None:
     found, memory = len(theirs.read_text().splitlines()), max(dedup.megabytes, extract.megabytes)
     rows = [["UMI-tools, then htseq-clip", wall, cpu, memory, found, "", ""]]
     for threads in (1, 2):
-        cost = run(*RIBOLEX, "count", reads, "--threads", threads, "-o", ours)
+        cost = run(*RIBOLEX, "count", reads, "--threads", threads, "-o", ours, repeats=3)
         ratios = f"{wall / cost.wall:.1f}×", f"{cpu / cost.cpu:.1f}×"
         rows.append([f"`count --threads {threads}`", *cost, cdnas(ours), *ratios])
     print_table(("2.1 million reads", "Seconds", "CPU", "MB", "cDNAs", "Speed", "by CPU"), rows)
 
 
-def memory(folder: Path) -> None:
-    scattered_reads(folder / "many.bam")
-    cost = run(*RIBOLEX, "count", folder / "many.bam", "-o", folder / "many.bed")
-    row = [MANY, *cost, cdnas(folder / "many.bed")]
+@scratch()
+def memory() -> None:
+    """Fifty million reads, in 3 GB of the temporary folder."""
+    scattered_reads(Path("many.bam"))
+    cost = run(*RIBOLEX, "count", Path("many.bam"), "-o", Path("many.bed"))
+    row = [MANY, *cost, cdnas(Path("many.bed"))]
     print_table(("Reads", "Seconds", "CPU", "MB", "cDNAs"), [row])
 
 
 if __name__ == "__main__":
-    print_machine()
-    for part in sys.argv[1:] or ["peers", "memory"]:
-        with tempfile.TemporaryDirectory() as scratch:
-            {"peers": beside_peers, "memory": memory}[part](Path(scratch))
+    main(__doc__, peers, memory)

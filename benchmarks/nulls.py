@@ -18,10 +18,11 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from claims import LEVEL, changes, maps, peak_sets
+from claims import LEVEL, changes, crosslink_sites, maps, peak_sets
 from harness import print_table
 
 SUBJECTS = {
+    "crosslink_sites": crosslink_sites,
     "peak_sets": peak_sets,
     "maps": maps,
     "changes": changes,

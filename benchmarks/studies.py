@@ -12,7 +12,6 @@ lazy from blast import blast_hits, redundant_pairs
 import ribolex
 from ribolex.core.arrays import Ints
 from ribolex.core.cdna_counts import Counts
-from ribolex.core.intervals import Intervals
 from ribolex.core.kmers import kmer_text
 from ribolex.core.metrics import auroc
 from ribolex.core.sequences import Records
@@ -34,8 +33,6 @@ NEAR_COPIES = (
     "-task megablast -word_size 16 -strand plus -dust no -perc_identity 90 -qcov_hsp_perc 80 "
     "-max_target_seqs 100"
 )
-FDR = 0.05
-LENGTH, GENE, SITES, ORIGIN = 600_000, 3000, 300, 1000
 
 
 def read(name: str) -> Records:
@@ -141,43 +138,7 @@ def leaks() -> None:
     print_table(columns, (leak_row(name, rng) for name in ("17_HNRNPC", "24_QKI")))
 
 
-def simulate(
-    seed: int, shape: float | None, hot_noise: float | None
-) -> tuple[Counts, Counts, Intervals]:
-    """`shape` overdisperses each nucleotide. Hot spots differ between libraries by `hot_noise`."""
-    rng = np.random.default_rng(seed)
-    rates = 0.05 * np.repeat(rng.lognormal(0, 1, LENGTH // GENE), GENE) * rng.gamma(1, 1, LENGTH)
-    places = 100 * rng.choice(np.arange(1, LENGTH // 100), 2 * SITES, replace=False)
-    sites, hot = (places + rng.integers(40, size=2 * SITES)).reshape(2, -1, 1)
-
-    def library(cdnas_a_site: float) -> Counts:
-        means = rates * (rng.gamma(shape, 1 / shape, LENGTH) if shape else 1)
-        if hot_noise is not None:
-            means[hot + np.arange(10)] *= 30 * rng.lognormal(0, hot_noise, hot.shape)
-        means[sites + np.arange(5)] += cdnas_a_site / 5 * rng.lognormal(0, 0.5, sites.shape)
-        counts = rng.poisson(means)
-        return Counts(np.flatnonzero(counts) + ORIGIN, counts[counts > 0])
-
-    return library(30), library(0), Intervals(sites[:, 0], sites[:, 0] + 5).shift(ORIGIN).union()
-
-
-def site_rows(runs: int) -> Iterator[list[object]]:
-    for label, with_input, shape, hot_noise in (
-        ("no input; Poisson", False, None, None),
-        ("no input; overdispersed", False, 0.3, None),
-        ("shared hot spots", True, None, 0.0),
-        ("hot spots, overdispersed", True, 0.3, 0.0),
-        ("hot spots that differ by 50% in each library", True, None, 0.5),
-    ):
-        shares = []
-        for clip, background, planted in (simulate(s, shape, hot_noise) for s in range(runs)):
-            found = call_sites([clip], [background] * with_input, None, FDR).windows
-            false = (~planted.touches(found)).sum() / max(len(found), 1)
-            shares.append((found.touches(planted).mean(), false))
-        yield [label, *(f"{share:.1%}" for share in np.mean(shares, axis=0))]
-
-
-def split_input_sites(runs: int) -> list[int]:
+def crosslink_halves(*, runs: int = 10) -> None:
     """The sites of one half of PTBP1's input above the other, split by cDNA and by position."""
     whole = read_crosslinks([data_folder() / "crosslinks/PTBP1_HepG2.chr19.input.bed.gz"]).counts
     found = []
@@ -187,26 +148,23 @@ def split_input_sites(runs: int) -> list[int]:
             whole.cdnas * rng.integers(2, size=len(whole)),
         ):
             one, other = (Counts(whole.places, n)[n > 0] for n in (half, whole.cdnas - half))
-            found.append(len(call_sites([one], [other], None, FDR)))
-    return found
-
-
-def crosslink_sites(*, runs: int = 10) -> None:
-    """The false discovery rate of picked sites, in simulations and in halves of a real input."""
-    print_table(("Background", "Planted sites found", "False among those picked"), site_rows(runs))
-    print(f"\nSites in {2 * runs} halvings of PTBP1's input: {split_input_sites(runs)}")
+            found.append(len(call_sites([one], [other], None, 0.05)))
+    print(f"Sites in {2 * runs} halvings of PTBP1's input: {found}")
 
 
 def crosslink_motifs(*, seeds: int = 3) -> None:
     """The first motif of real crosslinks, with their peaks and with picked sites."""
     folder = data_folder() / "crosslinks"
-    ptbp1 = {
-        "genome": folder / "chr19_partial.fa.gz",
-        "input_crosslinks": folder / "PTBP1_HepG2.chr19.input.bed.gz",
-    }
+    references = {
+        name: {
+            "genome": folder / "chr19_partial.fa.gz",
+            "input_crosslinks": folder / f"{name}.input.bed.gz",
+        }
+        for name in ("PTBP1_HepG2.chr19", "U2AF2_HepG2.chr19")
+    } | {"TIA1_K562.chr20": human()}
 
     def rows() -> Iterator[list[object]]:
-        for name, options in {"PTBP1_HepG2.chr19": ptbp1, "TIA1_K562.chr20": human()}.items():
+        for name, options in references.items():
             clip = [folder / f"{name}.clip.bed.gz"]
             for peaks in (folder / f"{name}.peaks.bed.gz", None):
                 results = [
@@ -223,4 +181,4 @@ def crosslink_motifs(*, seeds: int = 3) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, twins, contrast, gc, redundancy, leaks, crosslink_sites, crosslink_motifs)
+    main(__doc__, twins, contrast, gc, redundancy, leaks, crosslink_halves, crosslink_motifs)

@@ -49,7 +49,19 @@ def files(tmp_path_factory):
         for each in some
     ]
     sites = len(cells[::8])
+    reads = [
+        f"r{copy}\t{16 * (e[5] == '-')}\t{e[0]}\t{int(e[1]) + shift}\t255\t20M\t*\t0\t0\t*\t*\n"
+        for shift, some, copies in ((5, cells[::8], 40), (-150, cells, 1), (200, cells, 1))
+        for e in some
+        for copy in range(copies)
+    ]
+    header = "".join(
+        f"@SQ\tSN:{record.split()[0]}\tLN:{len(''.join(record.splitlines()[1:]))}\n"
+        for record in genome.split(">")[1:]
+    )
     texts = {
+        **dict.fromkeys(("clip.bam", "rep1.bam", "rep2.bam"), header + "".join(reads)),
+        "input.bam": header + "".join(read for read in reads if read.startswith("r0\t")),
         "clip.bed": "".join(row.format(40 if i < sites else 1) for i, row in enumerate(counts)),
         "input.bed": "".join(row.format(1) for row in counts),
         **dict.fromkeys(("peaks.bed", "rep1.bed", "rep2.bed", "treated.bed"), first),

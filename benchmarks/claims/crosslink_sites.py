@@ -1,15 +1,18 @@
 """Sites picked from crosslinks, in simulated libraries with the faults of real ones."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from claims import Row, rate
 from ribolex.core.cdna_counts import Counts
 from ribolex.core.intervals import Intervals
 from ribolex.core.loci import Region
 from ribolex.genome.regions import RegionMap
 from ribolex.genome.site_calling import call_sites
 
+QUICK, REAL_DATA = 2, False
 FDR, ORIGIN, GENES, SITES = 0.05, 10**6, 150, 150
 
 
@@ -33,29 +36,27 @@ class Design:
     input_depth: float = 1
     width: int = 10
     """Of a planted site."""
+    least_power: float = 0
 
 
+HOT = {"with_input": True, "hot_spots": True}
 DESIGNS = {
-    "one library": Design(),
-    "no annotation": Design(annotated=False),
-    "deep": Design(depth=1),
-    "deep, no annotation": Design(depth=1, annotated=False),
-    "overdispersed": Design(shape=0.3),
-    "PCR copies": Design(copies=True),
-    "3 replicates, each with artefacts": Design(3, artefacts=True),
-    "2 replicates, PCR copies": Design(2, copies=True),
-    "3 replicates, sites of 1 nt": Design(3, width=1),
-    "input, sites of 1 nt": Design(with_input=True, width=1),
-    "input, hot spots, deep": Design(with_input=True, hot_spots=True, depth=0.5),
-    "input thrice as deep, overdispersed": Design(1, True, shape=1, hot_spots=True, input_depth=3),
-    "input a third as deep, overdispersed": Design(
-        1, True, shape=1, hot_spots=True, input_depth=1 / 3
-    ),
-    "input, hot spots": Design(with_input=True, hot_spots=True),
-    "input, hot spots, overdispersed": Design(with_input=True, hot_spots=True, shape=0.3),
-    "input, hot spots, PCR copies": Design(with_input=True, hot_spots=True, copies=True),
-    "input, hot spots, 2 replicates with artefacts": Design(
-        2, True, hot_spots=True, artefacts=True
+    "one library": Design(least_power=0.6),
+    "one library, no annotation": Design(annotated=False, least_power=0.6),
+    "one deep library": Design(depth=1, least_power=0.6),
+    "one deep library, no annotation": Design(depth=1, annotated=False, least_power=0.5),
+    "one overdispersed library": Design(shape=0.3, least_power=0.2),
+    "one library with PCR copies": Design(copies=True, least_power=0.3),
+    "two replicates with PCR copies": Design(2, copies=True, least_power=0.6),
+    "three replicates with artefacts": Design(3, artefacts=True, least_power=0.8),
+    "three replicates, sites of 1 nt": Design(3, width=1, least_power=0.2),
+    "an input, hot spots": Design(**HOT, least_power=0.7),
+    "an input, hot spots, deep": Design(**HOT, depth=0.5, least_power=0.5),
+    "an input, hot spots, overdispersed": Design(**HOT, shape=1, least_power=0.2),
+    "a thrice deeper input, hot spots": Design(**HOT, input_depth=3, least_power=0.4),
+    "an input, hot spots, PCR copies": Design(**HOT, copies=True),
+    "an input, hot spots, two replicates with artefacts": Design(
+        2, **HOT, artefacts=True, least_power=0.5
     ),
 }
 
@@ -108,3 +109,14 @@ def trial(design: Design, planted: int, rng: np.random.Generator) -> tuple[int, 
     found = call_sites(replicates, inputs, regions if design.annotated else None, FDR).windows
     true = Intervals(sites[:, 0], sites[:, 0] + len(near)).shift(ORIGIN).union()
     return len(found), int((~true.touches(found)).sum()), int(found.touches(true).sum())
+
+
+def rows(runs: int) -> Iterator[Row]:
+    for name, design in DESIGNS.items():
+        rngs = [np.random.default_rng(seed) for seed in range(runs)]
+        empty = [trial(design, 0, rng)[0] > 0 for rng in rngs]
+        picked, false, found = np.transpose([trial(design, SITES, rng) for rng in rngs])
+        power = (f"{SITES} sites", rate(found / SITES), design.least_power)
+        yield Row("any crosslink site, with none planted", name, FDR, rate(empty), *power)
+        shares = rate(false / np.maximum(picked, 1))
+        yield Row("a crosslink site, among planted ones", name, FDR, shares, *power)

@@ -18,6 +18,8 @@ from ribolex.core.errors import InputError, UsageError
 MOTIF, CROSSLINKED = "GCATAC", 3
 GENES, GENE, EXON, SITES_A_GENE = 80, 5000, 1000, 4
 HALF = 50
+NAMING = ("summary.json", "libraries.tsv")
+"""The files that name the inputs."""
 
 
 @dataclass
@@ -194,7 +196,7 @@ def test_bed_bedgraph_and_bigwig_give_the_same_files(made):
 
     def files(**options):
         found = ribolex.dataset(**made.options(**options)).files
-        return {name: content for name, content in found.items() if name != "summary.json"}
+        return {name: content for name, content in found.items() if name not in NAMING}
 
     expected = files()
     assert expected["crosslink_sites.bed"] and expected["control.fa"]
@@ -235,12 +237,12 @@ def test_a_handful_of_crosslinks_gives_no_sites(made):
 def test_inputs_that_do_not_fit_are_refused(made):
     clip = made.frame(made.clip)
     swapped = clip.with_columns(pl.col("strand").replace({"+": "-", "-": "+"}))
-    peaks = made.folder / "peaks.bed"
+    peaks, alone = made.folder / "peaks.bed", {"annotation": None, "input_crosslinks": None}
     for error, message, positives, options in [
         (InputError, "strands swapped", None, {"crosslinks": swapped}),
         (InputError, "strands swapped", None, {"input_crosslinks": swapped}),
-        (InputError, "hold no crosslink", peaks, {"crosslinks": swapped, "annotation": None}),
-        (InputError, "input has no counts", None, {"crosslinks": clip.with_columns(chrom=2)}),
+        (InputError, "hold no crosslink", peaks, alone | {"crosslinks": swapped}),
+        (InputError, "different chromosomes", None, {"crosslinks": clip.with_columns(chrom=2)}),
         (UsageError, "own counts", peaks, {"crosslinks": None}),
         (UsageError, "not with sequences", made.folder / "genome.fa", {}),
         (UsageError, "two conditions", peaks, {"control": peaks}),
@@ -250,9 +252,28 @@ def test_inputs_that_do_not_fit_are_refused(made):
             ribolex.dataset(positives, **made.options(**options))
 
 
-@pytest.mark.parametrize("with_peaks", [True, False])
-def test_ptbp1(data, with_peaks):
-    stem = f"{data}/crosslinks/PTBP1_HepG2.chr19"
+def test_prpf8_from_its_reads(data):
+    result = ribolex.motifs(
+        crosslinks=sorted((data / "bam/prpf8_chr20").glob("control_?.bam")),
+        genome=data / "grch37/genome.fa.gz",
+        annotation=data / "grch37/genes.gtf.gz",
+        no_report=True,
+    )
+    location = result.summary["location"]
+    assert location["landmark"] == "5ss" and abs(location["offset"] + 14) <= 2
+    assert result.libraries["reads", "cdnas"].rows() == [
+        (41614, 13206),
+        (48571, 3180),
+        (40379, 2800),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("protein", "word", "with_peaks"),
+    [("PTBP1", "UCU[UCY]", True), ("PTBP1", "UCU[UCY]", False), ("U2AF2", "UU[UC][UCY]{2}", False)],
+)
+def test_motifs_against_a_real_input(data, protein, word, with_peaks):
+    stem = f"{data}/crosslinks/{protein}_HepG2.chr19"
     result = ribolex.motifs(
         f"{stem}.peaks.bed.gz" if with_peaks else None,
         crosslinks=f"{stem}.clip.bed.gz",
@@ -260,12 +281,13 @@ def test_ptbp1(data, with_peaks):
         genome=data / "crosslinks/chr19_partial.fa.gz",
         no_report=True,
     )
-    assert re.search("UCU[UCY]", result.motifs[0].consensus)
+    assert re.search(word, result.motifs[0].consensus)
 
 
-def test_tia1(data):
+@pytest.mark.parametrize("with_peaks", [True, False])
+def test_tia1(data, with_peaks):
     result = ribolex.motifs(
-        data / "crosslinks/TIA1_K562.chr20.peaks.bed.gz",
+        data / "crosslinks/TIA1_K562.chr20.peaks.bed.gz" if with_peaks else None,
         crosslinks=data / "crosslinks/TIA1_K562.chr20.clip.bed.gz",
         genome=data / "grch37/genome.fa.gz",
         annotation=data / "grch37/genes.gtf.gz",

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 
 from ribolex.core.cdna_counts import Counts
 from ribolex.core.intervals import Intervals, spaced
 from ribolex.genome import site_calling
 from ribolex.genome.regions import RegionMap
-from ribolex.genome.site_calling import Dispersion, above_input, above_surroundings
+from ribolex.genome.site_calling import call_sites
 
 LENGTH, GENE, ORIGIN = 300_000, 3000, 10**6
 
@@ -43,20 +42,20 @@ def check(sites, planted):
 @pytest.mark.parametrize("options", [{}, {"depth": 3}, {"depth": 0.3}, {"shape": 1}])
 def test_hot_spots_of_the_input_are_not_sites(rng, options):
     clip, background, planted = libraries(rng, hot=150, **options)
-    check(above_input(clip, background, None, 0.05), planted)
+    check(call_sites([clip], [background], None, 0.05), planted)
 
 
 @pytest.mark.parametrize("shape", [None, 1])
 def test_without_an_input_sites_stand_above_their_surroundings(rng, shape):
     clip, _, planted = libraries(rng, shape=shape)
-    check(above_surroundings(clip, None, 0.05), planted)
+    check(call_sites([clip], [], None, 0.05), planted)
 
 
 def test_overdispersion_alone_gives_no_sites(rng):
     clip, background, _ = libraries(rng, sites=0, hot=300, shape=0.2)
-    assert len(above_input(clip, background, None, 0.05)) <= 2
+    assert len(call_sites([clip], [background], None, 0.05)) <= 2
     clip, _, _ = libraries(rng, sites=0, shape=0.3)
-    assert len(above_surroundings(clip, None, 0.05)) <= 2
+    assert len(call_sites([clip], [], None, 0.05)) <= 2
 
 
 def test_a_library_split_in_two_gives_no_sites(rng):
@@ -64,7 +63,7 @@ def test_a_library_split_in_two_gives_no_sites(rng):
     half, left = rng.binomial(whole.cdnas, 0.5), rng.random(len(whole)) < 0.5
     by_cdna = [Counts(whole.places, each)[each > 0] for each in (half, whole.cdnas - half)]
     for halves in (by_cdna, [whole[left], whole[~left]]):
-        assert len(above_input(*halves, None, 0.05)) == 0
+        assert len(call_sites(halves[:1], halves[1:], None, 0.05)) == 0
 
 
 def test_an_exon_is_measured_against_exons(rng):
@@ -73,29 +72,42 @@ def test_an_exon_is_measured_against_exons(rng):
     stretches = Intervals(edges[:-1], edges[1:]).shift(ORIGIN)
     regions = RegionMap(stretches, np.where(kinds, 9, 3), edges[:-1] // 6000)
     dense = rng.poisson(np.repeat(np.where(kinds, 0.02, 1.5), np.diff(edges)))
-    dense[700::3000] += 15
-    sites = above_surroundings(counts_of(dense), regions, 0.05)
+    for offset in range(5):
+        dense[700 + offset :: 3000] += 3
+    sites = call_sites([counts_of(dense)], [], regions, 0.05)
     check(
         sites, Intervals(np.arange(700, LENGTH, 3000), np.arange(701, LENGTH, 3000)).shift(ORIGIN)
     )
 
 
-def test_pileups_are_plain_sums_however_the_genome_is_cut(rng, monkeypatch):
-    monkeypatch.setattr(site_calling, "_BLOCK_CROSSLINKS", 50)
-    first, second = rng.poisson(0.05, (2, 20_000))
-    blocks = site_calling.pileups([counts_of(first), counts_of(second)], None)
-    found = Counts.added([Counts(block.starts - ORIGIN + 10, block.cdnas) for block in blocks])
-    sums = {at: (first + second)[max(at, 0) : at + 20].sum() for at in range(-10, 20_000, 10)}
-    assert list(zip(found.places - 10, found.cdnas, strict=True)) == [
-        x for x in sums.items() if x[1]
-    ]
+@pytest.mark.parametrize("with_input", [False, True])
+def test_a_site_needs_a_second_replicate(rng, with_input):
+    first, background, planted = libraries(rng)
+    second = counts_of(rng.poisson(0.03, LENGTH))
+    inputs = [background] * with_input
+    assert len(call_sites([first, second], inputs, None, 0.05)) <= 2
+    half = rng.binomial(first.cdnas, 0.5)
+    halves = [Counts(first.places, each)[each > 0] for each in (half, first.cdnas - half)]
+    check(call_sites([*halves, second], inputs, None, 0.05), planted)
 
 
-def test_the_tail_is_scipys():
-    counts, mean, variance = np.arange(30), 4.0, 2 * 4.0 + 0.5 * 16
-    peer = stats.nbinom(mean**2 / (variance - mean), mean / variance)
-    assert np.allclose(Dispersion(2, 0.5).tail(counts, mean), peer.sf(counts - 1))
-    assert np.allclose(Dispersion(2, 0.5).log_chance(counts, mean), peer.logpmf(counts))
+def test_a_stack_on_one_nucleotide_needs_a_replicate_or_an_input(rng):
+    dense = rng.poisson(0.02, (4, LENGTH))
+    dense[:3, 700::3000] += 15
+    *replicates, background = map(counts_of, dense)
+    planted = Intervals(np.arange(700, LENGTH, 3000), np.arange(701, LENGTH, 3000)).shift(ORIGIN)
+    assert len(call_sites(replicates[:1], [], None, 0.05)) <= 2
+    check(call_sites(replicates, [], None, 0.05), planted)
+    check(call_sites(replicates[:1], [background], None, 0.05), planted)
+
+
+def test_the_sites_hardly_depend_on_how_the_genome_is_cut(rng, monkeypatch):
+    clip, background, planted = libraries(rng)
+    whole = call_sites([clip], [background], None, 0.05)
+    monkeypatch.setattr(site_calling, "_BLOCK_CROSSLINKS", 3000)
+    cut = call_sites([clip], [background], None, 0.05)
+    assert cut.tested == whole.tested and np.array_equal(cut.windows.starts, whole.windows.starts)
+    check(call_sites([clip], [], None, 0.05), planted)
 
 
 @given(st.lists(st.integers(0, 200), unique=True), st.integers(1, 30))

@@ -7,7 +7,7 @@ together. It must then hold without its strongest replicate, and against the inp
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
-from itertools import pairwise, permutations
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ STEP = 10
 WIDTH = 2 * STEP
 FLANK = 200
 """How far a window's surroundings go on each side."""
-LIBRARY_NOISE = 0.7
+LIBRARY_NOISE = 0.8
 """The coefficient of variation allowed between CLIP and input at one place, beyond sampling."""
 
 _SHORT_FLANK = 40
@@ -38,8 +38,8 @@ _STACKING_SAMPLE, _HIGHEST_STACK, _FEW_PAIRS = 1 << 19, 8, 20
 _STACK = 4
 _PILED = 3
 """To be set against the input, a window needs this many times the cDNAs that its flanks predict."""
-_TEMPER = 2 / 3
-"""The power of each nucleotide's count that is set against the input, so that no stack decides."""
+_LEAST_POWER = 2 / 3
+"""The more cDNAs stack, the lower the power of each count that is set against the input."""
 _FEWEST_MARKS, _LEAST_FALSE = 1000, 0.05
 _TINY = 1e-300
 
@@ -297,48 +297,54 @@ def _against_input(
 
     def tallies(counts: Counts) -> Floats:
         """Each window's tempered cDNAs and their pairs on one nucleotide; and all other cDNAs."""
-        found, offsets = counts.inside(windows.widen(STEP, STEP))
-        tempered = found.cdnas**_TEMPER
-        rest = np.sum(counts.cdnas.astype(np.float32) ** _TEMPER, dtype=float) - tempered.sum()
+        found, offsets = counts.inside(wider)
+        tempered = found.cdnas**power
+        rest = np.sum(counts.cdnas.astype(np.float32) ** power, dtype=float) - tempered.sum()
         sums = (sum_pieces(x, offsets) for x in (tempered, tempered * (tempered - 1)))
         rests = (max(rest, 0) + 1, max(len(counts) - len(found), 0) + 1)
         return np.array([*sums, *(np.full(len(windows), each) for each in rests)])
 
     if not len(windows):
         return np.ones(0), np.ones(0)
+    wider = windows.widen(STEP, STEP)
+    stacking = max(
+        max(_stacking(x, background, wider[:0]), _stacking(background, x, wider))
+        for x in replicates
+    )
+    power = max(1 - stacking, _LEAST_POWER)
     each = np.array([tallies(counts) for counts in replicates])
     theirs, their_pairs, their_rest, their_places = tallies(background)
-    stacking = max(_stacking(*pair) for x in replicates for pair in permutations([x, background]))
     p, share = np.zeros(len(windows)), _LEAST_FALSE
     for ours, pairs, rest, places in each.sum(axis=0) - each if len(each) > 1 else each:
         # Tempering takes the most from the deeper library, where the counts are high.
-        depth = max(ratio := rest[0] / their_rest[0], ratio**_TEMPER)
+        depth = max(ratio := rest[0] / their_rest[0], ratio**power)
         inflation = 1 + stacking * (pairs + their_pairs) / (ours + theirs).clip(1)
-        p = np.maximum(p, _excess(ours / inflation, theirs / inflation, depth))
+        p = np.maximum(p, _excess(ours / inflation, theirs / inflation, depth, power))
         # Binding cannot lift the input, so the test run backwards shows how far p overstates the
         # noise. That holds as far as the CLIP library has no more copies than the input.
-        backwards = _excess(theirs / inflation, ours / inflation, 1 / max(depth, 1))
+        backwards = _excess(theirs / inflation, ours / inflation, 1 / max(depth, 1), power)
         copies = ratio / (places[0] / their_places[0]) - 1
-        share = max(share, ((backwards < 0.1).sum() + 3) / (0.1 * len(p)), 4 * copies)
+        seen = (((backwards < level).sum() + 1) / (level * len(p)) for level in (0.1, 0.02))
+        share = max(share, *seen, 4 * copies)
     return p, np.maximum(false_discovery_rates(p, p * len(p) * min(share, 1)), p)
 
 
-def _excess(first: Floats, second: Floats, depth: float) -> Floats:
+def _excess(first: Floats, second: Floats, depth: float, power: float) -> Floats:
     """The chance of so many cDNAs in the first library, which is `depth` times as deep."""
     means = depth * (second + 1)
-    odds = depth + (_TEMPER * LIBRARY_NOISE) ** 2 * means
+    odds = depth + (power * LIBRARY_NOISE) ** 2 * means
     return np.where(first > 0, betainc(first, means / odds, odds / (1 + odds)), 1).clip(_TINY)
 
 
-def _stacking(other: Counts, library: Counts) -> float:
+def _stacking(other: Counts, library: Counts, skipped: Intervals) -> float:
     """How far the cDNAs of one nucleotide go together, from 0 to 1 where they are all copies.
 
     It asks how much likelier a cDNA's companion is to be of the same library when it is on the same
-    nucleotide than when it is on the next crosslink. Binding has little bearing on that.
+    nucleotide than when it is on the next crosslink. Binding stacks too, so sites are `skipped`.
     """
     sample = library[:_STACKING_SAMPLE]
     both = Counts.added([sample, other.between(sample.places[0], sample.places[-1] + 1)])
-    both = both[both.cdnas <= _HIGHEST_STACK]
+    both = both[(both.cdnas <= _HIGHEST_STACK) & (skipped.find(both.places) < 0)]
     every, own = both.cdnas, sample.at(both.places)
     close = np.diff(both.places) <= WIDTH
     near = (own[:-1] * own[1:])[close].sum() / ((own[:-1] * every[1:])[close].sum() + 1)

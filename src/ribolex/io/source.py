@@ -30,7 +30,7 @@ BIGBED = (b"\xeb\xf2\x89\x87", b"\x87\x89\xf2\xeb")
 
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
 _BINARY = {
-    (b"BAM\1", b"CRAM"): "this is BAM or CRAM, which holds reads. Call peaks on them first.",
+    (b"BAM\1", b"CRAM"): "this is BAM or CRAM, which holds reads. Pass it as --crosslinks.",
     (b"BCF",): "this is BCF. Turn it into VCF with `bcftools view`.",
     BIGWIG: "this is bigWig, which holds coverage. Call peaks on it first.",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "this text is in UTF-16. Save it as UTF-8.",
