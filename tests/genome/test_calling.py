@@ -88,7 +88,7 @@ def test_a_site_needs_a_second_replicate(rng, with_input):
     assert len(call_sites([first, second], inputs, None, 0.05)) <= 2
     half = rng.binomial(first.cdnas, 0.5)
     halves = [Counts(first.places, each)[each > 0] for each in (half, first.cdnas - half)]
-    check(call_sites([*halves, second], inputs, None, 0.05), planted)
+    check(call_sites(halves, inputs, None, 0.05), planted)
 
 
 def test_a_stack_on_one_nucleotide_needs_a_replicate_or_an_input(rng):

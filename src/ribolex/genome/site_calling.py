@@ -36,7 +36,7 @@ _COVERED, _FEWEST_COVERED = 0.5, 100
 """Where a window expects this score, twenty times as many cDNAs would be seen."""
 _STACKING_SAMPLE, _HIGHEST_STACK, _FEW_PAIRS = 1 << 19, 8, 20
 _STACK = 4
-_PILED = 3
+_PILED = 2
 """To be set against the input, a window needs this many times the cDNAs that its flanks predict."""
 _LEAST_POWER = 2 / 3
 """The more cDNAs stack, the lower the power of each count that is set against the input."""
