@@ -1,7 +1,8 @@
 """Picking binding sites from crosslink counts, at a false discovery rate.
 
 A site is first a *pile-up*: a window that stands above its surroundings in all the libraries
-together. It must then hold without its strongest replicate, and against the input.
+together. Without its strongest replicate, it must then still stand above the input, or if there is
+none, above its surroundings.
 """
 
 from collections.abc import Iterator, Sequence

@@ -46,7 +46,7 @@ class ReadAccount:
     used: int = 0
     copies: int = 0
     """Reads that repeat another's cDNA; in PAR-CLIP, conversions."""
-    collapsed: bool = False
+    collapsed: bool | None = None
 
     @property
     def total(self) -> int:
@@ -59,6 +59,8 @@ class ReadAccount:
             umi = "No UMI is used, so every read counts as a cDNA."
         elif self.collapsed:
             umi = f"By the {self.umi.length}-nt UMI {self.umi}, {self.copies:,} are PCR copies."
+        elif self.collapsed is None:
+            umi = ""
         else:
             umi = f"The {self.umi.length}-nt UMI {self.umi} shows that PCR copies are gone already."
         skipped = "".join(f"; {n:,} {reason}" for reason, n in self.skipped.most_common() if n)
@@ -84,7 +86,7 @@ def count_reads(
         account = _sort_into(bins, source, options, size)
         if account.used <= (doubtful := account.skipped[_low_quality(options)]) / 10:
             advice = " Pass a lower --min-mapq to `ribolex count`." * (doubtful > 0)
-            raise InputError(f"{account} That is too few to count.{advice}")
+            raise InputError(f"{str(account).strip()} That is too few to count.{advice}")
         if umi := account.umi:
             account.collapsed = options.umi != "auto" or _has_copies(bins, umi.length)
         names = list(account.lengths)
