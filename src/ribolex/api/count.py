@@ -19,6 +19,7 @@ from ribolex.io.alignments import ReadOptions, holds_reads
 from ribolex.io.crosslinks import Library, read_crosslinks
 from ribolex.io.output import optional_output
 from ribolex.io.source import Source, as_source
+from ribolex.io.tsv import format_bed
 from ribolex.options.study import ReferenceSettings
 lazy from ribolex.genome.libraries import check_genes
 lazy from ribolex.genome.reference import open_reference
@@ -64,7 +65,7 @@ def count(request: Count) -> pl.DataFrame | None:
         if stream is None:
             return pl.concat(_bed(library))
         for rows in _bed(library):
-            rows.write_csv(stream, separator="\t", include_header=False, quote_style="never")
+            stream.write(format_bed(rows).encode())
     return None
 
 

@@ -148,8 +148,9 @@ def _pile_ups(
     starts = np.union1d(pooled.steps - STEP, pooled.steps)
     starts = starts[(starts >= start) & (starts < end)]
     scores, expected = pooled.scores.within(starts, starts + WIDTH), pooled.expected(starts)
+    p: Floats = np.zeros(len(starts))
     if inputs:
-        p, low = np.zeros(len(starts)), scores > expected
+        low = scores > expected
         share = sum(map(len, replicates)) / sum(map(len, (*replicates, *inputs)))
         low[low] = _can_tell(Counts.added(parts), starts[low], share)
     else:

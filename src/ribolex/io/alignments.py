@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any, NamedTuple
 
 lazy import pysam
-lazy from isal import isal_zlib
+lazy from isal import igzip_lib
 
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.threads import thread_count
@@ -107,7 +107,7 @@ def open_reads(
         os.putenv("REF_PATH", scratch)
         try:
             yield reopen
-        except OSError, ValueError, IndexError, EOFError, isal_zlib.error:
+        except OSError, ValueError, IndexError, EOFError, igzip_lib.IsalError:
             raise InputError(f"{source}: {cause}") from None
 
 

@@ -7,7 +7,7 @@ from itertools import batched
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-lazy from isal import igzip
+lazy from xopen import xopen
 
 from ribolex.core.arrays import Array, Ints
 from ribolex.core.umis import encode_umis
@@ -39,7 +39,7 @@ def read_batches(
         names = file.references
         file.close()  # Or its threads would go on reading.
         stream.seek(0)
-        yield from _from_bytes(igzip.open(stream), names, umi)
+        yield from _from_bytes(xopen(stream, "rb", threads=0), names, umi)
         return
     for reads in batched(file, _READS_AT_ONCE, strict=False):
         fields = [
