@@ -107,7 +107,7 @@ def open_reads(
         os.putenv("REF_PATH", scratch)
         try:
             yield reopen
-        except OSError, ValueError, IndexError, EOFError, igzip_lib.IsalError:
+        except OSError, ValueError, IndexError, EOFError, igzip_lib.IsalError:  # type: ignore[misc]
             raise InputError(f"{source}: {cause}") from None
 
 

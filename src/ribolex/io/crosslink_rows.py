@@ -142,6 +142,7 @@ def _untidy_rows(source: Source, block: bytes, layout: _Layout, first_line: int)
     value = numbers(cells["value"])
     cause = "the start, {start}, or the end, {end}, is not a position. "
     refuse(source, cells, start.is_null() | end.is_null(), cause + _EXPECTED)
+    refuse(source, cells, cells["chrom"] == "", "the chromosome is missing.")
     refuse(source, cells, value.is_null(), "the count, {value}, is not a number. " + _EXPECTED)
     if "strand" in cells.columns:
         signs = strands(cells["strand"]).fill_null(0)
