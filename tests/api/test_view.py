@@ -147,3 +147,14 @@ def test_u2af2_gains_the_alu_exon_of_cd55(data):
     table = ribolex.view("CD55", samples=sheet, annotation=files / "cd55.gtf.gz", smooth=20).table
     alu = table.filter(pl.col("start").is_between(207_513_698, 207_514_011), kind="mean")
     assert alu.filter(track="k")["value"].sum() > 4 * alu.filter(track="c")["value"].sum() > 0
+
+
+def test_a_cached_library_gives_the_same_figure_until_its_file_changes(folder, monkeypatch):
+    monkeypatch.setenv("RIBOLEX_CACHE", str(folder / "cache"))
+    rows = "".join(f"chr1\t{at}\t{at + 1}\t.\t{1 + at % 3}\t-\n" for at in range(1, 60_000, 4))
+    (folder / "deep.bed").write_text(rows)
+    first, again = (gene(crosslinks="deep.bed").table for _ in range(2))
+    assert any((folder / "cache").iterdir()) and first.equals(again)
+    (folder / "deep.bed").write_text(rows + "chr1\t70000\t70001\t.\t30000\t-\n")
+    halved = gene(crosslinks="deep.bed").table
+    assert halved["value"].max() == pytest.approx(first["value"].max() / 2)

@@ -10,7 +10,8 @@ import polars as pl
 
 from ribolex.api.commands import ViewGene
 from ribolex.api.running import command, running
-from ribolex.core.axis import Axis, both_strands, on_minus
+from ribolex.core.axis import Axis, both_strands, chromosome_key, on_minus
+from ribolex.core.cdna_counts import Counts
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.intervals import Intervals
 from ribolex.core.progress import log
@@ -18,10 +19,11 @@ from ribolex.core.threads import thread_map
 from ribolex.genome.named_rnas import Rnas, find_rnas, read_rnas
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.io.alignments import ReadOptions
-from ribolex.io.crosslinks import Library, read_crosslinks, read_replicates
+from ribolex.io.cache import Entry, cached
+from ribolex.io.crosslinks import read_crosslinks, read_replicates
 from ribolex.io.output import output_file
 from ribolex.io.sample_sheet import Sample, read_sample_sheet
-from ribolex.io.source import as_source
+from ribolex.io.source import PathLike, Source, as_source
 from ribolex.options.base import SHORTEST
 from ribolex.options.study import PeakSettings
 from ribolex.plot.figure import Figure
@@ -130,26 +132,39 @@ def _libraries(
     """Each library's counts in the places `kept`, and the names of the inputs' tracks."""
     options = ReadOptions(genome=reference.genome if request.reference.genome else None)
 
-    def cut(library: Library, name: str, track: str) -> Replicate:
-        if genes := reference.annotation:
-            check_strands(library, genes.transcripts.transcribed, genes.source)
-        return Replicate(name, track, library.counts.inside(kept)[0], library.counts.total)
+    genes = reference.annotation
 
-    def read(job: tuple[Sequence[Path], str, str]) -> Replicate:
-        return cut(read_crosslinks(job[0], axis, options, need_counts=False), *job[1:])
+    def read(files: Sequence[PathLike], *, apart: bool = False) -> list[Replicate]:
+        def whole() -> list[tuple[str, Counts, int]]:
+            if apart:
+                libraries = read_replicates(files, axis, options, need_counts=False)
+            else:
+                libraries = [read_crosslinks(files, axis, options, need_counts=False)]
+            if genes:
+                for library in libraries:
+                    check_strands(library, genes.transcripts.transcribed, genes.source)
+            return [(each.name, each.counts, each.counts.total) for each in libraries]
 
-    inputs: dict[tuple[Path, ...], tuple[Sequence[Path], str, str]] = {}
+        # Users draw one gene after another, and each figure needs the libraries' totals.
+        kind = repr(("counts", apart, [*map(chromosome_key, axis.names)], axis.aliases))
+        found = cached(Entry.of(kind, [Source.of(each).file for each in files]), whole)
+        return [Replicate(name, name, counts.inside(kept)[0], n) for name, counts, n in found]
+
+    jobs = {tuple(each.crosslinks): (each.name, each.condition) for each in samples}
+    inputs: dict[tuple[Path, ...], tuple[str, str]] = {}
     for sample in (each for each in samples if each.input):
         users = {each.condition for each in samples if each.input == sample.input}
         track = "input" if len(users) > 1 else f"{sample.condition} input"
-        inputs.setdefault(tuple(sample.input), (sample.input, f"{sample.name} input", track))
-    jobs = [(each.crosslinks, each.name, each.condition) for each in samples]
-    replicates = thread_map(read, [*jobs, *inputs.values()])
+        inputs.setdefault(tuple(sample.input), (f"{sample.name} input", track))
+    libraries = [found[0] for found in thread_map(read, [*jobs, *inputs])]
+    labels = [*jobs.values(), *inputs.values()]
     if files := [each for role, each in request.sources() if role == "crosslinks"]:
-        libraries = read_replicates(files, axis, options, need_counts=False)
-        names = _distinct([each.name for each in libraries], {each.condition for each in samples})
-        replicates += map(cut, libraries, names, names)
-    return replicates, {track for *_, track in inputs.values()}
+        libraries += (more := read(files, apart=True))
+        names = _distinct([each.name for each in more], {track for _, track in labels})
+        labels += zip(names, names, strict=True)
+    named = zip(labels, libraries, strict=True)
+    replicates = [Replicate(*label, each.counts, each.total) for label, each in named]
+    return replicates, {track for _, track in inputs.values()}
 
 
 def _peaks(request: ViewGene, reference: Reference, axis: Axis) -> Iterator[tuple[str, Intervals]]:

@@ -36,7 +36,8 @@ SMALLEST_SOURCE = 1 << 18
 _OURS = re.compile(r"ribolex-[0-9a-f]{32}(\.lock|\.\w+\.part)?")
 _STORABLE = re.compile(
     r"builtins:range|numpy:(dtype|ndarray)|numpy\._core\.\w+:(_frombuffer|_reconstruct)|"
-    r"ribolex\.[\w.]+:(Axis|Chains|Intervals|Landmarks?|Marks|Record|RegionMap|Ruler|Transcripts)"
+    r"ribolex\.[\w.]+:"
+    r"(Axis|Chains|Counts|Intervals|Landmarks?|Marks|Record|RegionMap|Ruler|Transcripts)"
 )
 _ABANDONED_SECONDS = 3600
 
