@@ -69,14 +69,17 @@ LAYOUTS = {
     ),
     "LeafCutter": (
         "intron logef kd ctl deltapsi",
-        "chr1:{b}:{c}:clu_{i}_NA 0 {joining} 0\nchr1:{b}:{e}:clu_{i}_NA 0 {skipping} 0\n"
-        "chr1:{d}:{e}:clu_{i}_NA 0 {joining} 0",
+        "chr1:{b}:{c}:clu_{i}_NA 0 {joining} {back}\n"
+        "chr1:{b}:{e}:clu_{i}_NA 0 {skipping} {change}\n"
+        "chr1:{d}:{e}:clu_{i}_NA 0 {joining} {back}",
     ),
     "MAJIQ 1": (
         "#Gene_Name LSV_ID E(dPSI)_per_LSV_junction P(|dPSI|>=0.20)_per_LSV_junction "
         "P(|dPSI|<=0.05)_per_LSV_junction kd_E(PSI) ctl_E(PSI) chr strand Junctions_coords",
-        "G s{a} 0;0 {chance};{chance} 0 {one};{not1} {two};{not2} chr1 {strand} {b}-{c};{b}-{e}\n"
-        "G t{e} 0;0 {chance};{chance} 0 {not1};{one} {not2};{two} chr1 {strand} {b}-{e};{d}-{e}",
+        "G s{a} {back};{change} {chance};{chance} 0 {one};{not1} {two};{not2} "
+        "chr1 {strand} {b}-{c};{b}-{e}\n"
+        "G t{e} {change};{back} {chance};{chance} 0 {not1};{one} {not2};{two} "
+        "chr1 {strand} {b}-{e};{d}-{e}",
     ),
     "MAJIQ modulize": (
         "lsv_id seqid strand spliced_with junction_coord kd_median_psi ctl_median_psi "
@@ -145,6 +148,17 @@ def test_every_layout_gives_the_same_events(seed, layout):
     assert (events.kind, events.first_less_second) == ("SE", True)
     assert not events.ledger.readings[0].base_assumed
     assert len(events) + events.ledger.merged + len(events.ledger.skipped) == text.count("\n") - 1
+
+
+@pytest.mark.parametrize("layout", ["LeafCutter", "MAJIQ 1", "SUPPA", "from 1"])
+def test_a_table_that_was_saved_again_gives_the_same_events(layout):
+    lines = written(truth := draw(0), layout).splitlines()
+    texts = ["\t\n".join([*lines, ""]), "\n".join(re.sub("^1\t", "1.0\t", each) for each in lines)]
+    if layout != "SUPPA":  # Its first column has no heading.
+        texts.append("\n".join("\t".join(line.split("\t")[::-1]) for line in lines))
+    for text in texts:
+        changes = load(text, annotation=genes(truth)).table["change"]
+        assert changes.to_list() == pytest.approx([e["change"] for e in truth])
 
 
 @pytest.mark.parametrize("kind", ["A5SS", "A3SS", "RI"])

@@ -56,6 +56,7 @@ def chromosome_key(name: str) -> str:
     if found := _GENCODE_TRANSCRIPT.fullmatch(name) or _SCAFFOLD.fullmatch(name):
         return found[1].upper()
     key = name[3:] if name[:3].lower() == "chr" and name[3:] else name
+    key = re.sub(r"^(\d+)\.0$", r"\1", key)  # As pandas writes a column with an empty cell.
     return "MT" if _MITOCHONDRION.fullmatch(key) else _REFSEQ.get(key.partition(".")[0], key)
 
 

@@ -32,7 +32,7 @@ ROLES: Roles = {
     "sure_change": (r"mv(abs)?dpsiat095",),
     "type": (r"(event|as|splic(e|ing))(event)?type|complex",),
     "locus": (r"(exon|event)?(locus|coord(inate)?s?)",),
-    "junctions": (r"fullco|junctions?coords?",),
+    "event": (r"fullco|junctions?coords?",),
     "width": (r"(exon)?(width|len(gth)?|size)",),
     "assembly": ASSEMBLY,
     "name": ("name", r"(event|exon)(name|id)?", "id|lsvid|intron"),
@@ -62,7 +62,7 @@ TYPES = {
 class Tool(NamedTuple):
     name: str
     mark: str
-    """Found in the headings, as keys, or in the first row."""
+    """Found in the headings, as keys, or in the first rows."""
     right_file: str
     """What to pass in place of the tool's files that lack positions or a comparison."""
     forms: tuple[str, ...] = ()
@@ -110,7 +110,7 @@ TOOLS = (
         r":clu_\d",
         "leafcutter_ds_effect_sizes.txt",
         (r"^{chrom}:{left}:{right}:clu_\d+(?:_{strand})?",),
-        levels=r"\blogef (\S+) (\S+)",
+        levels=r"\b(?:logef|deltapsi) (\S+) (\S+) (?:logef|deltapsi)\b",
     ),
     Tool(
         "MAJIQ",
@@ -135,23 +135,24 @@ def identify(table: Table) -> tuple[Table, Tool]:
     if "2ndexonstart0base" in table.keys:
         cause = "these are mutually exclusive exons, which have no map."
         raise InputError(f"{table.source}: {cause} Pass the SE, A5SS, A3SS or RI table of rMATS.")
-    texts = " ".join(table.keys), " ".join(table.rows.cells[0])
+    texts = " ".join(table.keys), table.rows.cells.head(5).list.join(" ").str.join(" ").item()
     tool = next((t for t in TOOLS if any(re.search(t.mark, text) for text in texts)), PLAIN)
     if tool.forms:
-        table = table.holding("junctions", patterns(tool)[0])
+        table = table.holding("event", patterns(tool)[0])
     table = table.holding("locus", LOCUS).holding("type", f"(?i)^({'|'.join(TYPES.values())})$")
     if tool.levels:
         table = _junctions(table, tool)
-    elif not table.headings and "junctions" not in table:
+    elif not table.headings and "event" not in table:
         table = table.assuming(_BED)
-    if tool.forms and not tool.levels and ("junctions" not in table or "start" in table.given):
+    if tool.forms and not tool.levels and ("event" not in table or "start" in table.given):
         tool = tool._replace(forms=(), scale=1, base=None)  # Its names, in a table made by hand.
-    needed = ["change"] * ("inclusion1" not in table or "inclusion2" not in table)
-    if not (tool.forms and "junctions" in table) and "locus" not in table:
+    has_levels = "inclusion1" in table and "inclusion2" in table
+    needed = [] if has_levels else ["inclusion2" if tool.levels else "change"]
+    if not (tool.forms and "event" in table) and "locus" not in table:
         needed += ["end", "start", "chrom"]
     if missing := [role for role in needed if role not in table]:
         if tool is not PLAIN:
-            raise wrong_file(table, tool, "comparison" if missing == ["change"] else "positions")
+            raise wrong_file(table, tool, "positions" if "chrom" in missing else "comparison")
         cause = (
             f"this is no splicing table: it has no column for the {', '.join(missing)}. Pass a "
             "table of rMATS, such as SE.MATS.JC.txt, or exons with their change in inclusion."
@@ -173,12 +174,12 @@ def _junctions(table: Table, tool: Tool) -> Table:
     if len(levels) > 2 and not table.given.keys() >= {*roles}:
         cause = "more than two samples are compared."
         raise table.unsettled(cause, dict(zip(roles, levels, strict=False)))
-    table = table.without("type", "change", *(role for role in roles if role not in table.given))
+    table = table.without("type", *(role for role in roles if role not in table.given))
     table = table.assuming(dict(zip(roles, levels, strict=False)))
-    listed = [*table.fits.get(role, ()) for role in ("junctions", "probability", "p", *roles)]
-    if not listed or "junctions" not in table:
+    if "event" not in table:
         return table
-    counts = table.text("junctions").fill_null("").str.count_matches(";") + 1
+    listed = [*table.fits.get(role, ()) for role in ("event", "change", "probability", "p", *roles)]
+    counts = table.text("event").fill_null("").str.count_matches(";") + 1
     owner = pl.int_range(len(table), eager=True).repeat_by(counts).explode()
     nth = pl.select(pl.int_ranges(counts).explode()).to_series()
     cells = {
@@ -199,10 +200,13 @@ def cassettes(junctions: pl.DataFrame) -> pl.DataFrame:
     `lines` that gave each exon are listed.
     """
     levels, skip = pl.col("inclusion1", "inclusion2"), ["chrom", "strand", "left", "right"]
-    junctions = junctions.with_columns(
-        left=pl.coalesce("left", "start"), right=pl.coalesce("right", "end")
-    ).drop("start", "end")
+    ends = pl.coalesce("left", "start"), pl.coalesce("right", "end")
+    junctions = junctions.with_columns(ends).drop("start", "end")
     junctions = junctions.unique([*skip, "lsv"], keep="first", maintain_order=True)
+    one, two = pl.col("inclusion1"), pl.col("inclusion2")
+    # The tools' own change is sample 2 less sample 1, wherever the samples' columns stand.
+    if junctions.select((pl.col("change") * (two - one)).sum()).item() < 0:
+        junctions = junctions.with_columns(inclusion1=two, inclusion2=one)
     sides = []
     for shared, own, edge in (("left", "right", "start"), ("right", "left", "end")):
         on = ["chrom", "strand", "lsv", shared]
@@ -214,11 +218,7 @@ def cassettes(junctions: pl.DataFrame) -> pl.DataFrame:
         sides.append(pairs.with_columns(pl.col(n) / total for n, total in totals.items()))
     exons = sides[0].join(sides[1], on=skip, nulls_equal=True, suffix="_upper")
     averaged = ("inclusion1", "inclusion2", "fdr", "p")
-    return (
-        exons.filter((pl.col("end") - pl.col("start")).is_between(0, _LONGEST_EXON))
-        .with_columns(
-            *(pl.mean_horizontal(name, f"{name}_upper") for name in averaged),
-            lines=pl.concat_list(pl.col(r"^(skip_)?line(_upper)?$")),
-        )
-        .sort("line", *POSITIONS[1:5])
-    )
+    exons = exons.filter((pl.col("end") - pl.col("start")).is_between(0, _LONGEST_EXON))
+    exons = exons.with_columns(pl.mean_horizontal(name, f"{name}_upper") for name in averaged)
+    lines = pl.concat_list(pl.col(r"^(skip_)?line(_upper)?$"))
+    return exons.with_columns(change=one - two, lines=lines).sort("line", *POSITIONS[1:5])

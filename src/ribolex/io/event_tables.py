@@ -24,6 +24,7 @@ from ribolex.io.table import LOCUS, Table, coordinates, numbers, read_table, str
 
 MOST_EVENTS = 1_000_000
 
+_TESTS = ("fdr", "p", "probability", "sure_change")
 _FEWEST_EXONS = 0.1
 """Of several types of event, cassette exons are mapped unless they are a smaller share."""
 _MOST_STRAYS = 0.005
@@ -33,11 +34,7 @@ type GeneStrands = Callable[[Texts, Ints], Ints]
 
 
 def read_events(
-    path: PathLike,
-    axis: Axis,
-    columns: str | None = None,
-    kind: str | None = None,
-    gene_strands: GeneStrands | None = None,
+    path: PathLike, axis: Axis, columns: str | None, kind: str | None, gene_strands: GeneStrands
 ) -> list[Events]:
     """The usable events of one kind, on an extension of `axis`.
 
@@ -50,11 +47,11 @@ def read_events(
     table, tool = formats.identify(table)
     table.require_one_assembly()
     rows, ledger = _places(table, tool).hstack(_figures(table, tool)), Ledger(str(table.source))
-    base = tool.base if "base" not in table.given else None
-    base = table.base((rows["end"] - rows["start"]).to_numpy()) if base is None else base
+    if (base := tool.base) is None or "base" in table.given:
+        base = table.base((rows["end"] - rows["start"]).to_numpy())
     if tool.levels:
         rows, ledger = _from_junctions(rows, ledger, tool)
-    if "change" not in table:
+    elif "change" not in table:
         rows = rows.with_columns(change=pl.col("inclusion1") - pl.col("inclusion2"))
     if rows["change"].is_null().all() and tool is not formats.PLAIN:
         raise formats.wrong_file(table, tool, "comparison")
@@ -64,9 +61,9 @@ def read_events(
         rates = false_discovery_rates(rows["p"].drop_nulls().to_numpy())
         rows = rows.with_columns(fdr=rows["p"].clone().scatter(tested.arg_true(), rates))
     axis = axis.including(rows["chrom"].unique(maintain_order=True))
-    roles = ["junctions"] * bool(tool.forms) + ["locus"] * ("start" not in table)
+    roles = ["event"] * bool(tool.forms) + ["locus"] * ("start" not in table)
     roles += ["chrom", "start", "end", "strand", "type", "change", "inclusion1", "inclusion2"]
-    roles += [role for role in ("fdr", "p", "probability", "sure_change") if role in table][:1]
+    roles += [role for role in _TESTS if role in table][:1]
     turned = ", whose change is turned into sample 1 less sample 2" * (tool.scale < 0)
     reading = table.reading(f"{chosen} events of {tool.name}{turned}", *roles)
     bases = (0, 1) if base is None else (base,)
@@ -76,11 +73,10 @@ def read_events(
 
 def _places(table: Table, tool: Tool) -> pl.DataFrame:
     """Each row's `chrom`, `strand`, `type` and `formats.POSITIONS`, as the table counts them."""
-    fields = table.fields("junctions", formats.patterns(tool))
+    fields = table.fields("event", formats.patterns(tool))
     if "start" not in table or "locus" in table.given:
         fields = table.fields("locus", [LOCUS]) | fields
-    cells = {role: table.text(role) for role in ("chrom", "type", "lsv") if role not in fields}
-    cells |= {role: fields[role] for role in ("chrom", "type") if role in fields}
+    cells = {role: fields.get(role, table.text(role)) for role in ("chrom", "type", "lsv")}
     for role in (*formats.POSITIONS, "donor", "acceptor"):
         cells[role] = coordinates(fields[role]) if role in fields else table.some_positions(role)
     own = strands(fields["strand"]) if "strand" in fields else 0
@@ -91,17 +87,13 @@ def _places(table: Table, tool: Tool) -> pl.DataFrame:
         left=pl.coalesce("left", pl.min_horizontal(donor, acceptor)),
         right=pl.coalesce("right", pl.max_horizontal(donor, acceptor)),
     )
-    if "upstream_end" in table:
-        # rMATS calls the exon with the lower coordinates upstream, on either strand.
-        starts, ends = (
-            [table.some_positions(f"{exon}_{side}") for exon in ("upstream", "downstream")]
-            for side in ("start", "end")
-        )
-        low, high = pl.min_horizontal, pl.max_horizontal
-        rows = rows.with_columns(
-            first=low(starts), left=low(ends), right=high(starts), last=high(ends)
-        )
-    return rows
+    if "upstream_end" not in table:
+        return rows
+    # rMATS calls the exon with the lower coordinates upstream, on either strand.
+    starts = [table.some_positions(role) for role in ("upstream_start", "downstream_start")]
+    ends = [table.some_positions(role) for role in ("upstream_end", "downstream_end")]
+    low, high = pl.min_horizontal, pl.max_horizontal
+    return rows.with_columns(first=low(starts), left=low(ends), right=high(starts), last=high(ends))
 
 
 def _figures(table: Table, tool: Tool) -> pl.DataFrame:
@@ -142,11 +134,8 @@ def _level(table: Table, role: str) -> Floats:
 
 
 def _significance(table: Table) -> dict[str, Floats]:
-    """The `fdr`, or else a `p` value to get it from.
-
-    The chance that a change is not real stands for the FDR, which it bounds.
-    """
-    role = next((role for role in ("fdr", "p", "probability", "sure_change") if role in table), "")
+    """The `fdr`, or a `p` to get it from. The chance that a change is not real bounds its FDR."""
+    role = next((role for role in _TESTS if role in table), "")
     values, unknown = table.numbers(role), np.full(len(table), np.nan)
     cause = f"the {role}, {{{role}}}, does not lie between 0 and 1."
     advice = f"If this column holds something else, pass --columns {role}=none"
@@ -169,20 +158,15 @@ def _of_kind(
     rows: pl.DataFrame, ledger: Ledger, tool: Tool, wanted: str | None
 ) -> tuple[EventKind, pl.DataFrame, Ledger]:
     """The rows of one kind. Without a column of types, a row's kind is how its exons lie."""
-    labels = rows["type"].drop_nulls().unique()
-    known = {
-        label: next(
-            (k for k, form in formats.TYPES.items() if re.fullmatch(form, label.lower())), ""
-        )
-        for label in labels
-    }
-    lower, upper = pl.col("start") <= pl.col("left"), pl.col("end") >= pl.col("right")
-    by_shape = (
-        pl.when(lower & upper).then(pl.lit("RI"))
-        .when(lower | upper).then(pl.when(lower != (pl.col("strand") < 0)).then(pl.lit("A5SS"))
-        .otherwise(pl.lit("A3SS"))).otherwise(pl.lit("SE"))
-    )  # fmt: skip
-    kinds = rows["type"].replace(known) if known else rows.select(by_shape).to_series()
+    labels, kinds = rows["type"].drop_nulls().unique(), rows["type"]
+    for name, pattern in formats.TYPES.items():
+        kinds = kinds.set(rows["type"].str.contains(rf"(?i)^({pattern})\.?$"), name)
+    if labels.is_empty():
+        # Which of the stretch's ends adjoin an exon, with no intron between.
+        lower, upper = rows["start"] <= rows["left"], rows["end"] >= rows["right"]
+        before = upper.zip_with(rows["strand"] < 0, lower)
+        shapes = before.cast(pl.Int8) + 2 * (before ^ lower ^ upper).cast(pl.Int8)
+        kinds = pl.Series([*EventKind], dtype=pl.String)[shapes.fill_null(0)]
     counts = {kind: int((kinds == kind).sum()) for kind in EventKind}
     is_common = counts[EventKind.SKIPPED_EXON] >= _FEWEST_EXONS * sum(counts.values())
     kind = EventKind(wanted or ("SE" if is_common else max(counts, key=counts.__getitem__)))
@@ -202,11 +186,11 @@ def _of_kind(
 
 
 def _usable(
-    rows: pl.DataFrame, ledger: Ledger, gene_strands: GeneStrands | None
+    rows: pl.DataFrame, ledger: Ledger, gene_strands: GeneStrands
 ) -> tuple[pl.DataFrame, Ledger]:
     """The rows with a place, a possible change, and a strand of their own or of their gene."""
     rows = rows.with_columns(start=pl.coalesce("start", "left"), end=pl.coalesce("end", "right"))
-    if gene_strands and (lacking := rows["strand"] == 0).any():
+    if (lacking := rows["strand"] == 0).any():
         places = rows["chrom"].fill_null("").to_numpy(), rows["start"].fill_null(0).to_numpy()
         found = pl.Series(gene_strands(*places))
         rows = rows.with_columns(strand=found.zip_with(lacking, rows["strand"]))
@@ -248,10 +232,10 @@ def _edges(rows: pl.DataFrame, kind: EventKind, axis: Axis, base: int) -> Ints:
     """A neighbour of which only the splice site is known is taken to be as long as a map shows."""
     first, left, start, end, right, last = map(pl.col, formats.POSITIONS)
     minus = rows["strand"] < 0
-    # Whether the stretch adjoins the exon before it, and the one after it, with no intron between.
-    before, after = kind in ("A5SS", "RI"), kind in ("A3SS", "RI")
+    # Whether the stretch adjoins the lower exon, and the upper one, with no intron between.
+    is_donor, is_alternative = kind == EventKind.ALTERNATIVE_5SS, kind.endswith("SS")
     lower, upper = (
-        pl.when(minus).then(a).otherwise(b) for a, b in ((after, before), (before, after))
+        ((minus ^ is_donor) == s) & is_alternative | (kind == "RI") for s in (True, False)
     )
     rows = rows.with_columns(first - base, start - base, right - base).with_columns(
         left=pl.coalesce(left, pl.when(lower).then(start)),

@@ -295,7 +295,7 @@ def _aligned(source: Source, rows: Rows) -> Rows:
     """The rows with a heading, if only an empty one, over each of their cells."""
     headings, widths = rows.headings, rows.cells.list.len()
     if len(widths) and (widths == len(headings) + 1).all():
-        has_last = (rows.cells.list.last().str.strip_chars() != "").any()
+        has_last = (rows.cells.list.get(-1 if headings[-1] else -2).str.strip_chars() != "").any()
         if has_last and rows.cells.list.first().is_unique().all():
             headings = ["", *headings]  # R writes row names without a heading.
     if rows.separator == "\t" and widths.n_unique() == 1:  # No cell can have spilled over.
