@@ -1,6 +1,8 @@
 import errno
 import gzip
 import io
+import itertools
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -103,6 +105,46 @@ def test_runs_into_one_folder_never_mix(tmp_path):
         list(pool.map(run, range(6)))
     assert len(set(visible(tmp_path / "out").values())) == 1
     assert ResultFolder(tmp_path / "out").is_whole()
+
+
+def test_a_kill_at_any_step_leaves_the_old_results_or_the_new(tmp_path, monkeypatch):
+    old = {"a": "1", "stale": "1", "figures/f": "1"}
+    new = {"a": "2", "fresh": "2", "figures/f": "2"}
+    ResultFolder(out := tmp_path / "out").write(old)
+    (out / "notes").write_text("mine")
+    numbers, replace = itertools.count(), Path.replace
+
+    def photograph(path, target):
+        shutil.copytree(out, tmp_path / f"killed{next(numbers)}", symlinks=True)
+        return replace(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", photograph)
+        ResultFolder(out).write(new)
+    assert not any(path.is_symlink() for path in out.rglob("*"))
+    states = []
+    for folder in tmp_path.glob("killed*"):
+        states.append({n: (folder / n).read_text() for n in old | new if (folder / n).exists()})
+        assert ResultFolder(folder).is_whole()
+        ResultFolder(folder).write(dict.fromkeys(old | new, "3"))
+        assert {(folder / name).read_text() for name in (*old, *new, "notes")} == {"3", "mine"}
+    assert all(state in (old, new) for state in states)
+    assert old in states
+    assert new in states
+
+
+def test_a_file_system_without_links_still_takes_results(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    ResultFolder(tmp_path).write({"a": "1", "stale": "1"})
+    monkeypatch.setattr(Path, "hardlink_to", refuse)
+    ResultFolder(tmp_path).write({"a": "2"})
+    assert visible(tmp_path) == {"a": "2"}
+
+
+def test_headings_cannot_become_formulae():
+    assert format_tsv(pl.DataFrame({"=1+1": [1], "a\tb": [2]})) == "'=1+1\ta b\n1\t2\n"
 
 
 def test_names_cannot_become_formulae():

@@ -95,7 +95,7 @@ class ResultFolder:
         with FileLock(self.path / _LOCK):
             self.check(checksums)
             earlier = self._listed()
-            listed = dict(checksums)
+            listed, stale = dict(checksums), list[str]()
             for name in earlier:
                 path = self.path / name
                 if name == MODEL_NAME and name not in checksums and path.exists():
@@ -105,14 +105,35 @@ class ResultFolder:
                     if name in checksums and path.exists():
                         self._set_aside(path)
                 elif name not in checksums and not is_input(path, self._inputs):
-                    path.unlink()
-            # The list goes first: after a kill in this instant, `is_whole` tells.
+                    stale.append(name)
             (draft / _LIST).write_text(_format_list(listed), "utf-8")
-            for name in (_LIST, *checksums):
+            for name in checksums:
                 (self.path / name).parent.mkdir(exist_ok=True)
+            with suppress(OSError):  # Where there are no links, the files change one by one.
+                self._switch(draft, [_LIST, *checksums, *stale])
+            for name in (_LIST, *checksums):
                 (draft / name).replace(self.path / name)
+            for name in stale:
+                (self.path / name).unlink()
             with suppress(OSError):  # It goes only if it is empty.
                 (self.path / FIGURES).rmdir()
+
+    def _switch(self, draft: Path, names: list[str]) -> None:
+        """Make all the names show the draft's files in one step, so that no kill can mix two runs.
+
+        Each first becomes a link to its old file by way of one shared link, which is then turned.
+        The folder itself cannot be exchanged: it may hold the user's files, or be a mount point.
+        """
+        old, shared, link = (draft / name for name in (".old", ".shared", ".link"))
+        (old / FIGURES).mkdir(parents=True)
+        shared.symlink_to(old.name, target_is_directory=True)
+        for name in names:
+            if (path := self.path / name).exists():
+                (old / name).hardlink_to(path.resolve())
+            link.symlink_to(os.path.relpath(shared / name, path.parent.resolve()))
+            link.replace(path)
+        link.symlink_to(".", target_is_directory=True)
+        link.replace(shared)
 
     def _set_aside(self, path: Path) -> None:
         names = (path.with_stem(f"{path.stem}.edited{n or ''}") for n in itertools.count())

@@ -19,10 +19,17 @@ def format_tsv(table: pl.DataFrame, *, decimals: int | None = 4) -> str:
     Floats get `decimals` places, or with None as many digits as they need. Text that a spreadsheet
     would run as a formula gets a leading apostrophe; a lone `+` or `-`, as for a strand, does not.
     """
-    text = pl.col(pl.String).str.replace_all(r"[\t\r\n]", " ")
-    safe = text.str.replace(r"^([=@]|[+-].)", "'$1")
-    table = table.with_columns(safe, pl.col(pl.Float32, pl.Float64).fill_nan(None))
+    table = table.with_columns(
+        _safe(pl.col(pl.String)), pl.col(pl.Float32, pl.Float64).fill_nan(None)
+    )
+    table.columns = (
+        pl.select(_safe(pl.lit(pl.Series(table.columns, dtype=pl.String)))).to_series().to_list()
+    )
     return table.write_csv(separator="\t", null_value="NA", float_precision=decimals)
+
+
+def _safe(text: pl.Expr) -> pl.Expr:
+    return text.str.replace_all(r"[\t\r\n]", " ").str.replace(r"^([=@]|[+-].)", "'$1")
 
 
 def write_tsv(table: pl.DataFrame, stream: IO[bytes]) -> None:
