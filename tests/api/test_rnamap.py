@@ -11,7 +11,10 @@ from word_model import word_predictor
 
 import ribolex
 from ribolex.cli.main import main
+from ribolex.core.cdna_counts import Counts
 from ribolex.core.errors import InputError, UsageError
+from ribolex.core.intervals import Intervals
+from ribolex.inference.map_signals import crosslink_signal
 
 QUICK = {"permutations": 200, "threads": 1, "no_report": True}
 PLANTED = {"SE": ("5ss", 60), "A5SS": ("5ss", 60), "A3SS": ("3ss", -90), "RI": ("3ss", -90)}
@@ -59,11 +62,14 @@ def test_values_equal_a_plain_count_on_both_strands(rng, write, kind):
         covered[event, start:end] = 1
     antisense = made.peaks(scattered(rng, range(40))).translate(str.maketrans("+-", "-+"))
     peaks = write("peaks.bed", made.peaks(stretches) + antisense)
-    table = ribolex.rnamap(write("events.txt", made.table()), peaks=peaks, **QUICK).map
+    result = ribolex.rnamap(write("events.txt", made.table()), peaks=peaks, **QUICK)
+    table, weights = result.map, result.events["weight"].to_numpy()
+    assert set(weights[made.classes != "unchanged"]) == {1}
     assert table["site"].unique(maintain_order=True).to_list() == list(SITES[kind])
     for (name, site), rows in table.group_by("class", "site"):
         expected = covered[made.members(name)][:, SITES[kind][site] + rows["offset"].to_numpy()]
-        assert rows["value"].to_numpy() == pytest.approx(expected.mean(axis=0))
+        expected = np.average(expected, axis=0, weights=weights[made.members(name)])
+        assert rows["value"].to_numpy() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("kind", SITES)
@@ -98,7 +104,7 @@ def test_batches_and_single_bytes_leave_a_map_as_it_is(rng, write, monkeypatch):
 
 
 def test_a_model_scores_only_as_many_unchanged_events_as_it_needs(rng, write, monkeypatch):
-    monkeypatch.setattr("ribolex.inference.rnamap._AMPLE", 50)
+    monkeypatch.setattr("ribolex.inference.event_classes._AMPLE", 50)
     made = Simulation.of(rng, changed=15)
     genome = write("genome.fa", made.genome((e, 1400, "TACTAACGG") for e in made.members("down")))
     result = ribolex.rnamap(made.table(), model=word_predictor(), genome=genome, **QUICK)
@@ -140,7 +146,7 @@ def test_the_command_writes_a_folder_that_names_the_samples(rng, write, tmp_path
     assert main(["rnamap", *map(str, arguments)]) == 0
     assert json.loads((out / "summary.json").read_text())["answer"] == (
         "Exons that are skipped more in <KD> than in control have more binding downstream of the "
-        "exon."
+        "exon. So binding there goes with inclusion."
     )
     assert "<KD>" not in (out / "report.html").read_text()
     assert {"rna_map.svg", "rna_map.tsv"} <= {path.name for path in (out / "figures").iterdir()}
@@ -163,10 +169,90 @@ def test_coverage_does_not_pass_for_regulation(rng, write):
     peaks = write("peaks.bed", made.peaks(scattered(rng, np.flatnonzero(expressed), 15)))
     matched = ribolex.rnamap(write("all.txt", table), peaks=peaks, **QUICK)
     blind = ribolex.rnamap(write("few.txt", table.drop(r"^.JC.*$")), peaks=peaks, **QUICK)
-    assert blind.summary["signal"]
-    assert not matched.summary["signal"]
-    means = dict(matched.map.group_by("class").agg(pl.mean("value")).rows())
-    assert means["unchanged"] == pytest.approx(means["down"], rel=0.15)
+    for result in (matched, blind):
+        assert not result.summary["signal"]
+        means = dict(result.map.group_by("class").agg(pl.mean("value")).rows())
+        assert means["unchanged"] == pytest.approx(means["down"], rel=0.15)
+
+
+@pytest.mark.parametrize("kind", ["peaks", "crosslinks"])
+def test_reads_that_follow_expression_only_roughly_give_no_signal(rng, write, kind):
+    levels = rng.lognormal(0, 1.2, 3000).clip(max=20)
+    changed = rng.random(3000) < 0.5 * levels**2 / (levels**2 + 9)
+    made = Simulation("SE", np.where(changed, rng.choice(["up", "down"], 3000), "unchanged"), rng)
+    table = made.table(10 + rng.poisson(100 * levels * rng.lognormal(0, 1, 3000)))
+    width, rate = (40, 2) if kind == "peaks" else (1, 10)
+    events = np.repeat(np.arange(3000), rng.poisson(rate * levels))
+    places = set(zip(events, rng.integers(100, 2800, len(events)), strict=True))
+    bound = write("bound.bed", made.peaks((event, at, at + width) for event, at in places))
+    assert not ribolex.rnamap(table, **{kind: bound}, **QUICK).summary["signal"]
+
+
+@pytest.mark.parametrize("kind", ["peaks", "motifs"])
+def test_the_events_of_one_gene_are_one_piece_of_evidence(rng, write, kind):
+    """As in a gene of repeated exons, 25 of them have the same site in the same place."""
+    made = Simulation.of(rng, changed=60, unchanged=400)
+    repeated = np.flatnonzero(np.arange(520) % 2 == 0)[:25]
+    made.classes[repeated] = "down"
+    sites = [(event, 1370, 1410) for event in repeated] + scattered(rng, range(520))
+    given = {"peaks": write("peaks.bed", made.peaks(sites))}
+    if kind == "motifs":
+        genome = write("genome.fa", made.genome((e, at, "TACTAAC") for e, at, _ in sites))
+        given = {"motifs": ["UACUAAC"], "genome": genome}
+    apart = made.table()
+    one = apart.with_columns(geneSymbol=apart["geneSymbol"].scatter(repeated, "COL1"))
+    assert leading(ribolex.rnamap(apart, **given, **QUICK)) == ("down", "5ss", "intron")
+    assert not ribolex.rnamap(one, **given, **QUICK).summary["signal"]
+
+
+def test_the_amount_of_crosslinking_is_the_sum_of_a_sliding_window(rng):
+    dense = rng.geometric(0.3, 3000) * (rng.random(3000) < 0.05)
+    dense[:100] = dense[-100:] = 0
+    signal = crosslink_signal(Counts(np.flatnonzero(dense), dense[dense > 0]))
+    plain = sum(np.log2(1 + dense[at : at + 50].max()) for at in range(2950))
+    assert signal.totals(Intervals(np.array([0]), np.array([3000]))) == pytest.approx([plain])
+
+
+@pytest.mark.parametrize(("kept", "label"), [("down", "more skipped"), ("up", "more included")])
+def test_exons_that_change_one_way_have_a_map(rng, write, kept, label):
+    made = Simulation.of(rng)
+    made.classes[made.classes != "unchanged"] = kept
+    effect = [(event, 1370, 1420) for event in made.members(kept)[:40]]
+    peaks = write("peaks.bed", made.peaks(effect + scattered(rng, range(200))))
+    result = ribolex.rnamap(made.table(), peaks=peaks, permutations=200)
+    assert leading(result) == (kept, "5ss", "intron")
+    page = result.files["report.html"]
+    assert f"80 {label} in sample 1" in page
+    assert ({"more skipped", "more included"} - {label}).pop() not in page
+
+
+@pytest.mark.parametrize(
+    ("samples", "meaning"),
+    [
+        ((), "If sample 1 has less of the protein, binding there goes with inclusion."),
+        (("knockdown", "control"), "So binding there goes with inclusion."),
+        (("WT", "Rbfox2_KO"), "So binding there goes with skipping."),
+        (("shCtrl", "shQKI"), "So binding there goes with skipping."),
+        (("overexpression", "vector"), "So binding there goes with skipping."),
+    ],
+)
+def test_the_sentence_says_what_binding_goes_with(rng, write, samples, meaning):
+    made = Simulation.of(rng)
+    peaks = write("peaks.bed", downstream_of_skipped(rng, made))
+    result = ribolex.rnamap(made.table(), peaks=peaks, samples=samples, **QUICK)
+    assert result.summary["answer"].endswith(f"downstream of the exon. {meaning}")
+
+
+def test_more_in_one_place_is_not_marked_as_less_in_the_others(rng, write):
+    made = Simulation.of(rng, changed=400, unchanged=2000)
+    effect = [(event, 1370, 1420) for event in made.members("down")]
+    others = scattered(rng, np.flatnonzero(made.classes != "down"), 4)
+    peaks = made.peaks(effect + others + scattered(rng, made.members("down"), 1))
+    result = ribolex.rnamap(made.table(), peaks=write("peaks.bed", peaks), permutations=200)
+    assert [mark["z"] > 0 for mark in result.summary["marks"]] == [True]
+    shown = result.figures["rna_map"].table.drop_nulls("low")
+    outside = ~pl.col("value").is_between(pl.col("low") - 1e-6, pl.col("high") + 1e-6)
+    assert shown.select(outside == pl.col("marked")).to_series().all()
 
 
 def test_short_exons_do_not_show_the_intron_beyond_them(rng, write):
@@ -229,7 +315,7 @@ def shifted(table, by):
     [
         (lambda table: table.drop("^IncLevel.*$"), "rMATS holds no comparison"),
         (lambda table: table.filter(pl.col("FDR") < 1), "no event is unchanged"),
-        (lambda table: table.filter(pl.col("IncLevelDifference") <= 0), "no event goes up"),
+        (lambda table: table.filter(pl.col("FDR") == 1), "no event changes.*--max-fdr"),
         (lambda table: table.with_columns(strand=pl.lit(".")), "line 2.*no strand"),
         (lambda table: table.with_columns(FDR=7.5), "line 2.*between 0 and 1"),
         (lambda table: table.with_columns(**{"2ndExonStart_0base": 1}), "mutually exclusive"),
@@ -273,10 +359,24 @@ def test_exactly_one_thing_is_mapped(rng, write):
             ribolex.rnamap(events, **given)
 
 
+def test_hnrnpl_binds_around_the_exons_that_it_represses(data):
+    events, peaks = (
+        data / f"splicing/HNRNPL_HepG2.{x}.gz" for x in ("SE.MATS.JC.txt", "peaks.bed")
+    )
+    result = ribolex.rnamap(events, peaks=peaks, samples=["knockdown", "control"], threads=1)
+    assert result.summary["answer"] == (
+        "Exons that are included more in knockdown than in control have more binding in and around "
+        "the exon. So binding there goes with skipping."
+    )
+    marked = result.map.filter("marked").select("class", "site").unique(maintain_order=True)
+    assert marked.rows() == [("up", "3ss"), ("up", "5ss")]
+    assert "beyond chance as a whole" in result.files["report.html"]
+
+
 def test_rbfox2_binds_downstream_of_the_exons_that_need_it(data):
     folder = data / "splicing"
     peaks = folder / "RBFOX2_HepG2.peaks.bed.gz"
-    result = ribolex.rnamap(folder / "RBFOX2_HepG2.SE.MATS.JC.txt.gz", peaks=peaks, **QUICK)
+    result = ribolex.rnamap(folder / "RBFOX2_HepG2.SE.MATS.JC.txt.gz", peaks=peaks, threads=1)
     assert leading(result) == ("down", "5ss", "intron")
     skipped = result.events.filter(pl.col("class") == "down")
     assert (len(skipped), skipped["5ss_intron"].sum(), skipped["3ss_intron"].sum()) == (138, 28, 6)

@@ -14,9 +14,10 @@ from ribolex.genome.peak_selection import Selection
 from ribolex.genome.reference import Reference, open_reference
 from ribolex.genome.splice_sites import load_events, read_around, require_nearby
 from ribolex.inference import map_signals
+from ribolex.inference.event_classes import classify, thin
 from ribolex.inference.map_signals import Signal, SignalKind
 from ribolex.inference.panels import ModelPanel, MotifPanel, Panel
-from ribolex.inference.rnamap import EventClass, classify, make_map, thin
+from ribolex.inference.rnamap import make_map
 from ribolex.io.alignments import ReadOptions
 from ribolex.io.crosslinks import Library, read_replicates
 from ribolex.io.source import as_source
@@ -32,7 +33,7 @@ __all__ = ["rnamap"]
 
 @command(MapEvents)
 def rnamap(request: MapEvents) -> MapResult:
-    """Map binding around the splice sites of exons that go up, go down or stay.
+    """Map binding around the splice sites of exons that change, and of those that do not.
 
     Returns:
         The tables, figure and sentence, whether or not they were written.
@@ -62,7 +63,7 @@ def rnamap(request: MapEvents) -> MapResult:
         classed = classify(events, request.map)
         if signal.kind == SignalKind.MODEL:
             classed = thin(classed, rng=rng)
-        log.info("%s events.", ", ".join(f"{classed.count(k):,} {k.key}" for k in EventClass))
+        log.info("%s events, of which %s change.", len(classed.events), classed.changed.sum())
         for reason, count in classed.events.ledger.reasons():
             log.info("  %s skipped: %s", f"{count:,}", reason)
         with task("Mapping"):

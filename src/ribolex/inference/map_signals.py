@@ -6,12 +6,15 @@ from enum import StrEnum
 
 import numpy as np
 
-from ribolex.core.arrays import Array, Ints, owners, spans
+from ribolex.core.arrays import Array, Floats, Ints, owners, spans
 from ribolex.core.cdna_counts import Counts
 from ribolex.core.intervals import Intervals
 from ribolex.core.motif import Pwm
 from ribolex.genome.splice_sites import Excerpt
 from ribolex.inference.panels import MotifPanel, Panel
+
+STEP, WINDOW = 10, 50
+"""Nucleotides. Classes are compared by each event's highest value in a sliding window."""
 
 
 class SignalKind(StrEnum):
@@ -31,6 +34,8 @@ class Signal:
     kind: SignalKind
     values: Callable[[Intervals], Array]
     """Window × position, for windows of one length."""
+    totals: Callable[[Intervals], Floats | Ints] | None = None
+    """Where binding was measured: over each stretch, the sum of the sliding window's values."""
     motifs: Sequence[Pwm] = ()
 
 
@@ -42,7 +47,10 @@ def peak_signal(peaks: Intervals) -> Signal:
         starts = parts.blocks.starts - windows.starts[parts.owners]
         return _painted(windows, parts.owners, starts, parts.blocks.lengths)
 
-    return Signal(SignalKind.PEAKS, values)
+    def totals(stretches: Intervals) -> Ints:
+        return peaks.widen(WINDOW // 2, WINDOW // 2).union().clip(stretches).ranks.lengths
+
+    return Signal(SignalKind.PEAKS, values, totals)
 
 
 def crosslink_signal(counts: Counts) -> Signal:
@@ -54,7 +62,20 @@ def crosslink_signal(counts: Counts) -> Signal:
         logs[rows, found.places - windows.starts[rows]] = np.log2(1.0 + found.cdnas)
         return logs
 
-    return Signal(SignalKind.CROSSLINKS, values)
+    def totals(stretches: Intervals) -> Floats:
+        # Each step up in cDNAs adds its height to all windows that hold a crosslink so high. Of
+        # those, a crosslink gets the ones that the crosslink before it is not in.
+        near = counts.inside(stretches.union())[0]
+        shares, rows, below = np.zeros(len(near) + 1), np.arange(len(near)), 0.0
+        for cdnas in np.unique(near.cdnas):
+            rows, height = rows[near.cdnas[rows] >= cdnas], np.log2(1.0 + cdnas)
+            gaps = np.diff(near.places[rows], prepend=-WINDOW)
+            shares[rows + 1] += (height - below) * np.minimum(gaps, WINDOW)
+            below = height
+        starts, ends = np.cumsum(shares)[np.searchsorted(near.places, stretches.sides)]
+        return np.asarray(ends - starts)
+
+    return Signal(SignalKind.CROSSLINKS, values, totals)
 
 
 def crosslinked_stretches(counts: Counts) -> Intervals:
@@ -84,7 +105,7 @@ def panel_signal(panel: Panel, excerpt: Excerpt, max_rate: float) -> Signal:
         return found.reshape(len(windows), -1)[:, reach:][:, : windows.lengths[0]]
 
     if isinstance(panel, MotifPanel):
-        return Signal(SignalKind.MOTIFS, sites, panel.motifs)
+        return Signal(SignalKind.MOTIFS, sites, motifs=panel.motifs)
     return Signal(SignalKind.MODEL, scores)
 
 

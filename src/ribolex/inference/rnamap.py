@@ -1,186 +1,26 @@
-"""An RNA map: splicing events in matched classes, and binding around their splice sites."""
+"""An RNA map: binding around the splice sites of each class, and how much of it is chance."""
 
 from dataclasses import dataclass
-from enum import IntEnum
-from functools import cached_property
-from itertools import groupby
+from itertools import compress, groupby
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.random import Generator
 
 from ribolex.core.arrays import Array, Bools, Floats, Ints
-from ribolex.core.errors import InputError
 from ribolex.core.intervals import Intervals
 from ribolex.core.jit import kernel
 from ribolex.core.statistics import ALPHA
 from ribolex.core.threads import chunks
-from ribolex.inference.map_signals import Signal
+from ribolex.inference.event_classes import CHANGED, ClassedEvents, EventClass, members_of
+from ribolex.inference.map_signals import STEP, WINDOW, Signal, SignalKind
 from ribolex.io.splicing import Events, SpliceSite
-from ribolex.options.results import MapSettings
 
-_STEADY = 0.05
-"""An unchanged event changes by less than this, however low `--min-change` is."""
-_AMPLE, _AMPLE_EACH = 2000, 2
-"""So many unchanged events are ample, or so many for each changed one if that is more."""
-_MOST_SPLITS = 6
-_LOOSE_INCLUSION, _LOOSE_READS = 0.15, 1.5
-_FEWEST_UNCHANGED, _MOST_CHANGED_EACH = 25, 4
-"""A stratum with changed events keeps this many unchanged ones, and one for every so many."""
-
-
-class EventClass(IntEnum):
-    UP = 0
-    DOWN = 1
-    UNCHANGED = 2
-
-    @property
-    def key(self) -> str:
-        return self.name.lower()
-
-
-CHANGED = (EventClass.UP, EventClass.DOWN)
-
-
-@dataclass(frozen=True, eq=False)
-class ClassedEvents:
-    """Events of which no two overlap. Each array has one value an event."""
-
-    events: Events
-    classes: Ints
-    strata: Ints
-    """A number shared by events of like inclusion and coverage."""
-
-    @cached_property
-    def weights(self) -> Floats:
-        """1 for a changed event. The unchanged fill each stratum as the changed do."""
-        changed, strata = self.classes != EventClass.UNCHANGED, self.strata
-        wanted, supply = (np.bincount(strata, side)[strata] for side in (changed, ~changed))
-        return np.where(changed, 1, wanted / supply)
-
-    def count(self, kind: EventClass) -> int:
-        return int(np.count_nonzero(self.weights[self.classes == kind]))
-
-    def means(self, values: Floats) -> Floats:
-        """Class × column: the weighted means of an event × column array, leaving out NaN."""
-        weights, known = self.class_weights.astype(values.dtype), ~np.isnan(values)
-        with np.errstate(invalid="ignore"):
-            return np.asarray(weights @ np.where(known, values, 0) / (weights @ known))
-
-    @cached_property
-    def typical(self) -> tuple[Floats, Floats]:
-        """Each class's mean inclusion, and its geometric mean of reads. NaN where not given."""
-        figures = self.events.table.select("inclusion", pl.col("reads").log1p()).to_numpy()
-        inclusion, logs = self.means(figures).T
-        return inclusion, np.expm1(logs)
-
-    @property
-    def is_balanced(self) -> bool:
-        """Whether the unchanged events could be weighted to resemble the changed ones."""
-        counts = [self.count(kind) for kind in CHANGED]
-        inclusion, reads = self.typical
-        gaps = [
-            np.average(each[:-1], weights=counts) - each[-1]
-            for each in (inclusion, np.log1p(reads))
-        ]
-        return not (abs(gaps[0]) > _LOOSE_INCLUSION or abs(gaps[1]) > np.log(_LOOSE_READS))
-
-    @cached_property
-    def class_weights(self) -> Floats:
-        """Class × event."""
-        return np.asarray((self.classes == np.arange(len(EventClass))[:, None]) * self.weights)
-
-
-def classify(events: Events, settings: MapSettings) -> ClassedEvents:
-    """Keep one event for each stretch, class it, and match the unchanged to the changed."""
-    events = events.skip(events.table["change"].is_null().to_numpy(), "no measured change")
-    events = events.skip(_outdone(events, settings), "overlaps an event that is used instead")
-    events = events.skip(_classes(events.table, settings) < 0, "neither changed nor unchanged")
-    classes = _classes(events.table, settings)
-    _require_each(events, classes, settings)
-    changed = classes != EventClass.UNCHANGED
-    figures = events.table.select(pl.col("inclusion", "reads").fill_null(strategy="mean"))
-    strata = match_strata(figures.fill_null(0).cast(pl.Float64).to_numpy(), changed)
-    return ClassedEvents(events, classes, strata)
-
-
-def thin(classed: ClassedEvents, *, rng: Generator) -> ClassedEvents:
-    """Keep only as many unchanged events as each stratum can use, where each is costly."""
-    changed, strata = classed.classes != EventClass.UNCHANGED, classed.strata
-    if np.count_nonzero(~changed) <= _AMPLE:
-        return classed
-    rows = rng.permutation(np.flatnonzero(~changed))
-    turns = pl.DataFrame({"stratum": strata[rows]}).select(pl.int_range(pl.len()).over("stratum"))
-    allowed = np.bincount(strata, changed)[strata[rows]] * max(_AMPLE_EACH, _AMPLE / changed.sum())
-    spare = np.zeros(len(changed), bool)
-    spare[rows] = turns.to_series().to_numpy() >= allowed
-    events = classed.events.skip(spare, "unchanged, and enough like it are used")
-    return ClassedEvents(events, classed.classes[~spare], strata[~spare])
-
-
-def match_strata(figures: Floats, changed: Bools) -> Ints:
-    """Halve the events again and again, by each column of `figures` in turn.
-
-    A cut runs between the medians of the changed and the unchanged. It is not made where it would
-    leave changed events with too few to be compared with, so no changed event is ever lost.
-    """
-    strata = np.zeros(len(changed), np.int64)
-    for split in range(_MOST_SPLITS):
-        values, upper = figures[:, split % figures.shape[1]], np.zeros(len(changed), bool)
-        for stratum in np.unique(strata[changed]):
-            rows = np.flatnonzero(strata == stratum)
-            here, moved = values[rows], changed[rows]
-            above = here > (np.median(here[moved]) + np.median(here[~moved])) / 2
-            if _can_compare(moved[above]) and _can_compare(moved[~above]):
-                upper[rows] = above
-        strata = 2 * strata + upper
-    return strata
-
-
-def _can_compare(changed: Bools) -> bool:
-    count = int(changed.sum())
-    return not count or len(changed) - count >= max(_FEWEST_UNCHANGED, count / _MOST_CHANGED_EACH)
-
-
-def _classes(table: pl.DataFrame, settings: MapSettings) -> Ints:
-    """-1 for an event that is in no class."""
-    change, fdr = table["change"].to_numpy(), table["fdr"].to_numpy()
-    untested = np.isnan(fdr).all()
-    moved = (np.abs(change) >= settings.min_change) & (untested | (fdr <= settings.max_fdr))
-    steady = np.abs(change) < (settings.min_change or _STEADY)
-    steady &= untested | (fdr > settings.max_fdr) | (fdr == 1)
-    return np.select([moved & (change > 0), moved & (change < 0), steady], list(EventClass), -1)
-
-
-def _outdone(events: Events, settings: MapSettings) -> Bools:
-    """Of overlapping events, a changed one stands if there is any, and then the best covered."""
-    stretches = events.stretches
-    clusters = stretches.union().find(stretches.starts)
-    changed = np.isin(_classes(events.table, settings), CHANGED)
-    order = np.lexsort((-events.table["reads"].fill_null(0).to_numpy(), ~changed))
-    outdone = np.ones(len(events), bool)
-    outdone[order[np.unique(clusters[order], return_index=True)[1]]] = False
-    return outdone
-
-
-def _require_each(events: Events, classes: Ints, settings: MapSettings) -> None:
-    up, down, unchanged = np.bincount(classes, minlength=len(EventClass))
-    source, counts = events.ledger.source, f"{up:,} up, {down:,} down and {unchanged:,} unchanged"
-    if not up or not down:
-        empty = "up" if down else "down" if up else "up or down"
-        raise InputError(
-            f"{source}: no event goes {empty} with an FDR of at most {settings.max_fdr:g} and a "
-            f"change of at least {settings.min_change:g} ({counts}). A map needs all three "
-            "classes. Raise --max-fdr, or lower --min-change."
-        )
-    if not unchanged:
-        raise InputError(
-            f"{source}: no event is unchanged ({counts}), so there is nothing to compare with. "
-            "Pass the whole table, not only its significant rows."
-        )
-
-
+_LEAST_FLANK = 1000
+"""An event's amount of binding is taken over its exons and introns, or this far on each side. Any
+further could lie outside a short gene, which would then seem to be bound less than it is."""
+_FEWEST_BOUND = 10
+_EVENTS_AT_ONCE = 4096
 _DRAWS_AT_ONCE = 1 << 20
 
 
@@ -193,33 +33,28 @@ class Bands:
     z: Floats
     """The class's distance from `expected`, in units of `spread`."""
     limit: float
-    """The distance that a share `ALPHA` of shuffled maps exceed in any class at any step."""
-
-    @property
-    def low(self) -> Floats:
-        return self.expected - self.limit * self.spread
-
-    @property
-    def high(self) -> Floats:
-        return self.expected + self.limit * self.spread
+    """The distance that the share `alpha` of shuffled maps exceed in any class at any step."""
 
     @property
     def sides(self) -> Ints:
         """1 above the band, -1 below it, and 0 within."""
         # A shuffle can draw the very same events, and then differs by rounding alone.
-        limit = self.limit * (1 + 1e-3)
-        return (self.z > limit).astype(np.int64) - (self.z < -limit)
+        z, limit = np.nan_to_num(self.z), self.limit * (1 + 1e-3)
+        # Amounts are matched, so where a class has more in one place, less in others follows.
+        is_open = z.max(axis=1, keepdims=True) > -z.min(axis=1, keepdims=True)
+        return (z > limit).astype(np.int64) - ((z < -limit) & ~is_open)
 
 
 def permutation_bands(
-    values: Floats, observed: Floats, classed: ClassedEvents, permutations: int, *, rng: Generator
+    values: Floats, classed: ClassedEvents, permutations: int, alpha: float, *, rng: Generator
 ) -> Bands:
     """Shuffle each changed class with the unchanged events of its own strata.
 
-    `values` is event × step, with NaN for none, and `observed` has the classes' means.
+    `values` is event × step, with NaN for none.
     """
     terms = _terms(values)
-    sums = np.stack([_shuffled_sums(terms, classed, kind, permutations, rng) for kind in CHANGED])
+    shuffled = [_shuffle(values, terms, classed, kind, permutations, rng) for kind in CHANGED]
+    sums, shared = map(np.stack, zip(*shuffled, strict=True))
     totals, counts = np.split(sums, 2, axis=2)
     with np.errstate(invalid="ignore", divide="ignore"):
         expected = totals.sum(axis=1) / counts.sum(axis=1)
@@ -227,9 +62,11 @@ def permutation_bands(
         variance = (deviations**2).mean(axis=1)
         # Where one event decides a step, its own variance alone would make that step set the limit.
         spread = np.sqrt((variance + variance.mean(axis=1, keepdims=True)) / 2).clip(1e-4)
-    furthest = np.sort(np.abs(deviations / spread[:, None]).max(axis=(0, 2)))
-    limit = max(float(furthest[-int(ALPHA * (permutations + 1))]), 1.0)
-    return Bands(expected, spread, (observed[: len(CHANGED)] - expected) / spread, limit)
+        furthest = np.sort(np.abs(deviations / spread[:, None]).max(axis=(0, 2)))
+        spread = np.sqrt(spread**2 + shared / counts.mean(axis=1) ** 2)
+    limit = max(float(furthest[-int(alpha * (permutations + 1))]), 1.0)
+    observed = classed.means(values)[: len(CHANGED)]
+    return Bands(expected, spread, (observed - expected) / spread, limit)
 
 
 def _terms(values: Floats) -> Array:
@@ -245,18 +82,25 @@ def _terms(values: Floats) -> Array:
     return terms.reshape(len(values), -1)
 
 
-def _shuffled_sums(
-    terms: Array, classed: ClassedEvents, kind: EventClass, permutations: int, rng: Generator
-) -> Floats:
-    """Permutation × column: the sums over as many events from each stratum as the class has."""
-    sums, members = np.zeros((permutations, terms.shape[1])), classed.classes == kind
-    pooled = members | (classed.classes == EventClass.UNCHANGED)
-    for stratum in np.unique(classed.strata[members]):
-        alike = classed.strata == stratum
-        pool, count = np.flatnonzero(pooled & alike), int((members & alike).sum())
-        for chunk in chunks(permutations, _DRAWS_AT_ONCE // count + 1):
-            _add_draws(terms, pool, rng.random((chunk.stop - chunk.start, count)), sums[chunk])
-    return sums
+def _shuffle(
+    values: Floats, terms: Array, classed: ClassedEvents, kind: int, times: int, rng: Generator
+) -> tuple[Floats, Floats]:
+    """Permutation × column: the sums over as many events from each stratum as the class has.
+
+    Also the variance that these lack, since a gene's events may share exons, peaks or a repeat.
+    That is the part of the sandwich estimate which comes from pairs of events.
+    """
+    sums, parts = np.zeros((times, terms.shape[1])), np.zeros_like(values)
+    pooled = (classed.classes == kind) | ~classed.changed
+    for pool in (rows[pooled[rows]] for rows in members_of(classed.strata)):
+        if count := int((members := classed.classes[pool] == kind).sum()):
+            residuals = np.nan_to_num(values[pool] - _known_means(values[pool], axis=0))
+            parts[pool] = (members - members.mean())[:, None] * residuals
+            for chunk in chunks(times, _DRAWS_AT_ONCE // count + 1):
+                _add_draws(terms, pool, rng.random((chunk.stop - chunk.start, count)), sums[chunk])
+    rows = parts.any(axis=1)
+    pairs = [np.sum(np.bincount(classed.genes[rows], x) ** 2) - x @ x for x in parts[rows].T]
+    return sums, np.clip(pairs, 0, None)
 
 
 @kernel
@@ -270,12 +114,6 @@ def _add_draws(terms: Array, pool: Ints, uniform: Floats, sums: Floats) -> None:
             row = terms[pool[drawn]]
             for column in range(len(row)):
                 total[column] += row[column]
-
-
-STEP, WINDOW = 10, 50
-"""Nucleotides. Classes are compared by each event's highest value in a sliding window."""
-
-_EVENTS_AT_ONCE = 4096
 
 
 class Zone(NamedTuple):
@@ -296,10 +134,10 @@ class Zone(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """Neighbouring windows in which a class leaves its band."""
+    """Neighbouring windows in which a class leaves its band, or several zones taken as one."""
 
     kind: EventClass
-    zone: Zone
+    zones: list[Zone]
     first: int
     last: int
     """Offsets: from the first window's middle step through the last one's."""
@@ -320,6 +158,8 @@ class RnaMap:
     smoothed: Floats
     """Class × step: the mean of the events' highest values in the window around the step."""
     bands: Bands
+    broad: Bands | None
+    """One step: the mean over all the windows at the splice sites of the stretch that changes."""
     highest: Floats
     """Event × zone: the highest value there. NaN where the event lacks the splice site."""
 
@@ -333,7 +173,7 @@ class RnaMap:
 
     @property
     def marks(self) -> list[Mark]:
-        """Those above the band first, and the strongest of them first."""
+        """The strongest first. A broad mark is made only where no window within it has one."""
         steps = [
             (zone, offset)
             for zone in self.zones
@@ -347,31 +187,75 @@ class RnaMap:
                 if side:
                     own = list(run)
                     first, last = steps[own[0]][1], steps[own[-1]][1] + STEP - 1
-                    marks.append(Mark(kind, zone, first, last, float(side * np.abs(z[own]).max())))
-        return sorted(marks, key=lambda mark: (mark.z < 0, -abs(mark.z)))
+                    marks.append(Mark(kind, [zone], first, last, float(max(z[own], key=abs))))
+            inner = [zone for zone in self.zones if zone.site.is_inner]
+            is_placed = any(m.kind == kind and m.zones[0] in inner for m in marks)
+            if self.broad and self.broad.sides[kind, 0] > 0 and not is_placed:
+                first, last = int(inner[0].site.offsets[0]), int(inner[-1].site.offsets[-1])
+                marks.append(Mark(kind, inner, first, last, float(self.broad.z[kind, 0])))
+        return sorted(marks, key=lambda mark: -abs(mark.z))
 
 
 def make_map(
     classed: ClassedEvents, signal: Signal, permutations: int, *, rng: Generator
 ) -> RnaMap:
-    by_site = (_measure(classed, signal, site) for site in classed.events.sites)
-    values, reaching, windows, highest = (np.hstack(each) for each in zip(*by_site, strict=True))
+    """Hold each event's amount of binding fixed, and compare the classes in where it lies.
+
+    The amount says little of regulation: exons are seen to change, and RNAs to be bound, in
+    well-expressed genes, which also differ from the others in composition.
+    """
+    events, sites, broad, alpha = classed.events, classed.events.sites, None, ALPHA
+    cells, by_site, highest = zip(*(_measure(events, signal, site) for site in sites), strict=True)
+    windows = np.hstack(by_site)
+    if signal.totals is None:
+        classed = classed.matched(_levels(_known_means(windows, axis=1), classed, signal))
+    else:
+        starts, ends = events.stretches.widen(_LEAST_FLANK, _LEAST_FLANK).sides
+        nearby = Intervals(starts.clip(max=events.extents.starts), ends.clip(events.extents.ends))
+        amounts = signal.totals(nearby) / nearby.lengths
+        classed = classed.matched(_levels(amounts, classed, signal), nearby.lengths)
+        if permutations >= 2 / ALPHA:  # With fewer, no shuffle is as rare as half of the rate.
+            inner = np.hstack(list(compress(by_site, (site.is_inner for site in sites))))
+            inner -= classed.means(inner)[EventClass.UNCHANGED]  # Short exons lack some windows.
+            excess, alpha = _known_means(inner, axis=1) - amounts, ALPHA / 2
+            broad = permutation_bands(excess[:, None], classed, 4 * permutations, alpha, rng=rng)
+    means = (_means(classed, site, own) for site, own in zip(sites, cells, strict=True))
+    values, reaching = map(np.hstack, zip(*means, strict=True))
+    bands = permutation_bands(windows, classed, permutations, alpha, rng=rng)
     smoothed = classed.means(windows)
-    bands = permutation_bands(windows, smoothed, classed, permutations, rng=rng)
-    return RnaMap(classed, signal, values, reaching, smoothed, bands, highest)
+    return RnaMap(classed, signal, values, reaching, smoothed, bands, broad, np.hstack(highest))
 
 
 def _zones(site: SpliceSite) -> tuple[Zone, Zone]:
     return Zone(site, downstream=False), Zone(site, downstream=True)
 
 
-def _measure(
-    classed: ClassedEvents, signal: Signal, site: SpliceSite
-) -> tuple[Floats, Ints, Floats, Floats]:
-    """One site's `values` and `reaching`, each event's value in each window, and `highest`."""
-    events, weights, width = classed.events, classed.class_weights, len(site.offsets)
+def _known_means(values: Floats, axis: int) -> Floats:
+    return np.asarray(np.nansum(values, axis) / (~np.isnan(values)).sum(axis).clip(1))
+
+
+def _levels(amounts: Floats, classed: ClassedEvents, signal: Signal) -> Ints:
+    """What differs within a level falls with the square of its width, and chance with the root of
+    the number of events. So levels narrow with the fourth root."""
+    bound, unchanged = amounts != 0, ~classed.changed
+    # Expressed genes have unchanged exons too, so expression cannot explain that these are bare.
+    if np.sum(bound & unchanged) < min(_FEWEST_BOUND, unchanged.sum() / 10, bound.sum() / 5):
+        return np.zeros_like(classed.classes)
+    is_score = signal.kind == SignalKind.MODEL
+    scale = amounts / (amounts.std() or 1) if is_score else np.log(np.expm1(amounts) + 1e-6)
+    levels = np.floor(scale * max(map(classed.count, CHANGED)) ** 0.25).astype(np.int64)
+    # Events that are bound more than any unchanged one are compared with the best-bound of those.
+    return np.asarray(levels.clip(max=levels[unchanged].max()))
+
+
+type _Cells = list[tuple[Ints, Ints, Floats]]
+"""In batches: the event, offset and value of each nucleotide whose value is not 0."""
+
+
+def _measure(events: Events, signal: Signal, site: SpliceSite) -> tuple[_Cells, Floats, Floats]:
+    """At one site: each event's value at each nucleotide, in each window, and in each zone."""
     places, reach, zones = events.windows(site), events.reach(site), _zones(site)
-    sums = np.zeros((len(weights), width))
+    cells, width = [], len(site.offsets)
     windows = np.empty((len(events), width // STEP), np.float32)
     highest = np.zeros((len(events), len(zones)), np.float32)
     for chunk in chunks(len(events), _EVENTS_AT_ONCE):
@@ -380,16 +264,27 @@ def _measure(
         filled = np.flatnonzero(values.any(axis=1))
         rows, values = chunk.start + filled, values[filled].astype(np.float32)
         inside = _holds(reach[rows], np.arange(width), np.arange(width) + 1)
-        sums += weights[:, rows] @ np.where(inside, values, 0)
+        own, columns = np.nonzero(inside & (values != 0))
+        cells.append((rows[own].astype(np.int32), columns.astype(np.int16), values[own, columns]))
         steps = np.zeros_like(windows[chunk])
         steps[filled] = np.maximum.reduce([values[:, shift::STEP] for shift in range(STEP)])
         windows[chunk] = np.hstack([_windows(steps, reach[chunk], zone) for zone in zones])
         values[~inside] = -np.inf
         highest[rows] = np.column_stack([values[:, zone.columns].max(axis=1) for zone in zones])
     highest[~events.has(site)] = np.nan
+    return cells, windows, highest
+
+
+def _means(classed: ClassedEvents, site: SpliceSite, cells: _Cells) -> tuple[Floats, Ints]:
+    """One site's `values` and `reaching`."""
+    reach, weights, width = classed.events.reach(site), classed.class_weights, len(site.offsets)
+    sums = sum(
+        np.array([np.bincount(columns, each[rows] * values, width) for each in weights])
+        for rows, columns, values in cells
+    )
     reaching = _depths(reach, weights > 0, width).astype(np.int64)
-    means = np.where(reaching > 0, sums / np.maximum(_depths(reach, weights, width), 1e-9), np.nan)
-    return means, reaching, windows, highest
+    means = sums / np.maximum(_depths(reach, weights, width), 1e-9)
+    return np.where(reaching > 0, means, np.nan), reaching
 
 
 def _windows(steps: Floats, reach: Intervals, zone: Zone) -> Floats:

@@ -38,6 +38,11 @@ class SpliceSite(NamedTuple):
         return self.name.endswith("5ss")
 
     @property
+    def is_inner(self) -> bool:
+        """Whether it is an end of the stretch that may be left out."""
+        return self.edge in (2, 3)
+
+    @property
     def offsets(self) -> Ints:
         """0 is the first nucleotide after the boundary."""
         before, after = (INTO_EXON, INTO_INTRON) if self.is_5ss else (INTO_INTRON, INTO_EXON)

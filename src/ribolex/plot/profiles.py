@@ -144,23 +144,26 @@ def map_figure(
     y_label: str,
     caption: str,
 ) -> Figure:
-    """`table` has `class`, `site`, `offset`, `value`, `low`, `high` and `marked`.
+    """`table` has `class`, `site`, `offset`, `value`, `low`, `high`, `marked` and `marked_as_one`.
 
-    `classes` and `sites` give the label of each, and the sites' order.
+    `classes` and `sites` give the label of each, and their order. A changed class has a panel.
     """
     boundaries = {
         site: number * _MAP_PITCH + (INTO_EXON if site.endswith("5ss") else INTO_INTRON)
         for number, site in enumerate(sites)
     }
+    kinds = [kind for kind in classes if kind != "unchanged"]
 
     def draw(table: pl.DataFrame, ax: Axes) -> None:
         ax.set_axis_off()
-        upper = ax.inset_axes((0, 0.56, 1, 0.44))
-        lower = ax.inset_axes((0, 0, 1, 0.44), sharey=upper)
+        lower = ax.inset_axes((0, 0, 1, 0.44 if kinds[1:] else 1))
+        panels = [ax.inset_axes((0, 0.56, 1, 0.44), sharey=lower) for _ in kinds[1:]]
         placed = table.with_columns(x=pl.col("site").replace_strict(boundaries) + pl.col("offset"))
-        for panel, kind in ((upper, "up"), (lower, "down")):
+        for panel, kind in zip([*panels, lower], kinds, strict=True):
             _draw_class(panel, placed, kind, classes)
-            _draw_exons(panel, boundaries)
+            for site, x in boundaries.items():
+                start = x - INTO_EXON if site.endswith("5ss") else x
+                panel.axvspan(start, start + INTO_EXON, color=GRID, linewidth=0, zorder=0)
             panel.set(xlim=(-10, len(sites) * _MAP_PITCH - 20), xticks=[])
             panel.locator_params("y", nbins=4)
         ticks, under = dict.fromkeys(boundaries.values(), "0"), lower.get_xaxis_transform()
@@ -168,12 +171,12 @@ def map_figure(
             offset = _TICK if site.endswith("5ss") else -_TICK
             ticks[x + offset] = f"{offset:+}".replace("-", "−")
             middle = number * _MAP_PITCH + (INTO_EXON + INTO_INTRON) / 2
-            lower.text(middle, -0.22, sites[site], ha="center", transform=under)
+            lower.annotate(sites[site], (middle, 0), (0, -25), under, "offset points", ha="center")
         lower.set_xticks(list(ticks), list(ticks.values()))
         lower.set_xlabel("Nucleotides from the splice site (exons are shaded)", labelpad=20)
-        lower.set_ylabel(y_label, y=1.14)
+        lower.set_ylabel(y_label, y=1.14 if panels else 0.5)
 
-    size = (8.2, 4.6)
+    size = (8.2, 4.6 if kinds[1:] else 3)
     return Figure("rna_map", table, draw, caption, size, Margins(0.7, 0.75, 0.15, 0.3))
 
 
@@ -186,13 +189,10 @@ def _draw_class(ax: Axes, table: pl.DataFrame, kind: str, labels: Mapping[str, s
     ax.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0, label="chance")
     if (outside := marked == 1).any():
         ax.plot(x[outside], value[outside], "o", color=INK, ms=2.5, zorder=4, label="beyond chance")
+    if (broad := _broken(table, kind, "marked_as_one")[0] == 1).any():
+        ends, above = x[broad][[0, -1]], [1.08 * np.nanmax([value[broad], high[broad]])] * 2
+        ax.plot(ends, above, "|-", color=INK, linewidth=1, label="beyond chance as a whole")
     legend_above(ax)
-
-
-def _draw_exons(ax: Axes, boundaries: Mapping[str, int]) -> None:
-    for site, x in boundaries.items():
-        start = x - INTO_EXON if site.endswith("5ss") else x
-        ax.axvspan(start, start + INTO_EXON, color=GRID, linewidth=0, zorder=0)
 
 
 def _broken(table: pl.DataFrame, kind: str, *columns: str) -> list[Floats]:

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from ribolex.core.arrays import Array
-from ribolex.inference.map_signals import SignalKind
-from ribolex.inference.rnamap import STEP, EventClass, Mark, RnaMap
+from ribolex.inference.event_classes import EventClass
+from ribolex.inference.map_signals import STEP, SignalKind
+from ribolex.inference.rnamap import Mark, RnaMap
 from ribolex.options.results import MapSettings
 from ribolex.results.study import Account, InputTables
 
@@ -28,6 +29,10 @@ class MapTables(InputTables):
         first, second = settings.samples or ("sample 1", "sample 2")
         self.samples = (first, second) if events.first_less_second else (second, first)
         self._marked = np.pad(rna_map.bands.sides != 0, _ROW_FOR_UNCHANGED)
+        self._broad = np.zeros_like(self._marked)
+        inner = [site.is_inner for site in rna_map.sites for _ in site.offsets[::STEP]]
+        for mark in (mark for mark in rna_map.marks if len(mark.zones) > 1):
+            self._broad[mark.kind] = inner
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -44,20 +49,22 @@ class MapTables(InputTables):
 
     @property
     def map(self) -> pl.DataFrame:
-        rna_map, marked = self.rna_map, np.repeat(self._marked, STEP, axis=1)
+        rna_map, marked = self.rna_map, np.repeat(self._marked | self._broad, STEP, axis=1)
         return _by_offset(rna_map, 1, value=rna_map.values, events=rna_map.reaching, marked=marked)
 
     @property
     def smoothed(self) -> pl.DataFrame:
         """What the figure shows: a row for each class and window, at the window's middle."""
-        rna_map = self.rna_map
-        bands, least = rna_map.bands, -np.inf if rna_map.signal.kind == SignalKind.MODEL else 0
+        rna_map, bands = self.rna_map, self.rna_map.bands
+        # Where less binding is not marked, the band reaches down to it.
+        lowest = np.where(bands.sides < 0, -bands.limit, np.minimum(bands.z, -bands.limit))
         low, high = (
-            np.pad(bound, _ROW_FOR_UNCHANGED, constant_values=np.nan)
-            for bound in (np.maximum(bands.low, least), bands.high)
+            np.pad(bands.expected + z * bands.spread, _ROW_FOR_UNCHANGED, constant_values=np.nan)
+            for z in (lowest, bands.limit)
         )
-        value, marked = rna_map.smoothed, self._marked
-        return _by_offset(rna_map, STEP, value=value, low=low, high=high, marked=marked)
+        low = low if rna_map.signal.kind == SignalKind.MODEL else low.clip(0)
+        marks = {"marked": self._marked, "marked_as_one": self._broad}
+        return _by_offset(rna_map, STEP, value=rna_map.smoothed, low=low, high=high, **marks)
 
     @cached_property
     def events(self) -> pl.DataFrame:
@@ -79,11 +86,13 @@ def _by_offset(rna_map: RnaMap, step: int, **columns: Array) -> pl.DataFrame:
 
 
 def _mark_summary(mark: Mark) -> dict[str, Any]:
+    (site, downstream), *others = mark.zones
     return {
         "class": mark.kind.key,
-        "site": mark.zone.site.name,
-        "side": mark.zone.site.side(downstream=mark.zone.downstream),
+        "site": site.name,
+        "side": "both" if others else site.side(downstream=downstream),
         "first": mark.first,
+        "last_site": mark.zones[-1].site.name,
         "last": mark.last,
         "z": mark.z,
     }
