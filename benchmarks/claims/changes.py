@@ -51,17 +51,23 @@ class Truth:
         places, sites = self.counts.places, call_sites([self.counts], [], regions, 0.05).windows
         letters = reference.letters(self.axis, sites.widen(15, 15)).reshape(len(sites), -1)
         self.planted = sites[np.array([WORD in "".join(x) for x in np.array([*"ACGUN"])[letters]])]
-        self.falling = self.planted.widen(10, 10).union()
+        self.sites, self.falling = sites, self.planted.widen(10, 10).union()
         self.genes = regions.at(places)[1] + 1
         self.tiles = np.unique(places // 100, return_inverse=True)[1]
         self.rows = locus_table(self.axis.loci(Chains.single(Intervals(places, places + 1))))
 
-    def write(self, seed: int, *, loss: bool, inputs: str = "none") -> Path:
-        """Three against three, as deep as the real library. `inputs` is none, own or shared."""
+    def write(self, seed: int, *, loss: bool, inputs: str = "none", anywhere: bool = False) -> Path:
+        """Three against three, as deep as the real library. `inputs` is none, own or shared.
+
+        With `anywhere`, the loss is at a random tenth of the sites.
+        """
         rng, counts = np.random.default_rng(seed), self.counts
         expression = np.where(rng.random(self.genes.max() + 1) < 0.2, 1 / 3, 1)
         expression[0] = 1
-        binding = np.where(loss & (self.falling.find(counts.places) >= 0), 0.2, 1)
+        falling = self.falling
+        if anywhere:
+            falling = self.sites[rng.random(len(self.sites)) < 0.1].widen(10, 10).union()
+        binding = np.where(loss & (falling.find(counts.places) >= 0), 0.2, 1)
 
         def draw(name: str, means: np.ndarray) -> str:
             means = means * expression[self.genes] if "mutant" in name else means
@@ -116,6 +122,14 @@ def outcome(seed: int, *, loss: bool, inputs: str = "none", peer: bool = False) 
     return Outcome(*truth().judge(called, loss=loss), any(WORD in word for word in words))
 
 
+def is_explained(seed: int) -> bool:
+    """Whether a loss at random sites is given a motif or a place."""
+    with scratch():
+        sheet = truth().write(seed, loss=True, anywhere=True)
+        summary = ribolex.diff(sheet, **human(), no_report=True, threads=1).summary
+    return bool(summary["down_motifs"]) or any(each["clear"] for each in summary["places"]["down"])
+
+
 def rows(runs: int) -> Iterator[Row]:
     null = f"3 against 3 drawn from TIA1, with CV {CV} and a fifth of the genes at a third"
     effect = f"a fivefold loss at the {len(truth().planted)} sites with {WORD}"
@@ -134,8 +148,11 @@ def rows(runs: int) -> Iterator[Row]:
             f"any site changes, against {against}", null, STATED, quiet, effect, rate(found), least
         )
         if inputs == "none":
-            others, first = "the other sites, beside that loss", f"{WORD} is the first motif"
-            yield Row("a site changes", others, STATED, rate(false), first, rate(words), 0.95)
+            others = "the other sites, beside that loss"
+            yield Row("a site changes", others, STATED, rate(false), effect, rate(found), least)
+            claim, first = "changed sites have a motif or a place", f"{WORD} is the first motif"
+            explained = rate(map(is_explained, range(2000, 2000 + max(runs // 2, 1))))
+            yield Row(claim, "a loss at random sites", 0.02, explained, first, rate(words), 0.95)
     if os.environ.get("PYDESEQ2"):  # It promises nothing here, so its rows cannot fail.
         quiet = outcome(0, loss=False, peer=True)
         false, found, _ = outcome(1000, loss=True, peer=True)

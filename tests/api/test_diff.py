@@ -210,7 +210,21 @@ def test_the_raw_change_is_the_negative_binomials(sheet, library):
 
 def test_sample_names_cannot_take_a_columns_place_or_run_as_a_formula(sheet):
     result = ribolex.diff(sheet(["wt", "mutant"], sample=["gene", "+dox"]), peaks=peaks(), **QUICK)
-    assert result.sites.columns[-2:] == ["cdnas_gene", "cdnas_+dox"]
+    assert result.sites.columns[-2:] == ["cdnas_gene", "+dox"]
+    assert result.files["sites.tsv"].partition("\n")[0].endswith("\t'+dox")
+
+
+def test_sites_of_one_nucleotide_are_tested(sheet, tmp_path):
+    samples = sheet(binding=LOSS)
+    for path in tmp_path.glob("*.bed"):
+        rows = pl.read_csv(path, separator="\t", has_header=False)
+        starts = rows[:, 1].to_numpy()
+        centres = CENTRES.ravel()[np.searchsorted(CENTRES.ravel(), starts - 4).clip(max=479)]
+        starts = np.where(np.abs(starts - centres) <= 4, centres, starts)
+        rows = rows.replace_column(1, pl.Series("start", starts))
+        rows = rows.replace_column(2, pl.Series("end", starts + 1))
+        rows.write_csv(path, separator="\t", include_header=False)
+    assert (by_site(ribolex.diff(samples, **QUICK), "change") == "down")[MARKED].mean() > 0.8
 
 
 @pytest.mark.parametrize(

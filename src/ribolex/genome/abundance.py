@@ -9,9 +9,9 @@ import numpy as np
 
 from ribolex.core.arrays import Array, Floats, Ints, sum_pieces
 from ribolex.core.cdna_counts import Counts
-from ribolex.core.intervals import Chains, Intervals
+from ribolex.core.intervals import Chains, Intervals, spaced
 from ribolex.genome.regions import RegionMap
-from ribolex.genome.site_calling import call_sites
+from ribolex.genome.site_calling import WIDTH, call_sites
 
 INPUT_REACHES, REACHES = (100, 300, 1000, 3000), (500, 1500, 5000)
 """Surroundings go as far as the first of these that gives a library `_ENOUGH` cDNAs on average."""
@@ -26,15 +26,20 @@ def candidate_sites(libraries: Sequence[Counts], regions: RegionMap | None) -> I
     """The set of sites of all the libraries added together, which is blind to their conditions.
 
     A site that one condition loses stands out far less in the sum. So a doubtful one is kept too,
-    if it has cDNAs enough to show a change.
+    if it has cDNAs enough to show a change, even on one nucleotide.
     """
     deepest, count = max(libraries, key=len).places, sum(map(len, libraries)) // _POOLED_AT_ONCE + 1
     cuts, found = deepest[np.arange(1, count) * len(deepest) // count], []
     for start, end in pairwise([0, *cuts, np.iinfo(np.int64).max]):
         pooled = Counts.added([each.between(start, end) for each in libraries])
         sites = call_sites([pooled], [], regions, _LENIENT)
-        ample = sites.cdnas >= _AMPLE_CDNAS * len(libraries)
-        found.append(sites.windows[(sites.q <= _SURE) | ample])
+        least = _AMPLE_CDNAS * len(libraries)
+        windows = sites.windows[(sites.q <= _SURE) | (sites.cdnas >= least)]
+        stacks = pooled[pooled.cdnas >= least]
+        stacks = stacks[windows.widen(WIDTH, WIDTH).union().find(stacks.places) < 0]
+        order = np.argsort(-stacks.cdnas, kind="stable")
+        tops = stacks.places[spaced(stacks.places, order, 2 * WIDTH)]
+        found += [windows, Intervals(tops - WIDTH // 2, tops + WIDTH // 2)]
     return Intervals.concatenate(found).widen(_PAD, _PAD).union()
 
 

@@ -125,7 +125,7 @@ def _site_section(tables: DiffTables) -> Section:
         "Gene": sites["gene"].to_list(),
         "Region": [key and Region[key.upper()].label for key in sites["region"]],
         "Change": sites["change"].to_list(),
-        "log₂ fold change": sites["log2fc"].round(2).to_list(),
+        "log₂ fold change": [f"{each:.2f}" for each in sites["log2fc"]],
         "q": [None if q is None else f"{q:.2g}" for q in sites["q"]],
     }
     cdnas = sites[:, -len(comparison.samples) :].rows()
@@ -204,7 +204,7 @@ def _picture_sections(tables: DiffTables) -> list[Section]:
 
 def _gene_sections(tables: DiffTables) -> list[Section]:
     genes = tables.genes.filter(pl.col("down") + pl.col("up") > 0)
-    rows = genes.select("gene", "sites", *WAYS, pl.col("best_log2fc").round(2)).head(_MOST_LISTED)
+    rows = genes.select("gene", "sites", *WAYS, "best_log2fc").head(_MOST_LISTED)
     columns = ("Gene", "Sites", "Lose binding", "Gain binding", "log₂ fold change of the surest")
-    table = Table(columns, rows.rows(), "genes.tsv has the other genes too.", 10, searchable=True)
+    table = Table(columns, rows.rows(), "genes.tsv has all with a site.", 10, searchable=True)
     return [Section("Genes with a changed site", [table])] if len(genes) else []

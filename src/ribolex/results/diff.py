@@ -127,9 +127,8 @@ class DiffTables(InputTables):
             against=np.where(abundance.from_input, "input", own),
         )
         for sample, cdnas in zip(comparison.samples, abundance.cdnas.T, strict=True):
-            # A spreadsheet would run such a heading as a formula.
-            unfit = sample.name in table.columns or sample.name[0] in "=+-@"
-            table = table.with_columns(pl.Series("cdnas_" * unfit + sample.name, cdnas).cast(int))
+            name = "cdnas_" * (sample.name in table.columns) + sample.name
+            table = table.with_columns(pl.Series(name, cdnas).cast(int))
         return table.fill_nan(None)
 
     @cached_property
