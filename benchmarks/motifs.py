@@ -1,6 +1,5 @@
-"""What `motifs` says: its verdicts, false alarms, planted motifs, places and structures."""
+"""What `motifs` says: its false alarms, planted motifs, places and structures."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -38,66 +37,8 @@ from ribolex.io.source import Source
 from ribolex.motif_engine.context import REACH
 from ribolex.options.study import PeakSettings, ReferenceSettings
 
-SEEDS, LEAST_LOCI = range(3), 300
-LIKE_G = ("FUS", "EWSR1", "TAF15", "GRSF1", "HNRNPA1", "RBM5", "LIN28B", "SRSF1", "SRSF9")
 HOMER_WIDTHS = (5, 6, 7, 8, 10, 12)
 WORD = "UGCAUG"
-
-
-def by_seed(peaks: Path) -> Iterator[tuple[str, list[str]]]:
-    """Each seed's verdict, and its motifs' most probable letters. Small experiments get one."""
-    for seed in SEEDS:
-        result = ribolex.motifs(peaks, seed=seed, no_report=True, threads=1, **human())
-        yield result.summary["verdict"], [motif.best_word for motif in result.motifs]
-        if len(result.study.positives) < LEAST_LOCI:
-            return
-
-
-def outcomes(peaks: Path, known: dict[str, str], in_vitro: pl.DataFrame) -> dict[str, bool | None]:
-    """Whether each line of the table holds of an experiment; None where it does not apply."""
-    protein, results = peaks.name.partition("_")[0], list(by_seed(peaks))
-    print(protein, *(f"{verdict}:{','.join(words[:3])}" for verdict, words in results), flush=True)
-    words, binds = results[0][1], [verdict == "binds" for verdict, _ in results]
-    first = words[0] if words else ""
-    g_rich = "GGG" in first and first.count("G") >= 0.6 * len(first)
-    right = [bool(re.search(known.get(protein, "$^"), word)) for word in words] or [False]
-    top = in_vitro.top_k(20, by=protein)["Motif"].to_list() if protein in in_vitro.columns else []
-    of_known = {
-        "`binds`, with the known motif": binds[0] and right[0],
-        "`binds`, with another": binds[0] and not right[0],
-        "the known motif is first": right[0],
-        "it is among the first three": any(right[:3]),
-    }
-    return {
-        "`binds`": binds[0],
-        "`binds` comes or goes with the seed": len(set(binds)) > 1 if binds[1:] else None,
-        "`binds` a G-rich word, with no known liking for G": binds[0]
-        and g_rich
-        and protein not in LIKE_G,
-        **{line: holds if protein in known else None for line, holds in of_known.items()},
-        "the first motif holds one of RNA Bind-n-Seq's top 20 words": (
-            any(word.replace("T", "U") in first for word in top) if top else None
-        ),
-    }
-
-
-def verdicts(*proteins: str) -> None:
-    """The verdicts and motifs of all HepG2 eCLIP experiments, or of those named, over three seeds.
-
-    Each figure is also given for two halves: those at odd and at even alphabetical places.
-    """
-    known, in_vitro = dict(read_tsv("known_words.tsv").rows()), read_tsv("invitro/rbns_5mer.tsv.gz")
-    table = pl.DataFrame(
-        [outcomes(each, known, in_vitro) for each in experiments(proteins).values()]
-    )
-    parts = table.gather_every(2), table.gather_every(2, 1), table
-    print_table(
-        ("Experiments where", "First half", "Second half", "All"),
-        (
-            [line, *(f"{part[line].sum() or 0} of {part[line].count()}" for part in parts)]
-            for line in table.columns
-        ),
-    )
 
 
 def unbound_pool() -> list[str]:
@@ -355,4 +296,4 @@ def probes(*tops: int) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, verdicts, null, planted, homer, places, structure, probes)
+    main(__doc__, null, planted, homer, places, structure, probes)

@@ -17,7 +17,7 @@ import ribolex
 from ribolex.core.alphabet import PROTEIN
 from ribolex.core.study import Doubt
 from ribolex.genome.simulate import simulate
-from ribolex.inference.analysis import Reservation, Verdict
+from ribolex.inference.verdict import Reservation, Verdict
 from ribolex.motif_engine.flags import Flag
 
 ROOT = Path(__file__).parents[1]

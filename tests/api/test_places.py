@@ -15,7 +15,7 @@ from ribolex.genome.piles import Location, find_piles
 from ribolex.genome.reference import open_reference
 from ribolex.io.source import Source
 from ribolex.options.study import PeakSettings, ReferenceSettings
-from ribolex.report.places import describe_location
+from ribolex.report.places import describe_stretch
 
 PLACE_WORD, OWN_WORD = "TCGCGATC", "ACGTACGA"
 
@@ -73,8 +73,8 @@ def test_the_sequence_of_the_place_does_not_pass_for_a_motif(tmp_path):
     location = result.summary["location"]
     assert (location["landmark"], location["share"]) == ("3ss", 1)
     assert abs(location["offset"] + 55) <= 2
-    chance = f"peak's midpoint, and chance would put {location['expected_share']:.1%} of them there"
-    assert any(chance in each for each in result.summary["caveats"])
+    assert f"against {location['expected_share']:.0%} by chance" in result.summary["answer"]
+    assert "The place is that of each peak's midpoint." in result.summary["caveats"]
     assert not result.motifs
     assert result.motif_sites.is_empty()
     assert result.peaks["motifs"].null_count() == len(result.peaks)
@@ -197,7 +197,7 @@ def test_discover_adds_the_models_scores_and_sites(demo):
 )
 def test_a_location_in_words(offset, words):
     location = Location(Landmark.SPLICE_SITE3, offset, share=0.59, expected=0.02, sharp=True)
-    assert describe_location(location) == f"{words} 3′ splice sites (59% of peaks)"
+    assert describe_stretch(location.stretch).startswith(f"{words} 3′ splice sites (59% of peaks, ")
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,10 @@ from planted import plant, random_strings
 
 import ribolex
 from ribolex.core.alphabet import IUPAC
+from ribolex.core.study import Control
+from ribolex.inference.verdict import Features, judge
+from ribolex.motif_engine.flags import Flag
+from ribolex.motif_engine.support import MotifFeatures
 
 
 @pytest.fixture
@@ -182,3 +186,107 @@ def test_random_peaks_in_coding_exons_never_bind(hepg2, rng, tmp_path, annotated
     annotation = tmp_path / "genes.gtf" if annotated else None
     verdict, doubts, _ = judged(peaks, genome=hepg2[1]["genome"], annotation=annotation)
     assert verdict != "binds" and ("outside_genes" if annotated else "no_annotation") in doubts
+
+
+GENOMIC = Control("genomic", "unbound sequence", made_up=False)
+CLEAR = MotifFeatures(odds_ratio=6, levelled_odds_ratio=2, z=12, explained=0.5)
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict", "doubts"),
+    [
+        ({}, "binds", ()),
+        ({"explained": 0.05}, "differs", ("rare_motif", "borderline")),
+        ({"flags": (Flag.SPLICE_SITE,)}, "differs", ("splice_site",)),
+        ({"flags": (Flag.COMMON,), "common_share": 0.35}, "differs", ("common",)),
+        ({"odds_ratio": 1.2, "levelled_odds_ratio": 1, "z": 60}, "differs", ("weak_motif",)),
+    ],
+)
+def test_the_verdict_is_a_function_of_the_features(change, verdict, doubts):
+    judgement = judge(Features(GENOMIC, (), 500, [CLEAR._replace(**change)]))
+    assert judgement[:2] == (verdict, doubts)
+    assert (judgement.confidence >= 0.5) == (verdict == "binds")
+
+
+def test_a_motif_that_is_slight_over_the_window_counts_at_its_own_place(rng):
+    positives = random_strings(rng, 1500)
+    for i, start in enumerate(rng.integers(30, 34, 400)):
+        positives[i] = positives[i][:start] + "GUAC" + positives[i][start + 4 :]
+    summary = ribolex.motifs(positives, control=random_strings(rng, 1500), no_report=True).summary
+    first = summary["motifs"][0]
+    place = first["own_place"]
+    assert place["first"] <= -18 < -15 <= place["last"] < -8
+    assert first["enrichment"] < 2 < 5 < place["enrichment"]
+    assert "enriched for GUAC" in summary["answer"]
+
+
+def test_the_background_of_all_peaks_and_the_motif_repeated_are_no_context(rng):
+    def description(positives):
+        return judged(positives, control=random_strings(rng, 600), atlas="none")[2][0][
+            "description"
+        ]
+
+    g_rich = random_strings(rng, 600, letters="ACGGU")
+    assert description(plant(rng, g_rich, "ACUAAC", 0.5)[0]) == "ACUAAC"
+    repeated = random_strings(rng, 600)
+    for _ in range(6):
+        repeated = plant(rng, repeated, "ACAAAC", 0.5)[0]
+    assert "rich" not in description(repeated)
+
+
+def test_two_words_of_a_repeat_are_no_spacing_rule(rng):
+    def worn(text):
+        return "".join(rng.choice(list("ACGU")) if rng.random() < 0.1 else x for x in text)
+
+    before, between, after = random_strings(rng, 3, 25)
+    copies = [f"{worn(before)}ACUAAC{worn(between[:9])}UGCAUG{worn(after)}" for _ in range(100)]
+    positives = [plant(rng, random_strings(rng, 1), copy)[0][0] for copy in copies]
+    for word in ("ACUAAC", "UGCAUG"):
+        positives += plant(rng, random_strings(rng, 250), word)[0]
+    result = ribolex.motifs(positives, control=random_strings(rng, 600), no_report=True)
+    unflagged = [each["word"] for each in result.summary["motifs"] if not each["flags"]]
+    assert {"ACUAAC", "UGCAUG"} <= set(unflagged)
+    assert result.pairs.is_empty()
+
+
+@pytest.mark.parametrize(
+    ("protein", "verdict", "cause"),
+    [
+        ("AGO2", "differs", "nuclease"),
+        ("EWSR1", "differs", "nuclease"),
+        ("NOP56", "differs", "nuclease"),
+        ("L1RE1", "differs", "adapter"),
+        *((each, "binds", None) for each in ("ELAVL2", "HNRNPD", "IGF2BP1", "TARDBP")),
+    ],
+)
+def test_parclip_is_set_against_its_own_background(data, hepg2, protein, verdict, cause):
+    peaks = data / f"grch37/parclip/{protein}.bed.gz"
+    summary = ribolex.motifs(peaks, no_report=True, **hepg2[1]).summary
+    assert summary["verdict"] == verdict
+    assert cause is None or cause in summary["doubts"]
+    assert cause != "nuclease" or summary["background"] == "PAR-CLIP"
+
+
+@pytest.mark.parametrize(
+    ("protein", "sentence"),
+    [
+        ("RBFOX2", r"RBFOX2 binds U?GCAUG\. Its peaks are enriched .* downstream of 5′ splice s"),
+        ("SF3B4", r"The peaks of SF3B4 pile up 44 to 74 nt upstream of 3′ splice sites"),
+        ("UPF1", r"The peaks of UPF1 lie mostly in 3′UTRs \(90% of peaks"),
+        ("IGF2BP1", r"The peaks of IGF2BP1 lie mostly in mRNA exons \(47% of peaks in 3′UTRs"),
+    ],
+)
+def test_the_first_sentence_says_where_and_keeps_binds_for_the_verdict(hepg2, protein, sentence):
+    summary = ribolex.motifs(hepg2[0](protein), no_report=True, **hepg2[1]).summary
+    assert re.match(sentence, summary["answer"])
+    assert ("binds" in summary["answer"]) == (summary["verdict"] == "binds")
+    assert summary["background"] == "eCLIP"
+
+
+def test_tia1s_motif_counts_at_its_own_place_and_its_spike_is_worded(data, hepg2):
+    stem = f"{data}/crosslinks/TIA1_K562.chr20"
+    result = ribolex.motifs(f"{stem}.peaks.bed.gz", crosslinks=f"{stem}.clip.bed.gz", **hepg2[1])
+    assert re.search("(binds|may bind) UUUU", result.summary["answer"])
+    assert result.summary["motifs"][0]["own_place"]["last"] <= 0
+    spike = r"are enriched \d+ to \d+ nt downstream of 5′ splice sites \(\d+% of peaks, against"
+    assert re.search(spike, result.files["report.html"])

@@ -178,6 +178,7 @@ def _analyse(request: Motifs, study: Study, fitted: Fitted | None) -> Analysis:
     """With generators of its own, so that the motifs are the same whatever model was fitted."""
     rng, atlas = np.random.default_rng(request.run.seed), open_atlas(request.atlas)
     words = word_atlas(atlas.words, atlas.names, atlas.proteins) if atlas else None
+    words = replace(words, assay="eCLIP") if words and request.atlas is None else words
     analysis = analyse(study, request.search, fitted, atlas=words, repeats=request.repeats, rng=rng)
     if request.report.no_report or not len(study):
         return analysis

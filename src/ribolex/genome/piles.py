@@ -1,14 +1,17 @@
-"""Whether peaks pile up at one distance from a landmark."""
+"""Whether peaks pile up at one distance from a landmark, over a wider stretch, or in a region."""
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ribolex.core.arrays import Bools, Floats, Ints
-from ribolex.core.statistics import is_significant
+from ribolex.core.loci import Region
+from ribolex.core.statistics import binomial_z, is_significant
 from ribolex.genome.landmarks import REACH, Landmark
 from ribolex.genome.reference import Annotation
+from ribolex.genome.regions import EXONIC, INTRONIC
 
 RADIUS = 15
 """A pile is the peaks within this many nucleotides of one offset."""
@@ -33,6 +36,35 @@ _CUTS = {Landmark.TSS: range(1), Landmark.SPLICE_SITE3: range(-3, 2)}
 """The offsets at which peaks begin because the caller, or the aligner, cut them at an exon."""
 
 
+_GRID, _STRETCH_RATIO, _STRETCH_EXCESS = 10, 2.0, 0.03
+"""A stretch begins and ends on this grid. It may be weaker than a pile, on which controls rest."""
+_MRNA_PARTS = (Region.UTR5, Region.CDS, Region.UTR3)
+_REGION_ODDS = 2.0
+"""A preferred region holds most of the peaks, at so many times the odds that chance would give."""
+
+
+class Stretch(NamedTuple):
+    """A range of offsets from a landmark, its share of the peaks, and what chance would give."""
+
+    landmark: Landmark
+    first: int
+    last: int
+    share: float
+    expected: float
+
+
+class PreferredRegion(NamedTuple):
+    """A part of the mRNA, or all of it, with its share of the peaks and what chance would give."""
+
+    parts: dict[Region, float]
+    """Each one's share, largest first."""
+    expected: float
+
+    @property
+    def share(self) -> float:
+        return sum(self.parts.values())
+
+
 @dataclass(frozen=True)
 class Location:
     """The peaks within `RADIUS` of one offset from a landmark."""
@@ -44,6 +76,11 @@ class Location:
     """The share that an even spread over the same regions of the same genes would put there."""
     sharp: bool
     """Whether it stands out from what lies on both sides of it, as a mere step does not."""
+
+    @property
+    def stretch(self) -> Stretch:
+        ends = self.offset - RADIUS, self.offset + RADIUS
+        return Stretch(self.landmark, *ends, self.share, self.expected)
 
 
 @dataclass(frozen=True)
@@ -140,3 +177,62 @@ def _exceeds(count: int, mean: float) -> bool:
         return False
     deviance = 2 * (count * math.log(count / mean) - count + mean)
     return is_significant(math.sqrt(deviance), _WINDOWS_TRIED)
+
+
+def find_stretches(annotation: Annotation, places: Ints) -> list[Stretch]:
+    """At each landmark, the range of any width that is most clearly enriched; largest first."""
+    found = filter(None, (_best_stretch(annotation, each, places) for each in _LEAST_RATIOS))
+    return sorted(found, key=lambda stretch: stretch.expected - stretch.share)
+
+
+def _best_stretch(annotation: Annotation, landmark: Landmark, places: Ints) -> Stretch | None:
+    ruler, total = annotation.landmarks.rulers[landmark], len(places)
+    _, held, offsets = ruler.measure(places)
+    counts = np.bincount(offsets + REACH, minlength=len(ruler.offsets))
+    even = annotation.compartments.expect(ruler, places, np.ones(total))[0]
+    uncut = ~np.isin(ruler.offsets, _CUTS.get(landmark, ()))
+    lows, highs = (_GRID * each for each in np.triu_indices(2 * REACH // _GRID + 1, 1))
+    sums = (np.append(0, np.cumsum(each * uncut)) for each in (counts, even))
+    seen, due = (each[highs] - each[lows] for each in sums)
+    large = seen >= _STRETCH_RATIO * due
+    z = binomial_z(seen, total, due / total) * (large & (seen - due >= _STRETCH_EXCESS * total))
+    best = int(z.argmax())
+    inside = slice(lows[best], highs[best])
+    members = np.isin(offsets, np.array(ruler.offsets)[inside][uncut[inside]])
+    by_gene = np.unique_counts(ruler.genes[held[members]]).counts
+    # The peaks of one gene are one piece of evidence, which widens the spread by this much.
+    if len(by_gene) < _LEAST_GENES or not is_significant(
+        z[best] / math.sqrt(by_gene @ by_gene / by_gene.sum()), len(z) * len(_LEAST_RATIOS)
+    ):
+        return None
+    first, last = int(lows[best]) - REACH, int(highs[best]) - REACH
+    shares = (float(each[inside].sum() / total) for each in (counts, even))
+    return Stretch(landmark, first, last, *shares)
+
+
+def preferred_region(annotation: Annotation, places: Ints) -> PreferredRegion | None:
+    """One part of the mRNA against the same genes' other exons, or else all against the genes.
+
+    A cell holds far more exon than intron, so beside the introns every part would seem preferred.
+    """
+    regions = annotation.regions
+    kinds, genes = regions.at(places)
+    shares = {part: float(np.mean(kinds == part)) for part in _MRNA_PARTS}
+    ranked = sorted(shares, key=lambda part: -shares[part])
+    for parts, whole in ((ranked[:1], EXONIC), (ranked, (*EXONIC, *INTRONIC))):
+        counted = np.isin(kinds, whole)
+        held, hosts = np.isin(kinds[counted], parts), genes[counted]
+        if 2 * held.sum() <= len(places):
+            continue
+        room, whole_room = (
+            np.bincount(regions.genes, regions.stretches.lengths * np.isin(regions.regions, each))
+            for each in (parts, whole)
+        )
+        chances = room[hosts] / whole_room[hosts]
+        seen, due, by_gene = held.mean(), chances.mean(), np.bincount(hosts, held - chances)
+        z = by_gene.sum() / np.sqrt(np.max([by_gene @ by_gene, chances @ (1 - chances), 1]))
+        if seen * (1 - due) >= _REGION_ODDS * due * (1 - seen) and is_significant(
+            z, len(shares) + 1
+        ):
+            return PreferredRegion({x: shares[x] for x in parts}, chances.sum() / len(places))
+    return None

@@ -18,7 +18,14 @@ from ribolex.genome.clip_library import Crosslinking
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.peak_selection import Selection
 from ribolex.genome.peak_windows import PeakWindows
-from ribolex.genome.piles import Location, Piles, find_piles
+from ribolex.genome.piles import (
+    Piles,
+    PreferredRegion,
+    Stretch,
+    find_piles,
+    find_stretches,
+    preferred_region,
+)
 from ribolex.genome.reference import Annotation
 from ribolex.genome.regions import scatter
 from ribolex.genome.repeats import Repeats, read_repeats
@@ -299,6 +306,9 @@ class Profiles:
     """With two conditions, `peaks` and `other` have all the loci of each, shared or not."""
 
     piles: Piles
+    stretches: Sequence[Stretch]
+    region: PreferredRegion | None
+    """None also where the user chose the region types."""
     peaks: Profile
     other: Profile | None
     motifs: dict[str, Profile]
@@ -317,11 +327,6 @@ class Places:
     profiles: Profiles | None
     words_by_condition: Sequence[WordEnrichment]
     """With two conditions, each one's words against unbound sequence of its own genes."""
-
-    @property
-    def location(self) -> Location | None:
-        """Where binding piles up most."""
-        return self.profiles.piles.location if self.profiles else None
 
 
 def find_places(
@@ -348,8 +353,11 @@ def find_places(
         if annotation := selection.reference.annotation:
             first, *others = [side.windows.places for side in sides] or [windows.places]
             middles = {name: _middles(s, study.sequences, selection) for name, s in spans.items()}
+            chosen = selection.settings.regions or selection.placer.space == "coding"
             profiles = Profiles(
                 piles=find_piles(annotation, first),
+                stretches=find_stretches(annotation, first),
+                region=None if chosen else preferred_region(annotation, first),
                 peaks=profile(annotation, first),
                 other=profile(annotation, others[0]) if others else None,
                 motifs={name: profile(annotation, places) for name, places in middles.items()},

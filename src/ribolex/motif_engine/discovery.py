@@ -12,18 +12,21 @@ from numpy.random import Generator
 from ribolex.core.alphabet import RNA
 from ribolex.core.arrays import Floats
 from ribolex.core.kmers import kmer_letters
+from ribolex.core.loci import Region
 from ribolex.core.motif import Pwm, information
 from ribolex.core.statistics import enrichment_z, log10_cross_fitted_p
-from ribolex.core.study import Study
+from ribolex.core.study import Doubt, Study
 from ribolex.core.threads import checkpoint, thread_map
+from ribolex.motif_engine.assay import is_spared_by_t1, t1_strata
 from ribolex.motif_engine.context import LEAST_RATIO, Context, context_of
 from ribolex.motif_engine.evidence import (
     FEW_POSITIVES,
     Evidence,
+    OwnPlace,
     counting_groups,
     needed_z,
 )
-from ribolex.motif_engine.flags import Flag, raise_flags
+from ribolex.motif_engine.flags import PREFERENCES, Flag, raise_flags
 from ribolex.motif_engine.motif_statistics import Commonness, EnrichedMotif, holders, spell
 from ribolex.motif_engine.other_proteins import WORD, OtherProteins
 from ribolex.motif_engine.sample import (
@@ -44,13 +47,13 @@ from ribolex.motif_engine.search import (
     Candidate,
     PooledMotif,
     Search,
-    SiteProfile,
     align_profiles,
     pool,
     refine,
     run_trials,
     search_enriched,
 )
+from ribolex.motif_engine.support import STRONG_ODDS, MotifFeatures, leading
 from ribolex.options.results import MotifSettings
 from ribolex.study.folds import Split, units_and_strata
 
@@ -64,8 +67,6 @@ _PARTICULAR = 2.75
 """The specificity that a second look's motif needs. With less, it is a shade of the background."""
 _MOST_COUNTED = 2_000
 """Records enough to tell a share by."""
-_PREFERENCES = frozenset({Flag.COMPOSITION, Flag.COMMON})
-"""Flags on what a protein may yet prefer."""
 
 
 class _SignificantMotif(NamedTuple):
@@ -76,6 +77,7 @@ class _SignificantMotif(NamedTuple):
     stratified_z: float
     tries: int
     flags: tuple[Flag, ...]
+    place: OwnPlace | None
     second_look: bool
 
     @property
@@ -85,7 +87,7 @@ class _SignificantMotif(NamedTuple):
         Within each kind, a motif should be both enriched, and enriched beyond composition.
         """
         strength = self.z * max(self.stratified_z, self.z / 10)
-        return not _PREFERENCES.issuperset(self.flags), bool(self.flags), -strength
+        return not PREFERENCES.issuperset(self.flags), bool(self.flags), -strength
 
 
 def discover_motifs(
@@ -111,13 +113,18 @@ def discover_motifs(
             if not each.flags and others.specificity(each.pooled.profile) >= _PARTICULAR
         ]
     confirmed.sort(key=lambda each: each.rank_key)
-    kept = _distinct(confirmed, tester.background)[: settings.max_motifs]
-    return thread_map(lambda index: tester.describe(kept[index], index + 1), range(len(kept)))
+    kept = _distinct(confirmed, tester.background)
+    if not kept:
+        return []
+    scored = list(zip(kept, tester.features(kept), strict=True))
+    scored.insert(0, scored.pop(leading([features for _, features in scored])))
+    ranked = enumerate(scored[: settings.max_motifs], 1)
+    return thread_map(lambda each: tester.describe(each[0], *each[1]), ranked)
 
 
 def _ends_search(confirmed: _SignificantMotif) -> bool:
     """Whether it answers the question, or is of a repeat, whose pieces would fill a second look."""
-    strong = confirmed.pooled.evidence.effect.strong
+    strong = confirmed.pooled.evidence.effect.odds_ratio_interval[0] >= STRONG_ODDS
     return Flag.FAMILY in confirmed.flags or (strong and not confirmed.flags)
 
 
@@ -137,6 +144,7 @@ class _MotifTester:
         sequences = level_lengths(study.sequences, study.labels)
         self._study = replace(study, sequences=sequences, groups=units)
         self._counts = letter_counts(sequences)
+        self._t1_strata = t1_strata(study)
         self._like_composition = quantile_strata(propensities(self._counts, study.labels))
         self.background = shares_of(self._counts[~study.labels].sum(axis=0))
 
@@ -149,12 +157,16 @@ class _MotifTester:
     def _test(self, pooled: PooledMotif, tries: int) -> _SignificantMotif | None:
         if (z := self._z(pooled.evidence)) < needed_z(tries):
             return None
-        stratified_z = self._stratified_z(pooled)
+        lengths, width = self._study.sequences.lengths, len(pooled.profile.matrix)
+        place = pooled.evidence.own_place(lengths, width, self._like_composition)
+        stratified_z = self._stratified_z(pooled, place)
         raised = {Flag.COMPOSITION: is_mere_composition(z, stratified_z)}
         if self._study.sequences.alphabet == RNA:
             raised |= raise_flags(self._study, pooled.profile, pooled.evidence, self._others)
+        if (strata := self._t1_strata) is not None:
+            raised[Flag.NUCLEASE] = is_spared_by_t1(pooled.evidence, strata)
         flags = tuple(flag for flag, holds in raised.items() if holds)
-        return _SignificantMotif(pooled, z, stratified_z, tries, flags, second_look=False)
+        return _SignificantMotif(pooled, z, stratified_z, tries, flags, place, second_look=False)
 
     def _z(self, evidence: Evidence) -> float:
         z = evidence.z(self._strata)
@@ -162,7 +174,7 @@ class _MotifTester:
             return max(z, evidence.counted_z(self._counting_groups))
         return z
 
-    def _stratified_z(self, pooled: PooledMotif) -> float:
+    def _stratified_z(self, pooled: PooledMotif, place: OwnPlace | None) -> float:
         # Strata by match keep more records comparable. They fail for the vague matrices that a
         # levelled search can fit to noise, which say little of the words that pass.
         matrix = pooled.profile.matrix
@@ -170,9 +182,36 @@ class _MotifTester:
         alike = self._like_composition if vague else match_strata(matrix, self._counts)
         if (strata := self._study.strata) is not None:
             alike = alike * (strata.max() + 1) + strata
-        return max(pooled.evidence.z(alike), pooled.evidence.z(alike, graded=True))
+        placed = [place.evidence.z(alike)] if place else []
+        return max(pooled.evidence.z(alike), pooled.evidence.z(alike, graded=True), *placed)
 
-    def describe(self, confirmed: _SignificantMotif, rank: int) -> EnrichedMotif:
+    def features(self, motifs: list[_SignificantMotif]) -> list[MotifFeatures]:
+        """Effects count only where they are not owed to a repeat, or to ill-matched controls."""
+        clean, regions = self._study.listed.copy(), self._study.sequences.regions
+        if Doubt.OUTSIDE_GENES in self._study.doubts:
+            clean &= (regions >= 0) & (regions < Region.INTERGENIC)
+        repeats = [each.pooled.evidence for each in motifs if Flag.FAMILY in each.flags]
+        for evidence in repeats:
+            clean[evidence.records[evidence.hits]] = False
+        repeat_share = max((each.effect.explained for each in repeats), default=0.0)
+
+        def of(motif: _SignificantMotif) -> MotifFeatures:
+            profile, evidence, _ = motif.pooled
+            counted = (motif.place or motif.pooled).evidence.take(clean[evidence.records])
+            odds = levelled = 1.0
+            if len(np.unique(counted.labels)) == 2:
+                views = counted, counted.levelled(self._like_composition)
+                odds, levelled = (each.effect.odds_ratio_interval[0] for each in views)
+            explained = evidence.take(self._study.listed[evidence.records]).effect.least_explained
+            common = [self._others.enriched_share(profile)] if self._others else []
+            figures = odds, levelled, motif.z, explained
+            return MotifFeatures(*figures, motif.flags, repeat_share, *common)
+
+        return list(map(of, motifs))
+
+    def describe(
+        self, rank: int, confirmed: _SignificantMotif, features: MotifFeatures
+    ) -> EnrichedMotif:
         sequences, (profile, evidence, _) = self._study.sequences, confirmed.pooled
         listed = evidence.take(self._study.listed[evidence.records])
         log10_pvalue, effect = log10_cross_fitted_p(confirmed.z), listed.effect
@@ -192,7 +231,7 @@ class _MotifTester:
             for side in (controls, positives)
         )
         best_scores = BestSiteScanner(sequences.take(positives.records)).scan(log_odds).scores
-        context = context_of(sequences, evidence, motif.width)
+        context = context_of(sequences, evidence, motif, self._others)
         return EnrichedMotif(
             motif=replace(motif, name=f"{rank}-{word}"),
             word=word,
@@ -209,7 +248,9 @@ class _MotifTester:
             evidence=listed,
             log_odds=log_odds,
             threshold=_threshold(best_scores, effect.share),
-            commonness=_commonness(profile, context, self._others) if self._others else None,
+            features=features,
+            place=confirmed.place,
+            commonness=_commonness(features, context, self._others) if self._others else None,
             second_look=confirmed.second_look,
         )
 
@@ -227,11 +268,11 @@ def _threshold(best_scores: Floats, share: float) -> float:
     return float(scores[np.abs(reaching - share).argmin()]) - 1e-3 if scores.size else math.inf
 
 
-def _commonness(profile: SiteProfile, context: Context, others: OtherProteins) -> Commonness:
+def _commonness(features: MotifFeatures, context: Context, others: OtherProteins) -> Commonness:
     sides = {
         side: others.rich_share(letters, LEAST_RATIO) for side, letters in context.rich.items()
     }
-    return Commonness(others.enriched_share(profile), sides, others.specificity(profile))
+    return Commonness(features.common_share or 0.0, sides)
 
 
 def _distinct(confirmed: list[_SignificantMotif], background: Floats) -> list[_SignificantMotif]:

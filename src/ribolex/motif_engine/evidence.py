@@ -1,7 +1,7 @@
 """Which held-out records hold a motif, and how large and how certain its enrichment is."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
@@ -16,8 +16,8 @@ FEW_POSITIVES = 100
 """With fewer, a motif is also tested by its counts."""
 TYPICAL_WIDTH = 6
 
-_STRONG_ODDS, _MODERATE_ODDS = 2.35, 1.6
-"""Bounds that the interval of a motif's odds ratio may clear."""
+_PLACE_WIDTHS, _PLACE_REACH = (7, 15, 31), 50
+"""A motif's own place is so many offsets in a row, this near to the middle of the records."""
 _SECOND_TEST = 1.0
 """What the z of the test by counts pays for being a second one."""
 _POWER_Z = 1.0
@@ -38,13 +38,8 @@ class Effect(NamedTuple):
     """The standard error of `share`, were the positives independent."""
 
     @property
-    def strong(self) -> bool:
-        return self.odds_ratio_interval[0] >= _STRONG_ODDS
-
-    @property
-    def moderate(self) -> bool:
-        """Whether it is at least that."""
-        return self.odds_ratio_interval[0] >= _MODERATE_ODDS
+    def odds_ratio(self) -> float:
+        return math.sqrt(math.prod(self.odds_ratio_interval))
 
     @property
     def explained(self) -> float:
@@ -55,6 +50,15 @@ class Effect(NamedTuple):
     def least_explained(self) -> float:
         """The lower end of an interval for `explained`."""
         return self._replace(share=self.share - Z95 * self.share_error).explained
+
+
+class OwnPlace(NamedTuple):
+    """The offsets from the records' middle at which a motif's middle is most clearly enriched."""
+
+    first: int
+    last: int
+    evidence: Evidence
+    """Of sites there. Each fold counts at the place that the other folds chose."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +80,40 @@ class Evidence:
     def hits(self) -> Bools:
         return self.margins >= 0
 
-    def take(self, chosen: Bools) -> Self:
+    def take(self, chosen: Bools | Ints) -> Self:
         return type(self)(**{name: column[chosen] for name, column in vars(self).items()})
+
+    def levelled(self, strata: Ints) -> Self:
+        """With weights that give both classes one mix of `strata`, which are as for `z`."""
+        own, size = strata[self.records], strata.max() + 1
+        sizes = [np.bincount(own, self.weights * (self.labels == c), size) + 0.5 for c in (0, 1)]
+        controls, positives = (each / each.sum() for each in sizes)
+        factors = np.abs(self.labels - (positives / (positives + controls))[own])
+        return replace(self, weights=self.weights * factors)
+
+    def own_place(self, lengths: Ints, width: int, strata: Ints) -> OwnPlace | None:
+        """None unless, within `strata`, it is clearly more enriched at one place than overall."""
+        offsets = self.starts + width // 2 - lengths[self.records] // 2
+        cells = (offsets + _PLACE_REACH + 1).clip(0, last := 2 * _PLACE_REACH + 2)
+        ranges = [(low, low + each) for each in _PLACE_WIDTHS for low in range(1, last - each + 1)]
+        lows, highs = np.array([(0, last + 1), *ranges]).T
+
+        def best_range(chosen: Bools) -> int:
+            weights = [self.weights * (chosen & (self.labels == c)) for c in (0, 1)]
+            sums = np.array([np.bincount(cells + 1, w * self.hits, last + 2) for w in weights])
+            held = sums.cumsum(axis=1)[:, highs] - sums.cumsum(axis=1)[:, lows]
+            return int(enrichment_z(held[0], held[1], np.sum(weights, axis=1) + 1e-9).argmax())
+
+        if not (best := best_range(np.ones(len(cells), bool))):
+            return None
+        chosen = np.array([best_range(self.folds != f) for f in range(self.folds.max() + 1)])
+        there = (lows[chosen[self.folds]] <= cells) & (cells < highs[chosen[self.folds]])
+        placed = replace(self, margins=np.where(there, self.margins, -np.inf))
+        narrow, whole = (each.levelled(strata).effect for each in (placed, self))
+        if narrow.odds_ratio_interval[0] <= whole.odds_ratio_interval[1]:
+            return None
+        first, end = (int(each[best]) - _PLACE_REACH - 1 for each in (lows, highs))
+        return OwnPlace(first, end - 1, placed)
 
     def z(self, strata: Ints, *, graded: bool = False) -> float:
         """How much more often positives hold it than controls of the same fold and stratum.

@@ -12,6 +12,7 @@ from ribolex.core.kmers import letters_around, number_words
 from ribolex.core.motif import information
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Study
+from ribolex.motif_engine.assay import peak_ends
 from ribolex.motif_engine.evidence import Evidence
 from ribolex.motif_engine.other_proteins import OtherProteins
 from ribolex.motif_engine.search import SPECIFIC_BITS, SiteProfile
@@ -27,7 +28,11 @@ class Flag(StrEnum):
     CROSSLINK = "crosslink"
     READ_END = "read_end"
     ADAPTER = "adapter"
+    NUCLEASE = "nuclease"
 
+
+PREFERENCES = frozenset({Flag.COMPOSITION, Flag.COMMON})
+"""Flags on what a protein may yet prefer, which the score weighs. Any other flag is a veto."""
 
 # Each consensus, and where in it the intron's invariant GU or AG stands.
 _SPLICE_SITES = (("MAGGURAGU", 3), ("YYYYYYYYNYAGR", 10))
@@ -61,7 +66,8 @@ def raise_flags(
         Flag.POLYA_SIGNAL: _is_polya_signal(profile),
         Flag.CROSSLINK: bool(biased) and _is_locked(evidence, sequences.lengths, width),
         Flag.READ_END: on_crosslinks and _ends_reads(evidence, sequences.lengths),
-        Flag.ADAPTER: study.control.made_up and _is_adapter(evidence, sequences.lengths, width),
+        Flag.ADAPTER: _ends_peaks(evidence, study, width)
+        or (study.control.made_up and _is_adapter(evidence, sequences.lengths, width)),
     }
 
 
@@ -105,13 +111,19 @@ def _is_repeat_family(sequences: Sequences, evidence: Evidence, width: int) -> b
     A real motif that also abounds in a repeat, as runs of U do in Alu, stays enriched elsewhere.
     """
     evidence = evidence.take(evidence.records % (evidence.hits.sum() // _MOST_SITES + 1) == 0)
-    sites, shifts = evidence.take(evidence.hits), np.arange(_FAMILY_REACH)
-    shifts = np.append(shifts - _FAMILY_REACH, shifts + width)
-    flanks = letters_around(sequences, sites.records, sites.starts, shifts)
+    sites = evidence.take(evidence.hits)
+    return _rests_on(evidence, lie_in_repeats(sequences, sites, sites.starts + width))
+
+
+def lie_in_repeats(sequences: Sequences, sites: Evidence, ends: Ints) -> Bools:
+    """Whether what comes before each site's start, or after its end, recurs in other groups."""
+    shifts = np.arange(_FAMILY_REACH)
+    sides = ((sites.starts, shifts - _FAMILY_REACH), (ends, shifts))
+    flanks = np.hstack([letters_around(sequences, sites.records, *side) for side in sides])
     # So long a word recurs by chance for about one site in twenty.
     length = math.ceil(math.log(flanks.size + 1, RNA.size)) + 3
     recurring = _recurring(flanks.reshape(-1, _FAMILY_REACH), np.repeat(sites.groups, 2), length)
-    return _rests_on(evidence, recurring[::2] | recurring[1::2])
+    return recurring[::2] | recurring[1::2]
 
 
 def _recurring(flanks: Codes, groups: Ints, length: int) -> Bools:
@@ -176,6 +188,14 @@ def _ends_reads(evidence: Evidence, lengths: Ints) -> bool:
     offsets = evidence.starts - lengths[evidence.records] // 2
     places = np.where(np.isin(offsets, _SHORTEST_INSERTS), offsets, -1)
     return evidence.effect.explained < _MINORITY and _gathers(evidence, places, _INSERT_SPREAD)
+
+
+def _ends_peaks(evidence: Evidence, study: Study, width: int) -> bool:
+    """The same for reads that are all too short, whose peaks then end with the adapter's start."""
+    if (ends := peak_ends(study)) is None:
+        return False
+    places = np.nan_to_num(ends[1][evidence.records] - evidence.starts + 1, nan=-1).astype(np.int64)
+    return _gathers(evidence, np.where(places <= width + 2, places, -1), 3)
 
 
 def _gathers(evidence: Evidence, places: Ints, spread: int) -> bool:

@@ -18,17 +18,14 @@ from ribolex.core.study import Study
 from ribolex.genome.peak_windows import PeakWindows
 from ribolex.motif_engine.compare import Match
 from ribolex.motif_engine.context import Context
-from ribolex.motif_engine.evidence import Effect, Evidence
-from ribolex.motif_engine.flags import COMMON_SHARE, Flag
+from ribolex.motif_engine.evidence import Effect, Evidence, OwnPlace
+from ribolex.motif_engine.flags import Flag, lie_in_repeats
 from ribolex.motif_engine.sample import BestSiteScanner
 from ribolex.motif_engine.structure import Structure
+from ribolex.motif_engine.support import BINDS, STRONG_ODDS, MotifFeatures
 
 CENTRE = "centre"
 NEAR = 15
-
-_LEAST_Z = 6.0
-_AMPLE_Z, _LEAST_SUPPORT = 8.5, 9.7
-"""A moderate effect needs this sum of z and specificity, which z alone cannot supply."""
 
 
 class Occurrences(NamedTuple):
@@ -46,8 +43,6 @@ class Commonness(NamedTuple):
     motif: float
     context: dict[str, float]
     """For each side of `Context.rich`."""
-    specificity: float
-    """How much more of the motif the positives have than other experiments predict."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +67,8 @@ class EnrichedMotif:
     log_odds: Floats
     threshold: float
     """The score under `log_odds` that the same share of positives reaches."""
+    features: MotifFeatures
+    place: OwnPlace | None = None
     commonness: Commonness | None = None
     second_look: bool = False
     """Whether it was found beneath what other proteins share."""
@@ -103,11 +100,9 @@ class EnrichedMotif:
 
     @property
     def convincing(self) -> bool:
-        """Whether its effect is strong, or moderate but well established and particular."""
-        if self.effect.strong or not self.effect.moderate or self.commonness is None:
-            return self.effect.strong
-        established = self.z >= _LEAST_Z and self.commonness.motif < COMMON_SHARE
-        return established and min(self.z, _AMPLE_Z) + self.commonness.specificity >= _LEAST_SUPPORT
+        """Whether its effect is strong, whatever its flags, or else its score is high."""
+        strong = self.effect.odds_ratio_interval[0] >= STRONG_ODDS
+        return strong or self.features.confidence() >= BINDS
 
     def occurrences(self, sequences: Sequences) -> Occurrences:
         """Every site, overlapping ones included."""
@@ -232,6 +227,8 @@ _WIDEST_RANGE = 20
 _BLUR = 10
 """Letters on each side over which chance gaps are averaged."""
 _LEAST_PAIRS = 10
+_MOST_COPIES = 1 / 3
+"""With this share of its pairs in a repeat, a spacing is the repeat's: worn copies go unnoticed."""
 
 
 class Pair(NamedTuple):
@@ -253,23 +250,27 @@ class Pair(NamedTuple):
         return slice(self.min_gap, self.max_gap + 1)
 
 
-def find_pairs(motifs: Sequence[EnrichedMotif]) -> list[Pair]:
+def find_pairs(motifs: Sequence[EnrichedMotif], sequences: Sequences) -> list[Pair]:
     """The significant pairs, best first, from the motifs' held-out sites in positives.
 
-    Pieces of one repeat always keep their distance, and are left out.
+    Pieces of one repeat always keep their distance, and so do an adapter and what lies beside it.
     """
-    orders = list(permutations([m for m in motifs if Flag.FAMILY not in m.flags], 2))
-    pairs = [pair for first, second in orders if (pair := _best_range(first, second, len(orders)))]
+    orders = list(
+        permutations([m for m in motifs if not {Flag.FAMILY, Flag.ADAPTER} & {*m.flags}], 2)
+    )
+    pairs = filter(None, (_best_range(*order, sequences, len(orders)) for order in orders))
     significant = [pair for pair in pairs if pair.log10_evalue <= math.log10(ALPHA)]
     return sorted(significant, key=lambda pair: pair.log10_evalue)
 
 
-def _best_range(first: EnrichedMotif, second: EnrichedMotif, orders: int) -> Pair | None:
+def _best_range(
+    first: EnrichedMotif, second: EnrichedMotif, sequences: Sequences, orders: int
+) -> Pair | None:
     """The range of gaps that most exceeds what each motif's own places would give.
 
     It must also exceed the same range in the opposite order: mere nearness has no order.
     """
-    firsts, seconds = _joint_starts(first, second)
+    firsts, seconds, copies = _joint_starts(first, second, sequences)
     if len(firsts) < _LEAST_PAIRS:
         return None
     observed = _gap_counts(seconds - firsts - first.motif.width)
@@ -281,6 +282,9 @@ def _best_range(first: EnrichedMotif, second: EnrichedMotif, orders: int) -> Pai
     seen, due, opposite = (each[highs + 1] - each[lows] for each in sums)
     spacing = binomial_z(seen, len(firsts), due / len(firsts))
     best = int(spacing.argmax())
+    in_copies = _gap_counts((seconds - firsts - first.motif.width)[copies])
+    if in_copies[lows[best] : highs[best] + 1].sum() >= _MOST_COPIES * seen[best]:
+        return None
     order = binomial_z(seen, seen + opposite, 0.5)[best]
     evalue = log10_tail(min(spacing[best], order)) + math.log10(len(lows) * orders)
     return Pair(
@@ -288,12 +292,15 @@ def _best_range(first: EnrichedMotif, second: EnrichedMotif, orders: int) -> Pai
     )
 
 
-def _joint_starts(first: EnrichedMotif, second: EnrichedMotif) -> tuple[Ints, Ints]:
-    """Each motif's start in the positives that hold both, one positive a group."""
+def _joint_starts(
+    first: EnrichedMotif, second: EnrichedMotif, sequences: Sequences
+) -> tuple[Ints, Ints, Bools]:
+    """Each motif's start in the positives with both, one a group; and which lie in a repeat."""
     one, other = (m.evidence.take(m.evidence.hits & m.evidence.labels) for m in (first, second))
     _, ones, others = np.intersect1d(one.records, other.records, return_indices=True)
     _, kept = np.unique(one.groups[ones], return_index=True)
-    return one.starts[ones[kept]], other.starts[others[kept]]
+    one, seconds = one.take(ones[kept]), other.starts[others[kept]]
+    return one.starts, seconds, lie_in_repeats(sequences, one, seconds + second.motif.width)
 
 
 def _gap_counts(gaps: Ints) -> Floats:

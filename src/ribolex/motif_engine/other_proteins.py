@@ -47,6 +47,8 @@ class WordAtlas:
     """Experiment × word."""
     motifs: Sequence[Pwm]
     """Those that are particular to an experiment, under its name, with its protein as alias."""
+    assay: str = "atlas"
+    """What to call the background that its experiments share."""
 
 
 class SimilarExperiment(NamedTuple):

@@ -11,6 +11,7 @@ from ribolex.core.progress import task
 from ribolex.core.sequences import Sequences
 from ribolex.core.study import Spares, Study
 from ribolex.io.motifs import read_motifs
+from ribolex.motif_engine.assay import PAR_CLIP, t1_strata
 from ribolex.motif_engine.compare import Match, closest_matches
 from ribolex.motif_engine.discovery import discover_motifs
 from ribolex.motif_engine.evidence import least_share
@@ -46,6 +47,8 @@ class StudyMotifs:
     """The experiments of the atlas whose words are most like the positives'."""
     unrelated: int
     """How many of its experiments the motifs were set beside; 0 if too few, or without one."""
+    assay: str | None = None
+    """Whose background fits the study: `PAR_CLIP`, or else the atlas's if it was used."""
 
 
 def find_motifs(
@@ -64,9 +67,10 @@ def find_motifs(
     library = read_motifs(settings.known) if settings.known else atlas.motifs if atlas else []
     matches = closest_matches([found.motif for found in motifs], library)
     motifs = [_as_shown(found, close, study) for found, close in zip(motifs, matches, strict=True)]
+    assay = atlas.assay if atlas and others else None
     return StudyMotifs(
         motifs=motifs,
-        pairs=find_pairs(motifs),
+        pairs=find_pairs(motifs, study.sequences),
         background=shares_of(counts[~searched.labels].sum(axis=0)),
         tested=bool(splits[0].counted.any()),
         controls=int(searched.unbound.sum()),
@@ -74,6 +78,7 @@ def find_motifs(
         library="known" if settings.known else "atlas" if library else None,
         similar=seen.similar if seen else [],
         unrelated=others.unrelated if others else 0,
+        assay=PAR_CLIP if t1_strata(study) is not None else assay,
     )
 
 
@@ -91,7 +96,7 @@ def _with_spares(study: Study) -> Study:
             pairs=pairs,
             groups=pairs,
             listed=np.append(study.listed, np.ones(len(extra), bool)),
-            anchors={},
+            anchors={name: np.append(at, extra * np.nan) for name, at in study.anchors.items()},
         )
     )
 

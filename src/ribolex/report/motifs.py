@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from ribolex.core.alphabet import RNA
 from ribolex.core.statistics import ALPHA, is_significant
 from ribolex.core.study import Study
 from ribolex.inference.word_enrichment import WORDS, K, WordEnrichment
 from ribolex.io.tsv import format_log10
+from ribolex.motif_engine.assay import PAR_CLIP
 from ribolex.motif_engine.context import REACH
-from ribolex.motif_engine.evidence import TYPICAL_WIDTH
+from ribolex.motif_engine.evidence import TYPICAL_WIDTH, OwnPlace
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.motif_statistics import NEAR, EnrichedMotif, Pair, near_share
 from ribolex.motif_engine.other_proteins import ENRICHED, WORD
@@ -42,11 +44,13 @@ FLAG_MEANINGS: dict[str, str] = {
     Flag.COMMON: "is enriched in the sites of many unrelated proteins, so may come from the assay",
     Flag.MICROSATELLITE: "is a tandem repeat that only a small minority of the sequences hold",
     Flag.POLYA_SIGNAL: "is the polyadenylation signal, which may only lie beside the peaks",
-    Flag.ADAPTER: "is at one end of most sequences, as an adapter or a primer is",
+    Flag.ADAPTER: "is at one end of the sequences or peaks, as an adapter or a primer is",
     Flag.FAMILY: "is a piece of a family of near-identical sequences, such as Alu repeats",
     Flag.SPLICE_SITE: "is a splice site, which may only lie beside the peaks",
     Flag.CROSSLINK: "is locked to one place in the window, as a crosslinking preference is",
     Flag.READ_END: "lies where the shortest reads end, as a remnant of the library's adapter does",
+    Flag.NUCLEASE: "is hardly enriched over controls that are as poor in G, so is probably the "
+    "background of PAR-CLIP, whose RNase T1 spares such RNA",
 }
 """Each completes "this motif …"."""
 
@@ -79,6 +83,32 @@ def describe_pair(pair: Pair) -> str:
     unit = figures.length_unit(pair.first.motif)
     between = "directly followed by" if gap == "0" else f"then {gap} {unit}, then"
     return f"{pair.first.word}, {between} {pair.second.word}"
+
+
+def describe_offsets(first: int, last: int) -> str:
+    """Such as "44 to 74 nt upstream of"."""
+    if first < 0 < last:
+        return f"from {-first} nt upstream to {last} nt downstream of"
+    near, far = sorted((abs(first), abs(last)))
+    return f"{near} to {far} nt {'upstream' if first < 0 else 'downstream'} of"
+
+
+def describe_own_place(place: OwnPlace, study: Study) -> str:
+    """Such as "3 to 33 nt upstream of each peak's summit"."""
+    offsets = describe_offsets(place.first, place.last)
+    unit = "nt" if study.sequences.alphabet == RNA else "aa"
+    return f"{offsets.replace(' nt ', f' {unit} ')} each {describe_centre(study)}"
+
+
+def describe_background(found: StudyMotifs) -> str:
+    """A sentence on the assay's background that motifs were set against, if any."""
+    if found.assay == PAR_CLIP:
+        return (
+            "The peaks begin after a G and hold few, as RNase T1 leaves them, so motifs were also "
+            "tested against PAR-CLIP's background, which is rich in A and U."
+        )
+    whose = "the atlas" if found.assay == "atlas" else found.assay
+    return f"Motifs were also tested against the background of {whose}." if whose else ""
 
 
 def describe_power(found: StudyMotifs, study: Study) -> str:
@@ -143,6 +173,12 @@ def _details(rank: int, results: StudyMotifs, study: Study, prefix: str) -> Sect
     doubts = ". It ".join(FLAG_MEANINGS[flag] for flag in found.flags)
     effect = [_effect_sentences(found, subjects_of(study)), doubts and f"Take care: it {doubts}."]
     place: list[str] = []
+    if found.place:
+        ratio, where = (
+            found.place.evidence.effect.enrichment,
+            describe_own_place(found.place, study),
+        )
+        place.append(f"It is most enriched {where}: {ratio:.1f} times, in held-out sequences.")
     others = [
         "It was found in a second search, among the words that other proteins' sites least explain."
         * found.second_look,
@@ -150,10 +186,10 @@ def _details(rank: int, results: StudyMotifs, study: Study, prefix: str) -> Sect
     ]
     drawn: list[Item] = []
     if rank == 1 or not found.flags:
-        place += [_position_sentence(found, study), _context_sentence(found)]
+        place += [_position_sentence(found, study), _context_sentence(found), _unnamed(found)]
         others.append(_match_sentence(found, results.library))
         if rank == 1 or (rank <= _MOST_DRAWN and found.explained >= _LEAST_DRAWN_SHARE):
-            if found.context.preferences and (rank == 1 or found.context.rich):
+            if found.context.preferences and (rank == 1 or found.context.richer):
                 drawn.append(figures.context_figure(f"{name}_context", found))
             drawn.append(figures.position_figure(f"{name}_position", found, study))
             drawn += figures.region_figures(f"{name}_regions", found, study)
@@ -221,10 +257,10 @@ def atlas_sections(found: StudyMotifs, study: Study) -> list[Section]:
     )
     protocol = (
         "The packaged atlas is human eCLIP, whose sites are often G-rich whatever the protein. "
-        "Other protocols have other biases, such as U at the crosslink in PAR-CLIP and iCLIP, or "
-        "the nuclease's cuts in HITS-CLIP, and in vitro assays lack eCLIP's. For those, or another "
-        "species, a motif may be flagged as common wrongly or not at all. Build an atlas of your "
-        "own with the command atlas build, or pass --atlas none."
+        "PAR-CLIP's background is told from the ends of the peaks. Other protocols have other "
+        "biases, and in vitro assays lack eCLIP's. For those, or another species, a motif may be "
+        "flagged as common wrongly or not at all. Build an atlas of your own with the command "
+        "atlas build, or pass --atlas none."
     )
     items: list[Item] = [lead, Table(("Experiment", "Correlation"), found.similar)]
     return [Section("Beside other proteins", items + [method, protocol] * bool(found.motifs))]
@@ -257,6 +293,20 @@ def _context_sentence(found: EnrichedMotif) -> str:
     return (
         f"Compared with the same motif in the controls, the {REACH} {unit} beside it have more "
         f"{', and '.join(parts)}."
+    )
+
+
+def _unnamed(found: EnrichedMotif) -> str:
+    """Why the figure of the flanks shows a letter that the description lacks."""
+    richer, rich = (
+        {*"".join(each.values())} for each in (found.context.richer, found.context.rich)
+    )
+    return (
+        f"The flanks of bound sites are richer in {listed(sorted(richer - rich))}, but that is not "
+        "called a context: it is not clearly more than the background of such data, and the "
+        "motif's own repeats, would give."
+        if richer - rich
+        else ""
     )
 
 

@@ -9,12 +9,13 @@ from ribolex.core.loci import Region
 from ribolex.core.study import Study
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.peak_windows import PeakWindows
-from ribolex.genome.piles import RADIUS, Location, Piles
+from ribolex.genome.piles import PreferredRegion, Stretch
 from ribolex.inference.targets import Places, Profile, Profiles
 from ribolex.plot.figure import bar_chart
 from ribolex.plot.motifs import anchor_label
 from ribolex.plot.profiles import landmark_figure, metagene_figure
 from ribolex.report.inputs import describe_sides
+from ribolex.report.motifs import describe_offsets
 from ribolex.report.page import Item, Section, Table
 from ribolex.results.study import StudyTables
 from ribolex.study.controls.conditions import Overlap
@@ -100,17 +101,27 @@ def _region_table(regions: dict[Region, tuple[int, float]]) -> Table:
 _LEAST_IN_MRNA = 30
 """With fewer peaks in mRNAs, their profile along it is not drawn."""
 _DRAWN_MOTIFS = 2
+_PARTS = {Region.UTR5: "5′UTRs", Region.CDS: "coding sequence", Region.UTR3: "3′UTRs"}
 
 
-def describe_location(location: Location) -> str:
-    """Such as "44 to 74 nt upstream of 3′ splice sites (63% of peaks)"."""
-    first, last = location.offset - RADIUS, location.offset + RADIUS
-    if first < 0 < last:
-        where = f"from {-first} nt upstream to {last} nt downstream of"
-    else:
-        near, far = sorted((abs(first), abs(last)))
-        where = f"{near} to {far} nt {'upstream' if first < 0 else 'downstream'} of"
-    return f"{where} {location.landmark.label}s ({location.share:.0%} of peaks)"
+def describe_stretch(stretch: Stretch) -> str:
+    """Such as "44 to 74 nt upstream of 3′ splice sites (63% of peaks, against 2% by chance)"."""
+    landmark, first, last, share, expected = stretch
+    return f"{describe_offsets(first, last)} {landmark.label}s ({_shares(share, expected)})"
+
+
+def describe_region(region: PreferredRegion) -> str:
+    """Such as "mostly in 3′UTRs (90% of peaks, against 52% by chance)"."""
+    if len(region.parts) == 1:
+        (part,) = region.parts
+        return f"mostly in {_PARTS[part]} ({_shares(region.share, region.expected)})"
+    shares = [f"{share:.0%} in {_PARTS[part]}" for part, share in region.parts.items()]
+    return f"mostly in mRNA exons ({shares[0].replace(' ', ' of peaks ', 1)}, and {shares[1]})"
+
+
+def _shares(share: float, expected: float) -> str:
+    chance = f"{expected:.0%}" if expected >= 0.01 else "under 1%"
+    return f"{share:.0%} of peaks, against {chance} by chance"
 
 
 def landmark_sections(profiles: Profiles | None, study: Study) -> list[Section]:
@@ -119,7 +130,7 @@ def landmark_sections(profiles: Profiles | None, study: Study) -> list[Section]:
         return []
     tracks = _tracks(profiles, study)
     items: list[Item] = [
-        _paragraph(profiles.piles, anchor_label(peaks.selection.anchor), study),
+        _paragraph(profiles, anchor_label(peaks.selection.anchor), study),
         landmark_figure(
             "profiles",
             tracks,
@@ -139,19 +150,19 @@ def landmark_sections(profiles: Profiles | None, study: Study) -> list[Section]:
     return [Section("Distance from the landmarks of genes", items)]
 
 
-def _paragraph(piles: Piles, anchor: str, study: Study) -> str:
-    overlap = study.detail(Overlap)
+def _paragraph(profiles: Profiles, anchor: str, study: Study) -> str:
+    overlap, piles = study.detail(Overlap), profiles.piles
     peaks = f"The peaks of {overlap.first.name}" if overlap else "The peaks"
+    sharp = {each.landmark: each.stretch for each in piles.locations if each.sharp}
+    claims = [("pile up", each) for each in sharp.values()]
+    claims += [("are enriched", each) for each in profiles.stretches if each.landmark not in sharp]
     sentences = [
-        f"{'They also' if rank else peaks} pile up {describe_location(each)}, where chance would "
-        f"put {each.expected:.1%}."
-        for rank, each in enumerate(each for each in piles.locations if each.sharp)
+        f"{'They' if rank else peaks} {verb} {describe_stretch(stretch)}."
+        for rank, (verb, stretch) in enumerate(claims)
     ] or [
-        f"{peaks} do not pile up at any one distance from a splice site, a start or stop codon, or "
-        "an end of a transcript."
+        f"{peaks} show no large and certain excess near splice sites, start or stop codons, or "
+        "the ends of transcripts."
     ]
-    if broad := [f"{each.landmark.label}s" for each in piles.locations if not each.sharp]:
-        sentences.append(f"Over a broad stretch, they are enriched near {' and '.join(broad)}.")
     sentences.append(
         f"Each peak is counted at its anchor, which is its {anchor}. Chance means moving it at "
         "random within its own gene's introns, CDS or UTR, whichever holds it."

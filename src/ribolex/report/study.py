@@ -3,10 +3,12 @@
 from ribolex.core.loci import Region
 from ribolex.core.study import Doubt, Study
 from ribolex.genome.peak_windows import PeakWindows
-from ribolex.inference.analysis import Analysis, Judgement, Reservation, Verdict
+from ribolex.inference.analysis import Analysis
+from ribolex.inference.verdict import Judgement, Reservation, Verdict
 from ribolex.models.explanations import HmmExplanation
 from ribolex.motif_engine.flags import Flag
 from ribolex.motif_engine.motif_statistics import EnrichedMotif
+from ribolex.motif_engine.support import BINDS, MAY_BIND
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
 from ribolex.report.conditions import (
@@ -18,6 +20,7 @@ from ribolex.report.conditions import (
 from ribolex.report.controls import control_sections, crosslink_sections, without_sites
 from ribolex.report.heldout import heldout_section, site_section
 from ribolex.report.inputs import (
+    capitalized,
     describe_centre,
     describe_sides,
     describe_windows,
@@ -28,6 +31,8 @@ from ribolex.report.models import model_section
 from ribolex.report.motifs import (
     FLAG_MEANINGS,
     atlas_sections,
+    describe_background,
+    describe_own_place,
     describe_power,
     motif_sections,
     structure_sections,
@@ -35,7 +40,8 @@ from ribolex.report.motifs import (
 )
 from ribolex.report.page import Answer, Page, Section
 from ribolex.report.places import (
-    describe_location,
+    describe_region,
+    describe_stretch,
     landmark_sections,
     region_sections,
     richest_region,
@@ -118,12 +124,22 @@ _DOUBTS: dict[str, str] = {
     "them in some way. To learn what is particular to these, compare them with real controls.",
     Reservation.UNMATCHED_CONTROLS: "The two sets may differ in more than binding, such as in the "
     "genes or cells that they come from.",
+    Reservation.BORDERLINE: "The evidence is borderline: the confidence that this is the protein's "
+    f"own motif is {{confidence}}, and it takes {BINDS} to say so.",
 }
 _OF_THE_MOTIF = FLAG_MEANINGS | {
     Reservation.WEAK_MOTIF: "is enriched too slightly, or too uncertainly, to be called the "
     "protein's motif",
     Reservation.RARE_MOTIF: "may account for under a tenth of the {subjects}",
 }
+_CAUSES = {
+    Flag.ADAPTER: "an adapter's sequence",
+    Flag.NUCLEASE: "PAR-CLIP's background",
+    Flag.COMMON: "what many unrelated proteins share",
+}
+"""What the most enriched motif is, by its flag."""
+_NOTABLE_EXCESS = 0.1
+"""A stretch is on the first screen if it holds this share of the peaks beyond chance."""
 _STRIKING_RATIO = 10
 """Expression alone favours some region types severalfold, so the first screen asks for more."""
 _WHERE = {
@@ -145,40 +161,64 @@ def _answer(tables: AnalysisTables, name: str | None) -> Answer:
     else:
         peaks = analysis.study.detail(PeakWindows)
         protein = name or (peaks.selection.peaks.protein if peaks else None)
-        sentence, notes = _one_study(analysis, judgement.verdict, protein)
+        sentence, notes = _one_study(analysis, judgement, protein)
     caveats = _caveats(judgement, analysis)
     return Answer(sentence, caveats, _logos(analysis, overlap), _facts(tables), notes)
 
 
-def _one_study(analysis: Analysis, verdict: Verdict, name: str | None) -> tuple[str, list[str]]:
-    """The sentence, and what it rests on."""
-    study, motifs, protein = analysis.study, analysis.found.motifs, name or "The protein"
-    subjects, controls = subjects_of(study), study.control.description
-    own = f"{subjects} of {name}" if name else subjects
-    place, counted = None, []
-    if location := analysis.location:
-        place = describe_location(location)
-        counted = [
-            f"The place is that of each {describe_centre(study)}, and chance would put "
-            f"{location.expected:.1%} of them there."
-        ]
-    if verdict is Verdict.BINDS:
-        where = f" Its peaks pile up {place}." if place else ""
-        compared = f"The {describe_windows(study)} were compared with {controls}."
-        return f"{protein} binds {describe_motif(motifs[0])}.{where}", [compared, *counted]
-    if verdict is not Verdict.DIFFERS:
-        return _nothing_found(analysis, verdict, f"the {own} from {controls}")
-    power = [] if motifs else [describe_power(analysis.found, study)]
-    if place:
-        unmarked = [] if motifs else [f"No motif tells the peaks from {controls}.", *power]
-        sought = unmarked or [f"Motifs were sought against {controls}."]
-        return f"{protein} binds {place}.", [*counted, *sought]
-    differ = f"The {own} differ from {controls}"
-    if not motifs:
-        return f"{differ}, but by no short motif.", [_what_the_model_sees(analysis), *power]
-    if not _stands_out(motifs[0]):
-        return f"{differ}, but no motif stands out as the cause.", []
-    return f"{differ}: they are enriched for {describe_motif(motifs[0])}.", []
+def _one_study(analysis: Analysis, judgement: Judgement, name: str | None) -> tuple[str, list[str]]:
+    """Where the positives lie and what they hold, and what that rests on.
+
+    Only the verdict `BINDS` may use that word, and it puts the motif first.
+    """
+    study, found, profiles = analysis.study, analysis.found, analysis.profiles
+    region = describe_region(profiles.region) if profiles and profiles.region else None
+    place = _place(analysis)
+    notes = [f"The place is that of each {describe_centre(study)}."] * bool(place)
+    notes += filter(None, [describe_background(found)] * bool(found.motifs))
+    compared = f"The {describe_windows(study)} were compared with {study.control.description}."
+    protein = name or "The protein"
+    if judgement.verdict is Verdict.BINDS:
+        what = ", ".join(filter(None, [describe_motif(found.motifs[0]), region]))
+        after = f" Its peaks {place}." if place else ""
+        return f"{protein} binds {what}.{after}", [compared, *notes]
+    own = f"the {subjects_of(study)}" + (f" of {name}" if name else "")
+    where = " and ".join(filter(None, [region and f"lie {region}", place]))
+    if Reservation.BORDERLINE in judgement.doubts:
+        sentence, reasons = f"{protein} may bind {describe_motif(found.motifs[0])}.", [compared]
+    else:
+        pronouns = ("they", "them") if where else (own, own)
+        sentence, reasons = _difference(analysis, judgement.verdict, *pronouns)
+    return f"{capitalized(own)} {where}. " * bool(where) + sentence, [*reasons, *notes]
+
+
+def _place(analysis: Analysis) -> str | None:
+    """Completes "the peaks …"."""
+    if analysis.location:
+        return f"pile up {describe_stretch(analysis.location.stretch)}"
+    for stretch in analysis.profiles.stretches[:1] if analysis.profiles else ():
+        if stretch.share - stretch.expected >= _NOTABLE_EXCESS:
+            return f"are enriched {describe_stretch(stretch)}"
+    return None
+
+
+def _difference(
+    analysis: Analysis, verdict: Verdict, they: str, them: str
+) -> tuple[str, list[str]]:
+    """How the positives' sequences differ from the controls', short of a motif that is bound."""
+    study, motifs = analysis.study, analysis.found.motifs
+    controls = study.control.description
+    differ = f"{capitalized(they)} differ from {controls}"
+    if motifs and _stands_out(motifs[0]):
+        return f"{differ}: they are enriched for {describe_motif(motifs[0])}.", []
+    if motifs:
+        flags = max(motifs, key=lambda each: each.z).flags
+        cause = next((f"from {_CAUSES[x]}" for x in _CAUSES if x in flags), "as the cause")
+        return f"{differ}, but no motif stands out {cause}.", []
+    if analysis.fitted and analysis.fitted.signal:
+        power = describe_power(analysis.found, study)
+        return f"{differ}, but by no short motif.", [_what_the_model_sees(analysis), power]
+    return _nothing_found(analysis, verdict, f"{them} from {controls}")
 
 
 def _what_the_model_sees(analysis: Analysis) -> str:
@@ -213,7 +253,8 @@ def _nothing_found(analysis: Analysis, verdict: Verdict, sides: str) -> tuple[st
     if analysis.fitted is None:
         advice = "The command discover also fits a model, which can see more diffuse differences."
         return f"No motif tells {sides}.", [*power, advice]
-    return f"No signal: neither a motif nor a model tells {sides}.", power
+    lead = "Neither" if verdict is Verdict.DIFFERS else "No signal: neither"
+    return f"{lead} a motif nor a model tells {sides}.", power
 
 
 def _count(study: Study) -> str:
@@ -224,18 +265,25 @@ def _count(study: Study) -> str:
 
 
 def _stands_out(found: EnrichedMotif) -> bool:
-    """A protein may prefer a mix of nucleotides, so that flag alone does not hide a motif."""
-    return found.convincing and set(found.flags) <= {Flag.COMPOSITION}
+    return found.features.confidence() >= MAY_BIND
 
 
 def _caveats(judgement: Judgement, analysis: Analysis) -> list[str]:
-    """One for each doubt of the study, and one for all those of its first motif."""
-    study, doubts = analysis.study, judgement.doubts
+    """One for each doubt of the study, and one for all those of a motif."""
+    study, doubts, motifs = analysis.study, judgement.doubts, analysis.found.motifs
     caveats = [_DOUBTS[each] for each in doubts if each in _DOUBTS]
-    if faults := [_OF_THE_MOTIF[each] for each in doubts if each in _OF_THE_MOTIF]:
-        word = analysis.found.motifs[0].word
-        caveats.append(f"The leading motif, {word}, {'. It '.join(faults)}.")
-    return [each.format(count=_count(study), subjects=subjects_of(study)) for each in caveats]
+    of_motifs = [each for each in doubts if each in _OF_THE_MOTIF]
+    of_another = [each for each in of_motifs if each in Flag and each not in motifs[0].flags]
+    for role, chosen, faults in (
+        ("leading", motifs[:1], [each for each in of_motifs if each not in of_another]),
+        ("most enriched", sorted(motifs, key=lambda each: -each.z), of_another),
+    ):
+        if faults:
+            reasons = ". It ".join(_OF_THE_MOTIF[each] for each in faults)
+            caveats.append(f"The {role} motif, {chosen[0].word}, {reasons}.")
+    # Rounding must not carry a borderline confidence up to the bound.
+    words = {"count": _count(study), "confidence": f"{min(judgement.confidence, BINDS - 0.01):.2f}"}
+    return [each.format(subjects=subjects_of(study), **words) for each in caveats]
 
 
 def _logos(analysis: Analysis, overlap: Overlap | None) -> list[Figure]:
@@ -259,6 +307,12 @@ def _facts(tables: AnalysisTables) -> list[tuple[str, str]]:
     for best in filter(_stands_out, tables.analysis.found.motifs[:1]):
         facts.append((f"{best.word_share:.0%}", f"contain {best.word}"))
         facts.append((f"{best.word_enrichment:.1f}×", "as often as the controls do"))
+        if best.place:
+            ratio, where = (
+                best.place.evidence.effect.enrichment,
+                describe_own_place(best.place, study),
+            )
+            facts.append((f"{ratio:.1f}×", f"enriched {where}"))
     return facts
 
 

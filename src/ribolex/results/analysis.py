@@ -12,11 +12,12 @@ from ribolex.core.arrays import Bools, Ints
 from ribolex.core.loci import Loci
 from ribolex.core.study import Study
 from ribolex.genome.piles import RADIUS, Location
-from ribolex.inference.analysis import Analysis, judge
+from ribolex.inference.analysis import Analysis
 from ribolex.inference.conditions import surely_own
 from ribolex.inference.sites import Sites
 from ribolex.io.motifs import format_meme
 from ribolex.io.tsv import format_log10, locus_table
+from ribolex.motif_engine.evidence import OwnPlace
 from ribolex.motif_engine.motif_statistics import CENTRE, EnrichedMotif, Pair, near_share
 from ribolex.motif_engine.structure import FLANK, Shape, Structure
 from ribolex.motif_engine.study_motifs import StudyMotifs
@@ -44,7 +45,7 @@ class AnalysisTables(StudyTables, ModelTables):
         fitted, reverse = analysis.fitted, analysis.reverse
         StudyTables.__init__(self, study, analysis.crosslinks)
         ModelTables.__init__(self, fitted.explanation if fitted else None)
-        self.analysis, self.judgement = analysis, judge(analysis)
+        self.analysis, self.judgement = analysis, analysis.judgement
         self.model_file = fitted.model.to_bytes() if fitted else None
         self._profiles = places.profiles if places else None
 
@@ -79,6 +80,11 @@ class AnalysisTables(StudyTables, ModelTables):
         summary["location"] = (
             _location_summary(self._profiles.piles.location) if self._profiles else None
         )
+        region = self._profiles.region if self._profiles else None
+        summary["region"] = region and {
+            "shares": {part.key: round(share, 4) for part, share in region.parts.items()},
+            "expected_share": round(region.expected, 4),
+        }
         if self.genes is not None:
             summary["targets"] = {"genes": len(self.genes)}
         if (repeats := self.repeats) is not None:
@@ -209,6 +215,7 @@ class MotifTables:
     def summary(self) -> dict[str, Any]:
         return {
             "motifs": list(map(_motif_summary, self.found.motifs, self.table.to_dicts())),
+            "background": self.found.assay,
             "least_detectable_share": self.found.least_share,
             "similar_experiments": [each._asdict() for each in self.found.similar],
         }
@@ -309,9 +316,15 @@ def _motif_summary(found: EnrichedMotif, cells: Mapping[str, Any]) -> dict[str, 
         **{column: cells[column] for column in _SUMMARIZED},
         "enrichment_interval": found.effect.enrichment_interval,
         "log10_evalue": found.motif.log10_evalue,
+        "own_place": found.place and _own_place_summary(found.place),
         "structure": found.structure.shape if found.structure else None,
         "flags": [flag.value for flag in found.flags],
     }
+
+
+def _own_place_summary(place: OwnPlace) -> dict[str, float]:
+    enrichment = place.evidence.effect.enrichment
+    return {"first": place.first, "last": place.last, "enrichment": enrichment}
 
 
 def _pair_row(pair: Pair) -> list[object]:
