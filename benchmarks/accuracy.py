@@ -7,6 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from claims.atlas import (
+    WORDS,
+    broken_fox_sites,
+    changed,
+    held_out_sites,
+    planted,
+    unbound_rnas,
+    utrs,
+)
 from harness import (
     data_folder,
     experiments,
@@ -20,24 +29,20 @@ from harness import (
     set_names,
     sides,
 )
-from inputs import gene_batches
+from scipy.stats import spearmanr
 
 import ribolex
-from ribolex.core.axis import chromosome_key
+from ribolex.core.arrays import sum_pieces
+from ribolex.core.kmers import kmer_codes
 from ribolex.core.metrics import Ranking, auroc
 from ribolex.core.sequences import Sequences
 from ribolex.io.fasta import read_fasta
 from ribolex.models.atlas.atlas import PACKAGED, Atlas
-from ribolex.study.controls.twins import shuffle
 
 MOTIFS = {"QKI_K562": "ACUAA[CU]", "PUM2": "UGUA.AUA", "27_TARDBP": "UG[AU]AUG|UGUGUG"}
 TOLERANCE = 5
 JITTER = 10
 """A jittered window is the 81 letters whose middle lies up to this far from the peak."""
-WORDS = {
-    "QKI": "UACUAAC", "RBFOX2": "UGCAUG", "PUM2": "UGUAAAUA", "TARDBP": "UGUGUGUG",
-    "HNRNPC": "UUUUUUU", "HNRNPK": "CCCUCCC", "HNRNPL": "ACACACAC", "PTBP1": "UCUUCUCU",
-}  # fmt: skip
 
 
 class Outcome(NamedTuple):
@@ -175,24 +180,6 @@ def gain_seen(*, count: int = 6, atlas: Path = PACKAGED) -> None:
     print_gains(["Experiment", "No atlas", "An atlas that never saw them", "The atlas"], rows)
 
 
-def held_out_sites() -> pl.DataFrame:
-    return read_tsv("atlas/sites.tsv.gz").filter(pl.col("chrom").is_in(["chr20", "chrX"]))
-
-
-def unbound_rnas(count: int, length: int, rng: np.random.Generator) -> Sequences:
-    """Stretches of genes in which no HepG2 experiment has a site."""
-    genes = Sequences.concatenate(gene_batches())
-    records = rng.choice(np.flatnonzero(genes.lengths > length), 4 * count)
-    starts = rng.integers(genes.lengths[records] - length)
-    rnas, sites = genes.cut(records, starts, starts + length), held_out_sites()
-    bound = {chromosome_key(c): own["pos37"].to_numpy() for (c,), own in sites.group_by("chrom")}
-    clear = [
-        not ((bound[chromosome_key(chrom)] >= start) & (bound[chromosome_key(chrom)] < end)).any()
-        for chrom, start, end in zip(rnas.loci.chroms, *rnas.loci.extents, strict=True)
-    ]
-    return rnas.take(np.flatnonzero(clear & (rnas.known_lengths == length))[:count])
-
-
 def atlas_sites(*, atlas: Path = PACKAGED) -> None:
     """The atlas on each experiment's sites, against other proteins' sites over 100 nt away."""
     sites = held_out_sites()
@@ -210,57 +197,132 @@ def atlas_sites(*, atlas: Path = PACKAGED) -> None:
     print_table(("Experiments", "Median AUROC", "Lower quartile", "Upper quartile", "Mean"), [row])
 
 
-def atlas_planted(*, count: int = 20, length: int = 1000, atlas: Path = PACKAGED) -> None:
-    """`annotate` on unbound RNAs, each with five copies of a protein's word."""
+def atlas_planted(*, count: int = 20, spacing: int = 25, atlas: Path = PACKAGED) -> None:
+    """`annotate` on 1 kb of real 3′UTRs, each with a cluster of five of a protein's word."""
     rng = np.random.default_rng(0)
-    rnas = unbound_rnas(count, length, rng).strings()
+    rnas = utrs(count, 1000, rng)
 
     def row(protein: str, word: str) -> tuple[object, ...]:
-        starts = np.arange(1, 6) * length // 6
-        cuts = list(zip([0, *starts + len(word)], [*starts, None], strict=True))
-        given = [word.join(rna[a:b] for a, b in cuts) for rna in rnas]
-        found = ribolex.annotate(given, atlas=atlas).proteins.filter(protein=protein)
-        return protein, word, len(found), (found["rank"] <= 3).sum(), found["enriched"].sum()
+        given = [planted(each, word, rng, spacing) for each in rnas]
+        found = ribolex.annotate(given, atlas=atlas, no_report=True).proteins
+        place = pl.col("rank").min().over("name", "group")
+        found = found.with_columns(place=place).with_columns(
+            pl.col("place").rank("dense").over("name")
+        )
+        own = found.filter(protein=protein)
+        counts = own["place"] <= 3, own["group"] == protein, own["enriched"]
+        return protein, word, len(own), *(each.sum() for each in counts)
 
-    columns = ("Protein", "Planted", "RNAs", "In the first three", "Called enriched")
+    columns = ("Protein", "Word", "RNAs", "Group in the first three", "Leads it", "Enriched")
     print_table(columns, (row(*each) for each in WORDS.items()))
 
 
-def atlas_shuffled(*, count: int = 100, length: int = 1000, atlas: Path = PACKAGED) -> None:
-    """`annotate` on shuffled RNAs."""
-    rng = np.random.default_rng(0)
-    rnas = unbound_rnas(count, length, rng)
-    given = shuffle(rnas, rng=rng).strings()
-    found = ribolex.annotate(given, atlas=atlas).proteins.filter("enriched")
-    print_table(("Shuffled RNAs", "With a protein named"), [(len(given), found["name"].n_unique())])
-
-
 def atlas_variants(*, atlas: Path = PACKAGED) -> None:
-    """One random change of GCAUG in each UGCAUG near the middle of an RBFOX2 site."""
-    rng, sites = np.random.default_rng(0), held_out_sites()
-    sites = sites.filter(experiment="RBFOX2_HepG2").with_columns(
-        at=pl.col("sequence").str.slice(30, 46).str.find("TGCATG").cast(pl.Int64) + 30
-    )
-    motif = pl.col("pos38") + pl.when(strand="+").then(pl.col("at")).otherwise(-pl.col("at"))
-    sites = sites.drop_nulls("at").with_columns(motif=motif).unique("motif", keep="first")
-
-    def changed(sequence: str, at: int) -> tuple[str, str]:
-        letter = rng.choice([each for each in "ACGT" if each != sequence[at]])
-        return sequence, sequence[:at] + letter + sequence[at + 1 :]
-
-    rows = sites.sort("motif").select("sequence", "at").rows()
+    """Changes of UGCAUG in RBFOX2's sites, and random ones."""
+    rng = np.random.default_rng(0)
     changes = {
-        "in UGCAUG": [changed(each, at + rng.integers(1, 6)) for each, at in rows],
-        "at random": [changed(each, 50) for each in unbound_rnas(1000, 101, rng).strings()],
+        "in UGCAUG": broken_fox_sites(rng),
+        "at random": [changed(each, 50, rng) for each in unbound_rnas(1000, 101, rng).strings()],
     }
 
     def row(name: str, pairs: list[tuple[str, str]]) -> tuple[object, ...]:
-        table = ribolex.variants(pairs, "atlas", atlas=atlas, null_variants=0)
-        losses = table.filter(pl.col("delta") < 0).sort("delta").unique("name", keep="first")
-        return name, len(pairs), (losses["protein"] == "RBFOX2").sum(), len(table) / len(pairs)
+        table = ribolex.variants(pairs, "atlas", atlas=atlas)
+        chosen = {"group": "RBFOX2", "effect": "loss"}, {"effect": "none"}
+        counts = (table.filter(**each)["name"].n_unique() for each in chosen)
+        called = table.filter(pl.col("q") <= 0.05)["name"].n_unique()
+        return name, len(pairs), *counts, called, len(table) / len(pairs)
 
-    columns = ("Variants", "Number", "RBFOX2 is the strongest loss", "Rows a variant")
+    columns = ("Variants", "Number", "RBFOX2 leads the losses", "No site", "q ≤ 0.05", "Rows each")
     print_table(columns, (row(*each) for each in changes.items()))
+
+
+def atlas_allelic(*, atlas: Path = PACKAGED) -> None:
+    """How often `delta` favours the allele that CLIP prefers, beside RNA-seq."""
+    events, names = read_tsv("allelic/hepg2.tsv.gz"), Atlas.load(atlas).names
+    prefers = pl.col("clip_alt") * pl.col("rna_ref") - pl.col("clip_ref") * pl.col("rna_alt")
+    parts = []
+    for (protein,), own in events.with_columns(prefers=prefers, pos="position").group_by("protein"):
+        if f"{protein}_HepG2" in names:
+            calls = own.select("chrom", "pos", "ref", "alt").unique()
+            model, options = f"atlas:{protein}_HepG2", {"null_variants": 0, **human()}
+            table = ribolex.variants(calls.rows(), model, atlas=atlas, **options)
+            parts.append(own.join(table, on=calls.columns))
+    table = pl.concat(parts).with_columns(right=pl.col("delta") * pl.col("prefers") > 0)
+    subsets = {
+        "all": table,
+        "the tenth with the largest change": table.top_k(
+            len(table) // 10, by=pl.col("delta").abs()
+        ),
+        "with a loss or gain": table.filter(pl.col("effect") != "none"),
+    }
+    rows = ((name, len(each), each["right"].mean()) for name, each in subsets.items())
+    print_table(("Events", "Number", "The sign is right"), rows)
+
+
+def atlas_tiles(*, atlas: Path = PACKAGED) -> None:
+    """PUM2's sites against its measured binding to tiles of NORAD."""
+    tiles = read_tsv("invitro/pum2_mprna/norad_tiles.tsv")
+    given, measured = dict(tiles["tile", "sequence"].rows()), tiles["log2_enrichment"].to_numpy()
+    sites = ribolex.annotate(given, models="atlas:PUM2", atlas=atlas, no_report=True).site_table
+    predicted = np.array([(sites["name"] == tile).sum() for tile in given])
+
+    def row(name: str, counts: np.ndarray) -> tuple[object, ...]:
+        folds = (2 ** measured[side].mean() for side in (counts > 0, counts == 0))
+        return (
+            name,
+            len(counts),
+            int((counts > 0).sum()),
+            *folds,
+            spearmanr(counts, measured).statistic,
+        )
+
+    columns = ("Sites", "Tiles", "With one", "Their enrichment", "The others'", "Spearman")
+    print_table(
+        columns, [row("annotate", predicted), row("UGUANAUA", tiles["pre_count"].to_numpy())]
+    )
+
+
+def splicing_assays() -> dict[str, pl.DataFrame]:
+    """Exons, each beside a mutant and the change in its inclusion."""
+    mapsy = read_tsv("exons/assays/mapsy.tsv.gz")["wt_exon", "mut_exon", "log2_vivo_ratio"]
+    fas = read_tsv("exons/splicing_variants/fas_exon6.tsv.gz")["ref_seq", "alt_seq", "delta_psi"]
+    exon = pl.col("ref_seq", "alt_seq").str.slice(
+        100, pl.col("exon_end") - pl.col("exon_start") + 1
+    )
+    vexseq = read_tsv("exons/splicing_variants/vexseq.tsv.gz").filter(
+        pl.col("position").is_between("exon_start", "exon_end"),
+        pl.col("ref").str.len_bytes() == pl.col("alt").str.len_bytes(),
+    )
+    assays = {"MaPSy": mapsy, "Vex-seq": vexseq.select(exon, "delta_psi"), "FAS exon 6": fas}
+    return {name: each.drop_nulls() for name, each in assays.items()}
+
+
+def atlas_splicing(*, atlas: Path = PACKAGED) -> None:
+    """Spearman's correlation with exonic variants' effects on splicing: of sizes, then signed."""
+    folder = data_folder() / "exons"
+    scaffolds = ribolex.train(
+        folder / "internal_coding.fa.gz", control_method="neutral", model="scaffolds"
+    )
+    hexamers = np.append(np.loadtxt(folder / "words/ke2011_ESRseq_4096.tsv", usecols=1), 0)
+
+    def row(name: str, assay: pl.DataFrame) -> tuple[object, ...]:
+        pairs, measured = assay[:, :2].rows(), assay[:, 2].to_numpy()
+        table = ribolex.variants(pairs, "atlas", atlas=atlas, null_variants=0)
+        at_sites = pl.col("delta").abs().filter(pl.col("effect") != "none").max().fill_null(0)
+        largest = table.group_by("name", maintain_order=True).agg(at_sites)["delta"].to_numpy()
+        by_scaffolds = (
+            ribolex.variants(pairs, scaffolds, null_variants=0)["delta"].fill_null(0).to_numpy()
+        )
+        before, after = (
+            sum_pieces(hexamers[kmer_codes(side, 6)], side.offsets)
+            for side in map(Sequences.from_strings, assay[:, :2])
+        )
+        signed = by_scaffolds, after - before
+        sizes = (spearmanr(np.abs(each), np.abs(measured)).statistic for each in (largest, *signed))
+        return name, len(pairs), *sizes, *(spearmanr(each, measured).statistic for each in signed)
+
+    columns = ("Atlas", "scaffolds", "ESRseq", "scaffolds, signed", "ESRseq, signed")
+    print_table(("Assay", "Variants", *columns), (row(*each) for each in splicing_assays().items()))
 
 
 if __name__ == "__main__":
@@ -272,6 +334,8 @@ if __name__ == "__main__":
         gain_seen,
         atlas_sites,
         atlas_planted,
-        atlas_shuffled,
         atlas_variants,
+        atlas_allelic,
+        atlas_tiles,
+        atlas_splicing,
     )

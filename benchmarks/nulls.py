@@ -18,10 +18,11 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from claims import LEVEL, changes, crosslink_sites, maps, motifs, peak_sets
+from claims import LEVEL, atlas, changes, crosslink_sites, maps, motifs, peak_sets
 from harness import print_table
 
 SUBJECTS = {
+    "atlas": atlas,
     "motifs": motifs,
     "crosslink_sites": crosslink_sites,
     "peak_sets": peak_sets,

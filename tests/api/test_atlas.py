@@ -1,6 +1,7 @@
 """The commands that build and use an atlas, on planted sites."""
 
 import json
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -168,6 +169,10 @@ def test_an_atlas_is_built_from_a_manifest_of_any_genome(cli, rng, tmp_path):
     (tmp_path / "all.tsv").write_text(
         "name\tpositives\tprotein\none\tone.bed\tP1\ntwo\ttwo.bed\t\n"
     )
+    fives = ["".join(each) for each in product("TGCA", repeat=5)]
+    liked = {"P1": "GATTACAG", "two": "ACGTACGA", "new": "CATCAT"}
+    rbns = {name: [int(each in word) for each in fives] for name, word in liked.items()}
+    pl.DataFrame({"Motif": fives} | rbns).write_csv(tmp_path / "rbns.tsv", separator="\t")
     build = (
         "atlas",
         "build",
@@ -178,17 +183,21 @@ def test_an_atlas_is_built_from_a_manifest_of_any_genome(cli, rng, tmp_path):
         "5prime",
         "--epochs",
         1,
+        "--in-vitro",
+        "rbns.tsv",
         "--hold-out",
     )
     assert cli(*build, "L", "-o", "own")[0] == 0
     listed = ribolex.atlas_list("own")
-    assert listed.select("protein", "sites").rows() == [("P1", 288), ("two", 288)]
+    assert listed.select("protein", "sites").rows() == [("P1", 288), ("two", 288), ("new", 0)]
+    assert listed["motif"][2] in "CAUCAU" and listed["trust"][2] == "in vitro"
     assert listed["auroc"].min() > 0.95
     scores = ribolex.predict("own", words)
     assert scores["one"].arg_max() == 0
     assert ribolex.predict("atlas:two", words, atlas="own")["two"].arg_max() == 1
-    assert cli(*build, "L", "--network", "own", "-o", "again")[0] == 0
-    assert (tmp_path / "again").read_bytes() == (tmp_path / "own").read_bytes()
+    for other in (("--threads", 1), ("--network", "own")):
+        assert cli(*build, "L", *other, "-o", "again")[0] == 0
+        assert (tmp_path / "again").read_bytes() == (tmp_path / "own").read_bytes()
     assert "other sites" in cli(*build, "X", "--network", "own", "-o", "again")[2]
     assert "input" in cli(*build, "L", "-o", "one.bed")[2]
     assert "--hold-out names 20" in cli(*build, "20", "-o", "again")[2]

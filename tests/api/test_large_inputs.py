@@ -34,7 +34,9 @@ def with_late_fault(path, text):
     [(RECORD, 100_000, "2,000 sequences"), (f">r\n{'ACGU' * 250_000}\n", 25, "10,000,000 nucl")],
     ids=["many", "long"],
 )
-def test_annotate_reads_no_further_than_its_limit(cli, tmp_path, record, count, passed):
+def test_annotate_reads_no_further_than_its_limit(cli, change, tmp_path, record, count, passed):
+    change("api.annotate", "MOST_RNAS", 2000)
+    change("api.annotate", "MOST_NUCLEOTIDES", 10_000_000)
     with_late_fault(tmp_path / "rnas.fa", record * count)
     status, _, errors = cli("annotate", "rnas.fa", "-o", "out")
     assert status == 1
@@ -54,7 +56,7 @@ def test_annotate_takes_its_limit_exactly(rng, change):
 
 
 def test_predict_takes_more_sequences_for_fewer_experiments(tmp_path, change):
-    change("api.predict", "MOST_SCORES", 2230)
+    change("api.predict", "MOST_SCORES", 2930)
     assert len(ribolex.predict("atlas:QKI", ["ACGU" * 25] * 11)) == 11
     change("models.atlas.atlas", "Atlas.score", forbidden)
     with pytest.raises(InputError, match=r"limit of 10 sequences\. Score a part at a time"):

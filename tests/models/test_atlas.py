@@ -115,7 +115,7 @@ def test_groups_are_even_and_keep_near_sites_together(rng, chroms):
 def test_the_packaged_atlas_is_small_credited_and_never_saw_the_test_chromosomes(atlas):
     assert PACKAGED.stat().st_size <= 8_000_000
     assert "ENCODE" in atlas.credit
-    assert (len(atlas.names), len(set(atlas.proteins))) == (223, 150)
+    assert (len(atlas.names), len(set(atlas.proteins))) == (293, 220)
     chroms = [chrom for group in atlas.groups for chrom in group]
     assert len(chroms) == len(set(chroms)) == 22
     assert not {"chr20", "chrX"} & set(chroms)

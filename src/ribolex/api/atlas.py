@@ -18,7 +18,7 @@ from ribolex.inference.atlas_building import (
     complete_atlas,
     train_members,
 )
-from ribolex.inference.panels import AtlasPanel
+from ribolex.inference.panels import AtlasPanel, binder_table
 from ribolex.io.manifest import (
     FEWER_SITES,
     MOST_SITES,
@@ -32,6 +32,7 @@ from ribolex.io.output import optional_output
 from ribolex.io.source import Source, as_source
 from ribolex.io.tsv import format_tsv
 from ribolex.models.atlas.atlas import Atlas, motifs_of, open_atlas
+from ribolex.models.atlas.in_vitro import InVitro
 from ribolex.models.atlas.network import WINDOW
 from ribolex.models.atlas.training_sites import TrainingSites
 from ribolex.options.base import option_fields
@@ -48,7 +49,8 @@ def atlas_list(request: AtlasList) -> pl.DataFrame:
 
     Returns:
         A row for each: `experiment`, `protein`, its training `sites`, its `motif`, its held-out
-        `auroc` and `aupr` against other proteins' sites, and what to `trust` it for.
+        `auroc` and `aupr` against other proteins' sites, what to `trust` it for,
+        whether its words `in_vitro` agree, and the close `paralogues` that it can stand for.
 
     Example:
         >>> ribolex.atlas_list().filter(protein="QKI")["experiment"].to_list()
@@ -78,6 +80,7 @@ def atlas_build(request: AtlasBuild) -> pl.DataFrame:
     with running(request), optional_output(request.output, inputs) as stream:
         assert stream
         earlier = Atlas.load(request.network) if request.network else None
+        in_vitro = InVitro.read(request.in_vitro) if request.in_vitro else None
         sites = TrainingSites.of(
             read_site_table(source, WINDOW) if rows is None else _peak_sites(rows, source, request)
         )
@@ -92,25 +95,25 @@ def atlas_build(request: AtlasBuild) -> pl.DataFrame:
                 sites, epochs=request.epochs, seed=seed, device=request.run.device
             )
         atlas = complete_atlas(
-            sites, members, seed=seed, anchor=request.anchor, credit=request.credit
+            sites, members, in_vitro, seed=seed, anchor=request.anchor, credit=request.credit
         )
         stream.write(atlas.to_bytes())
     return _listing(atlas)
 
 
 def _listing(atlas: Atlas) -> pl.DataFrame:
-    table = pl.DataFrame(
-        atlas.experiments, schema_overrides=dict.fromkeys(("auroc", "aupr"), pl.Float64)
-    )
-    motifs = [motif and motif.consensus for motif in motifs_of(atlas.words, atlas.names)]
-    trusts = [binder.trust.value for binder in AtlasPanel(atlas).binders]
+    types = {"auroc": pl.Float64, "aupr": pl.Float64, "in_vitro": pl.String}
+    table = pl.DataFrame(atlas.experiments, schema_overrides=types)
+    binders, found = AtlasPanel(atlas).binders, motifs_of(atlas.words, atlas.names)
+    motifs = [own.consensus if own else b.motif for own, b in zip(found, binders, strict=True)]
+    notes = binder_table(binders)["trust", "in_vitro", "paralogues"]
     median = np.nanmedian(table["auroc"].to_numpy())
     summary = f"{len(table):,} experiments, with a median held-out AUROC of {median:.3f}."
     log.info("%s", f"{summary} {atlas.credit}".strip())
     return table.select(
         pl.col("name").alias("experiment"),
         *("protein", "sites", pl.Series("motif", motifs, pl.String)),
-        *("auroc", "aupr", pl.Series("trust", trusts)),
+        *("auroc", "aupr", *notes),
     )
 
 

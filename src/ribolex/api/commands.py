@@ -352,6 +352,12 @@ class Annotate(Command):
         least=0.001,
         most=10,
     )
+    top: int | None = option(
+        None,
+        "list this many proteins for each RNA, and any enriched ones (default: all, or 5 for over "
+        "2,000 RNAs or 10 Mb)",
+        least=1,
+    )
     columns: str | None = columns_option()
     atlas: PathLike | None = atlas_option()
     reference: ReferenceSettings = group(ReferenceSettings)
@@ -449,6 +455,9 @@ class AtlasBuild(Command):
     epochs: float = option(8.0, "how often each network passes over its sites", least=0, most=100)
     network: PathLike | None = option(
         None, "keep the networks of this atlas of the same sites, and work out the rest again"
+    )
+    in_vitro: PathLike | None = option(
+        None, "a table of RNA Bind-n-Seq: 5-mers, and their enrichment under each protein's name"
     )
     credit: str = option("", "whom to credit for the data; reports show it")
 

@@ -15,6 +15,7 @@ from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log
 from ribolex.core.sequences import Ledger, Sequences, Skip
 from ribolex.genome.reference import open_reference
+from ribolex.inference.panels import uses_packaged_atlas
 from ribolex.inference.variants import ChangeScorer, pair_effects, variant_effects
 from ribolex.io.output import optional_output
 from ribolex.io.sequences import load_sequences
@@ -24,6 +25,12 @@ from ribolex.io.vcf import Variants, read_variants
 __all__ = ["variants"]
 
 _MOST_LISTED = 20
+HOW_FAR_VARIANTS = (
+    "Take these as hints. Where CLIP preferred one allele, the atlas chose the same one in 53% of "
+    "cases, and in 62% of the tenth with the largest delta; chance gives 50%. It does not predict "
+    "changes in splicing."
+)
+"""From `benchmarks/accuracy.py atlas-allelic` and `atlas-splicing`."""
 
 
 @command(ScoreVariants)
@@ -34,9 +41,10 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
     sequences. A model is named by its key in a dict, or else by its path.
 
     Returns:
-        A row for each variant and model: `delta` is ALT's score less REF's, with its `p`.
-        An atlas or a library of motifs gives only the sites that a variant breaks or makes, the
-        largest changes first, and adds `gene`, `protein` and `ref_score`.
+        A row for each variant and model: `delta` is ALT's score less REF's, with its `p`, a `q`
+        that allows for all that was tried, and the model's `trust`. An atlas or a library of
+        motifs gives the sites that a variant breaks or makes, the largest changes first, or else
+        one row whose `effect` is `none`. It adds `gene`, `protein`, `ref_score` and `group`.
 
     Example:
         >>> pair = "AGGCUAGCUUGCAUGUAGCUAGGAC", "AGGCUAGCUUGAAUGUAGCUAGGAC"
@@ -60,10 +68,10 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
         else:
             table, ledger = _from_pairs(*given, scorer)
         _list_skipped(ledger)
-        if "protein" in table.columns:
-            log.info("A variant that has no row neither breaks nor makes a site.")
+        if uses_packaged_atlas(panels):
+            log.info("%s", HOW_FAR_VARIANTS)
         if stream:
-            digits = pl.col("p").round_sig_figs(4).cast(pl.String)
+            digits = pl.col("p", "q").round_sig_figs(4).cast(pl.String)
             write_tsv(table.with_columns(digits), stream)
         if skipped_stream:
             rows = sorted(ledger.skipped, key=lambda skip: skip.line)

@@ -88,22 +88,19 @@ def read_rnas(reference: Reference, rnas: Rnas, source: str) -> Records:
 
 
 def _named(reference: Reference, wanted: Iterable[str]) -> dict[str, tuple[list[str], Loci]]:
-    """The labels and loci of each name. An exact match wins over another case or version."""
+    """The labels and loci of each name. An exact match wins over another case or version, and a
+    gene over a transcript."""
     annotation = reference.require_annotation("Finding a gene or transcript by name")
     transcripts, spliced = annotation.transcripts, reference.space == "spliced"
     own = transcripts.exons if spliced else Chains.single(transcripts.exons.hulls)
     loci = transcripts.axis.loci(Chains.concatenate([transcripts.gene_rnas(spliced=spliced), own]))
     labels = np.append(transcripts.gene_names, transcripts.ids)
-    # Where a transcript has its gene's identifier, that means the gene.
     ids = np.append(transcripts.gene_ids, transcripts.ids)
-    ids[len(transcripts.gene_ids) :][transcripts.ids == transcripts.gene_ids[transcripts.genes]] = (
-        ""
-    )
     exact, loose = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
     for row, (label, identifier) in enumerate(zip(labels, ids, strict=True)):
-        for key in {label, identifier} if identifier else ():
+        for key in {label, identifier}:
             exact[key].append(row)
-        for key in {label.upper(), _unversioned(identifier)} if identifier else ():
+        for key in {label.upper(), _unversioned(identifier)}:
             loose[key].append(row)
     found = {}
     for name in wanted:
@@ -112,6 +109,7 @@ def _named(reference: Reference, wanted: Iterable[str]) -> dict[str, tuple[list[
             close = difflib.get_close_matches(name.upper(), loose, 3)
             hint = f" Did you mean {' or '.join(close)}?" if close else ""
             raise InputError(f"{annotation.source}: there is no gene {name!r}.{hint}")
+        rows = [row for row in rows if row < len(transcripts.gene_ids)] or rows
         found[name] = labels[rows].tolist(), loci.take(np.array(rows))
     return found
 

@@ -25,6 +25,7 @@ from ribolex.models.atlas.atlas import (
     Experiment,
     word_atlas,
 )
+from ribolex.models.atlas.in_vitro import InVitro
 from ribolex.models.atlas.network import MEMBERS, WINDOW, Members, Network, Sketch
 from ribolex.models.atlas.training_sites import TrainingSites
 from ribolex.models.protocol import require_pytorch
@@ -81,7 +82,7 @@ def check_experiment_count(count: int) -> None:
 
 def check_trained_on(atlas: Atlas, sites: TrainingSites, source: object) -> None:
     """Members can only be kept for their own sites, or no figure would be held out."""
-    same = atlas.names == sites.names and np.array_equal(
+    same = atlas.names[: atlas.model.in_cells] == sites.names and np.array_equal(
         atlas.members.sketch.filters, Sketch.of(sites.windows, _groups(sites)).filters
     )
     if not same:
@@ -89,24 +90,36 @@ def check_trained_on(atlas: Atlas, sites: TrainingSites, source: object) -> None
 
 
 def complete_atlas(
-    sites: TrainingSites, members: Members, *, seed: int, anchor: str | None, credit: str
+    sites: TrainingSites,
+    members: Members,
+    in_vitro: InVitro | None,
+    *,
+    seed: int,
+    anchor: str | None,
+    credit: str,
 ) -> Atlas:
     """Everything else, for members that were trained on these sites."""
     for_effects, for_scale, for_words = np.random.default_rng(seed).spawn(3)
     groups, draws = _groups(sites), int(np.clip(len(sites) // _SITES_A_DRAW, *_DRAWS))
     effects = _word_effects(members, sites.windows[_apart(sites)], draws, for_effects)
-    model, background = AtlasModel(members, effects), _background(sites, groups, for_scale)
     words = learn_words(sites, rng=for_words)
     known = word_atlas(words, sites.names, sites.proteins)
     clear = {motif.name: motif.consensus for motif in reversed(known.motifs if known else ())}
+    experiments = _measure(sites, members, groups)
+    if in_vitro:
+        experiments, effects = _with_in_vitro(experiments, effects, in_vitro)
+        added = experiments[len(sites.names) :]
+        clear |= {each.name: in_vitro.best_word(each.protein) for each in added}
+    steps = np.clip(np.round(effects / EFFECT_UNIT), -127, 127).astype(np.int8)
+    model, background = AtlasModel(members, steps), _background(sites, groups, for_scale)
     return Atlas(
-        experiments=_measure(sites, members, groups),
+        experiments=experiments,
         model=model,
-        thresholds=_thresholds(sites, background, model.site_scores),
-        word_thresholds=_thresholds(sites, background, model.words),
+        thresholds=_thresholds(sites, background, model.site_scores, len(experiments)),
+        word_thresholds=_thresholds(sites, background, model.words, len(experiments)),
         background=sites.windows[background[:_KEPT_WINDOWS]].ravel(),
         words=words,
-        clear_motifs=[clear.get(name) for name in sites.names],
+        clear_motifs=[clear.get(each.name) for each in experiments],
         anchor=anchor,
         credit=credit,
         groups=[
@@ -114,6 +127,21 @@ def complete_atlas(
             for group in range(MEMBERS)
         ],
     )
+
+
+def _with_in_vitro(
+    experiments: list[Experiment], effects: Floats, in_vitro: InVitro
+) -> tuple[list[Experiment], Floats]:
+    """Check each experiment against its protein's words in vitro, and add the other proteins."""
+    checked = [
+        replace(each, in_vitro="agrees" if in_vitro.agrees(each.protein, own) else "differs")
+        if each.protein in in_vitro.proteins
+        else each
+        for each, own in zip(experiments, effects.T, strict=True)
+    ]
+    new = sorted({*in_vitro.proteins} - {each.protein for each in experiments})
+    added = [Experiment(f"{each}_RBNS", each, 0, None, None, True, "only") for each in new]
+    return checked + added, np.column_stack([effects, *map(in_vitro.effects, new)])
 
 
 def _groups(sites: TrainingSites) -> Ints:
@@ -168,11 +196,14 @@ def _background(sites: TrainingSites, groups: Ints, rng: Generator) -> Ints:
     return np.concatenate([runs[i] for i in rng.permutation(len(runs))])[:_BACKGROUND_WINDOWS]
 
 
-def _thresholds(sites: TrainingSites, rows: Ints, score: Callable[[Sequences], Floats]) -> Floats:
+def _thresholds(
+    sites: TrainingSites, rows: Ints, score: Callable[[Sequences], Floats], columns: int
+) -> Floats:
     """Scan these windows end to end. An experiment's background is those that are its controls."""
-    counts, kilobases = np.zeros((len(sites.names), len(_BINS) + 1)), np.zeros(len(sites.names))
+    counts, kilobases = np.zeros((columns, len(_BINS) + 1)), np.zeros(columns)
     for chunk in track(chunks(len(rows), 10 * _RUN), "Calibrating"):
         codes, controls = sites.windows[rows[chunk]].ravel(), sites.controls(rows[chunk])
+        controls = np.pad(controls, ((0, 0), (0, columns - len(sites.names))), constant_values=True)
         stretch = Sequences.pack(codes, offsets_of([len(codes)]))
         kilobases += controls.sum(axis=0) * WINDOW / 1000
         for column, scores in enumerate(np.ascontiguousarray(score(stretch).T)):
@@ -186,7 +217,7 @@ def _thresholds(sites: TrainingSites, rows: Ints, score: Callable[[Sequences], F
     return np.stack([steps[np.searchsorted(-each, -RATES)] for each in rates])
 
 
-def _word_effects(members: Members, windows: Codes, draws: int, rng: Generator) -> Array:
+def _word_effects(members: Members, windows: Codes, draws: int, rng: Generator) -> Floats:
     """Write every word into `draws` of these windows, and see what the outputs gain."""
     words = kmer_letters(np.arange(RNA.size**WORD), WORD)
     gains = np.zeros((len(words), members.networks[0].width))
@@ -197,8 +228,7 @@ def _word_effects(members: Members, windows: Codes, draws: int, rng: Generator) 
         after = before.copy()
         np.put_along_axis(after, starts + np.arange(WORD), words, axis=1)
         gains += network.outputs(after).free - network.outputs(before).free
-    gains -= np.median(gains, axis=0)
-    return np.asarray(np.clip(np.round(gains / draws / EFFECT_UNIT), -127, 127), np.int8)
+    return np.asarray((gains - np.median(gains, axis=0)) / draws)
 
 
 def learn_words(sites: TrainingSites, *, rng: Generator) -> dict[str, Array]:

@@ -12,16 +12,26 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from ribolex.core.alphabet import RNA, Alphabet
-from ribolex.core.arrays import Bools, Codes, Floats, Ints
-from ribolex.core.kmers import letters_around
+from ribolex.core.arrays import Bools, Codes, Floats, Ints, offsets_of, owners, spans
+from ribolex.core.kmers import kmer_codes, letters_around
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Sequences
 from ribolex.core.threads import thread_count
 from ribolex.inference.predictor import Recipe, TrainedModel
-from ribolex.inference.sites import PEAK_RADIUS, Calibration, Sites, unbeaten
-from ribolex.models.atlas.atlas import CONTROL, MIN_LENGTH, RATES, WORD, Atlas
+from ribolex.inference.sites import PEAK_RADIUS, Calibration, Sites, control_rates, side_by_side
+from ribolex.models.atlas.atlas import (
+    CONTROL,
+    MIN_LENGTH,
+    RATES,
+    SITE_WORD,
+    Atlas,
+    AtlasModel,
+    Experiment,
+)
+from ribolex.models.atlas.in_vitro import PARALOGUES
 from ribolex.models.atlas.network import WINDOW
 from ribolex.models.protocol import SITE_WIDTH
 lazy from ribolex.motif_engine.scan import STEPS_PER_BIT, MotifScanner, log_odds, score_words
@@ -29,7 +39,7 @@ lazy from ribolex.motif_engine.scan import STEPS_PER_BIT, MotifScanner, log_odds
 MAX_FLANK = 250
 
 _GOOD_AUROC = 0.75
-_LETTERS_PER_THREAD, _FEWEST_LETTERS = 1 << 19, 1 << 15
+_LETTERS_PER_THREAD, _FEWEST_LETTERS, _WORDS_AT_ONCE = 1 << 19, 1 << 15, 1 << 17
 _ATLAS_RATE, _LEAST_LOG_ODDS = 3.0, 0.7
 """For an atlas's variants: how rare a site must be in a kilobase, and how far its score moves."""
 _MOTIF_RATE, _LEAST_BITS = 1.0, 2.0
@@ -42,6 +52,7 @@ class Trust(StrEnum):
     """What a binder's sites rest on."""
 
     MOTIF = "motif"
+    IN_VITRO = "in vitro"
     REGION = "region"
     WEAK = "weak"
     MODEL = "model"
@@ -61,6 +72,25 @@ class Binder(NamedTuple):
     motif: str | None
     auroc: float | None
     trust: Trust
+    in_vitro: str | None = None
+    """Whether the protein's RNA Bind-n-Seq `agrees` with this model, or `differs`."""
+    paralogues: str | None = None
+
+    @property
+    def support(self) -> float:
+        """What its sites count for, beside those of an accurate model with a clear motif."""
+        return _SUPPORT[self.trust] * _CHECKED[self.in_vitro]
+
+
+_SUPPORT = dict.fromkeys(Trust, 1.0) | {Trust.IN_VITRO: 1.2, Trust.REGION: 0.5, Trust.WEAK: 0.25}
+_CHECKED = {None: 1.0, "agrees": 1.5, "differs": 0.5}
+
+
+def binder_table(binders: Sequence[Binder]) -> pl.DataFrame:
+    """A row for each, with its name under `model`."""
+    types = dict.fromkeys(Binder._fields, pl.String) | {"auroc": pl.Float64}
+    rows = [each._asdict() | {"trust": each.trust.value} for each in binders]
+    return pl.DataFrame(rows, types).rename({"name": "model"})
 
 
 class Alleles(NamedTuple):
@@ -142,9 +172,9 @@ class Panel(ABC):
         """The same binders, with sites that are independent enough to be counted."""
         return self
 
-    def surroundings(self, sequences: Sequences) -> Floats:
-        """Position × binder: the log-odds that the region suits the binder, or else NaN."""
-        return np.full((len(sequences.codes), len(self.binders)), np.nan, np.float32)
+    def surroundings(self, sequences: Sequences, letters: Ints, binders: Ints) -> Floats:
+        """The log-odds that the region around each letter suits its binder, or else NaN."""
+        return np.full(len(letters), np.nan, np.float32)
 
 
 class ModelPanel(Panel):
@@ -176,20 +206,26 @@ class ModelPanel(Panel):
 
 class AtlasPanel(Panel):
     def __init__(self, atlas: Atlas) -> None:
-        self.atlas, self.credit, self.binders = atlas, atlas.credit, []
+        self.atlas, self.credit = atlas, atlas.credit
         self.reach, self.min_length = atlas.model.reach, MIN_LENGTH
-        for each, motif in zip(atlas.experiments, atlas.clear_motifs, strict=True):
-            trust = (Trust.MOTIF if motif else Trust.REGION).if_accurate(each.auroc, each.signal)
-            self.binders.append(Binder(each.name, each.protein, motif, each.auroc, trust))
+        self.binders = list(map(self._binder, atlas.experiments, atlas.clear_motifs))
         self.calibrations = [_calibration(row) for row in atlas.thresholds]
+
+    def _binder(self, each: Experiment, motif: str | None) -> Binder:
+        trust = (Trust.MOTIF if motif else Trust.REGION).if_accurate(each.auroc, each.signal)
+        trust, check = (Trust.IN_VITRO, None) if each.in_vitro == "only" else (trust, each.in_vitro)
+        paralogues = PARALOGUES.get(each.protein) if self.atlas.is_packaged else None
+        return Binder(each.name, each.protein, motif, each.auroc, trust, check, paralogues)
 
     def scores(self, sequences: Sequences) -> Floats:
         return self.atlas.model.site_scores(sequences)
 
     def allele_scores(self, alleles: Alleles) -> Floats:
-        """The network's log-odds for the window, without the central nucleotides' branch."""
-        windows = alleles.flanked(self.flank)
-        scores = self.atlas.model.record_scores(windows, centred=False)
+        """The network's log-odds for the window, without the central nucleotides' branch. In
+        vitro, the score of the best site that the allele bears on."""
+        windows, model = alleles.flanked(self.flank), self.atlas.model
+        in_cells = model.network_scores(windows, centred=False)
+        scores = np.hstack([in_cells, _best_words(model.in_vitro, alleles)])
         scores[windows.known_lengths < MIN_LENGTH] = np.nan
         return scores
 
@@ -201,26 +237,22 @@ class AtlasPanel(Panel):
 
     def changes_site(self, alleles: Sequence[Alleles], before: Floats, after: Floats) -> Bools:
         step, atlas = np.sum(RATES > _ATLAS_RATE), self.atlas
-        words = np.where(after < before, *map(self._best_words, alleles))
+        words = np.where(after < before, *(_best_words(atlas.model, each) for each in alleles))
         is_site = np.maximum(before, after) + words > atlas.thresholds[:, step]
+        is_site[:, atlas.model.in_cells :] = False
         is_site |= words > atlas.word_thresholds[:, step]
         signal = np.array([each.signal for each in atlas.experiments])
         return np.asarray(signal & is_site & (np.abs(after - before) >= _LEAST_LOG_ODDS))
 
-    def _best_words(self, alleles: Alleles) -> Floats:
-        """The words' share of the best site score that either end of an allele bears on."""
-        sequences, starts, tails = alleles
-        records, shifts = np.arange(len(sequences)), np.arange(-WORD - 1, WORD + 2)
-        ends = (starts, sequences.lengths - tails - 1)
-        letters = np.stack([letters_around(sequences, records, each, shifts) for each in ends])
-        scores = self.atlas.model.word_scores(letters)[:, :, WORD // 2 + 1 : -WORD // 2 - 1]
-        return np.asarray(scores.max(axis=(0, 2)))
-
     def for_counting(self) -> Panel:
         return _WordPanel(self.atlas)
 
-    def surroundings(self, sequences: Sequences) -> Floats:
-        return self.atlas.model.surroundings(sequences)
+    def surroundings(self, sequences: Sequences, letters: Ints, binders: Ints) -> Floats:
+        return self.atlas.model.surroundings(sequences, letters, binders)
+
+
+def uses_packaged_atlas(panels: Sequence[Panel]) -> bool:
+    return any(isinstance(panel, AtlasPanel) and panel.atlas.is_packaged for panel in panels)
 
 
 class _WordPanel(AtlasPanel):
@@ -230,9 +262,53 @@ class _WordPanel(AtlasPanel):
     def __init__(self, atlas: Atlas) -> None:
         super().__init__(atlas)
         self.calibrations = [_calibration(row) for row in atlas.word_thresholds]
+        self._entries: dict[float, tuple[Ints, Ints, Floats, Floats]] = {}
 
     def scores(self, sequences: Sequences) -> Floats:
         return self.atlas.model.words(sequences)
+
+    def sites(self, sequences: Sequences, max_rate: float, scores: Floats | None = None) -> Sites:
+        """Strong words are so few that looking them up is far quicker than `scores`."""
+        bounds, binders, heights, rates = self._strong_words(max_rate)
+        words = kmer_codes(sequences, SITE_WORD)
+        counts = np.diff(bounds)[words]
+        entries, letters = spans(bounds[words], counts), owners(offsets_of(counts))
+        widths = np.full(len(self.binders), SITE_WORD)
+        kept = side_by_side(binders[entries], letters, heights[entries], widths)
+        entries, letters = entries[kept], letters[kept] + SITE_WORD // 2
+        records = owners(sequences.offsets)[letters]
+        peaks = letters - sequences.offsets[records]
+        starts, ends = self.site_spans(sequences, records, peaks)
+        return Sites(
+            records, starts, ends, peaks, heights[entries], rates[entries], binders[entries]
+        )
+
+    def _strong_words(self, max_rate: float) -> tuple[Ints, Ints, Floats, Floats]:
+        """Where each word's entries start, and each entry's binder, score and rate."""
+        if max_rate not in self._entries:
+            floors = np.array([each.floor(max_rate) for each in self.calibrations])
+            words, binders, scores = self.atlas.model.strong_words(floors)
+            bounds = offsets_of(np.bincount(words, minlength=RNA.size**SITE_WORD + 1))
+            rates = control_rates(self.calibrations, binders, scores)
+            self._entries[max_rate] = bounds, binders, scores, rates
+        return self._entries[max_rate]
+
+    def letters_at_once(self, max_rate: float) -> int:
+        return _WORDS_AT_ONCE
+
+
+def _best_words(model: AtlasModel, alleles: Alleles) -> Floats:
+    """The words' share of the best site score that either end of an allele bears on."""
+    sequences, starts, tails = alleles
+
+    def best(records: Ints, letters: Ints) -> Floats:
+        around = letters_around(sequences, records, letters, np.arange(1 - SITE_WORD, SITE_WORD))
+        return np.asarray(model.word_scores(around).max(axis=1))
+
+    lasts, scores = sequences.lengths - tails - 1, best(np.arange(len(starts)), starts)
+    longer = np.flatnonzero(lasts != starts)
+    scores[longer] = np.maximum(scores[longer], best(longer, lasts[longer]))
+    return scores
 
 
 def _calibration(thresholds: Floats) -> Calibration:
@@ -323,7 +399,8 @@ class MotifPanel(Panel):
         sites = Sites(records, starts, ends, middles, bits, 1000 * p, motifs)
         if self.overlapping:
             return sites
-        return sites.take(unbeaten(sites.lanes, starts, bits, widths - 1))
+        letters = sequences.offsets[records] + starts
+        return sites.take(side_by_side(motifs, letters, bits, self._widths))
 
     def least_rates(self) -> Floats:
         bests = (each == each.max(axis=1, keepdims=True) for each in self._matrices)
@@ -340,7 +417,7 @@ class MotifPanel(Panel):
         return np.asarray(moved & (np.maximum(before, after) >= least))
 
     def for_counting(self) -> Panel:
-        """Of a motif's matches that overlap, as in a run of U, only the best counts."""
+        """A motif's matches then never overlap, as in a run of U they would."""
         panel = copy(self)
         panel.overlapping = False
         return panel

@@ -108,6 +108,20 @@ class Scan:
             sites = sites.take(np.argsort(places * len(self.binders) + sites.binders, stable=True))
             yield sites.moved(pieces.records[sites.records], pieces.shifts[sites.records])
 
+    def surroundings(self, sequences: Sequences, letters: Ints, binders: Ints) -> Floats:
+        """`Panel.surroundings`, at indices into `sequences.codes`."""
+        found, done = np.full(len(letters), np.nan, np.float32), 0
+        panels = np.searchsorted(self._firsts, binders, side="right") - 1
+        for pieces in cut_pieces(sequences, self.panels, self._max_rate):
+            core = pieces.core_letters
+            inside = (letters >= done) & (letters < done + len(core))
+            for number in np.unique(panels[inside]):
+                own = inside & (panels == number)
+                at = core[letters[own] - done], binders[own] - self._firsts[number]
+                found[own] = self.panels[number].surroundings(pieces.sequences, *at)
+            done += len(core)
+        return found
+
     def tables(self, sequences: Sequences, *, blocks: bool) -> Iterator[pl.DataFrame]:
         """The sites as BED, some at a time."""
         return (self._bed(sequences, sites, blocks) for sites in self._batches(sequences))

@@ -70,6 +70,29 @@ def unbeaten(lanes: Ints, places: Ints, scores: Floats, radii: Ints | int) -> Bo
     return kept
 
 
+def side_by_side(binders: Ints, starts: Ints, scores: Floats, widths: Ints) -> Bools:
+    """Matches of which no two of a binder overlap. A long tract keeps many, where it has one peak.
+
+    `starts` ascend, and `widths` has one for each binder.
+    """
+    kept = np.ones(len(starts), bool)
+    _drop_overlaps(binders.astype(np.int64), starts, scores.astype(np.float32), widths, kept)
+    return kept
+
+
+@kernel
+def _drop_overlaps(binders: Ints, starts: Ints, scores: Floats, widths: Ints, kept: Bools) -> None:
+    latest = np.full(len(widths), -1)
+    for match in range(len(binders)):
+        binder = binders[match]
+        other = latest[binder]
+        if other >= 0 and starts[match] - starts[other] < widths[binder]:
+            is_better = scores[match] > scores[other]
+            kept[match], kept[other] = is_better, not is_better
+        if kept[match]:
+            latest[binder] = match
+
+
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """Ascending peak scores, each with how many peaks that high an unbound kilobase has."""
@@ -110,6 +133,15 @@ class Calibration:
         one = self.rates[-1]
         counts = np.round(most / one) - 1
         return type(self)(scores, np.clip(guess, (counts - np.sqrt(counts)) * one, most))
+
+
+def control_rates(calibrations: Sequence[Calibration], binders: Ints, scores: Floats) -> Floats:
+    """The rate of each score, by its binder's calibration."""
+    rates, order = np.empty(len(scores)), np.argsort(binders)
+    bounds = np.searchsorted(binders[order], np.arange(len(calibrations) + 1)).tolist()
+    for calibration, (first, last) in zip(calibrations, pairwise(bounds), strict=True):
+        rates[order[first:last]] = calibration.rate(scores[order[first:last]])
+    return rates
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,10 +185,8 @@ class Sites:
         """The sites among position × binder `scores`, in order of their peaks."""
         floors = np.array([each.floor(max_rate) for each in calibrations])
         flat, binders = peaks_above(sequences, scores, floors)
-        heights, rates, order = scores[flat, binders], np.empty(len(flat)), np.argsort(binders)
-        bounds = np.searchsorted(binders[order], np.arange(len(calibrations) + 1)).tolist()
-        for calibration, (first, last) in zip(calibrations, pairwise(bounds), strict=True):
-            rates[order[first:last]] = calibration.rate(heights[order[first:last]])
+        heights = scores[flat, binders]
+        rates = control_rates(calibrations, binders, heights)
         records = np.searchsorted(sequences.offsets, flat, side="right") - 1
         peaks = flat - sequences.offsets[records]
         return cls(records, *site_spans(sequences, records, peaks), peaks, heights, rates, binders)
@@ -167,11 +197,6 @@ class Sites:
 
     def __len__(self) -> int:
         return len(self.records)
-
-    @property
-    def lanes(self) -> Ints:
-        """A number for each pair of a record and a binder."""
-        return np.asarray(self.records * (self.binders.max(initial=0) + 1) + self.binders)
 
     def moved(self, records: Ints, shifts: Ints | int = 0) -> Self:
         """The same sites in other records, and so much further from their 5′ ends."""

@@ -7,15 +7,16 @@ import numpy as np
 import polars as pl
 
 from ribolex.core.alphabet import RNA, reverse_complement
-from ribolex.core.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, owners
+from ribolex.core.arrays import Array, Bools, Codes, Floats, Ints, label_codes, offsets_of, owners
 from ribolex.core.axis import lay
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.jit import kernel
 from ribolex.core.progress import log, track
 from ribolex.core.sequences import Ledger, Sequences, Skip
+from ribolex.core.statistics import false_discovery_rates
 from ribolex.core.threads import chunks
 from ribolex.genome.reference import Chromosome, Reference, some_names
-from ribolex.inference.panels import MAX_FLANK, Alleles, ModelPanel, Panel
+from ribolex.inference.panels import MAX_FLANK, Alleles, ModelPanel, Panel, binder_table
 from ribolex.io.vcf import MAX_ALLELE, Variants, describe
 
 MAX_MUTATED = 10_000
@@ -62,6 +63,22 @@ class Changes(NamedTuple):
             yield chunk.start, (self.before.take(rows), self.after.take(rows))
 
 
+class _Moves(NamedTuple):
+    """Change × binder."""
+
+    before: Floats
+    after: Floats
+    sizes: Floats
+    """How far the score moves where a site is broken or made. Other changes follow in their own
+    order, below zero."""
+
+    @classmethod
+    def of(cls, panel: Panel, alleles: Sequence[Alleles]) -> _Moves:
+        before, after = map(panel.allele_scores, alleles)
+        far, at_site = np.abs(after - before), panel.changes_site(alleles, before, after)
+        return cls(before, after, np.where(at_site, far, -1 / (1 + far)))
+
+
 class ChangeScorer:
     """Scores changes under panels, beside random changes of each panel's control sequence.
 
@@ -79,65 +96,87 @@ class ChangeScorer:
         self._nulls: dict[tuple[Panel, int, int], Floats] = {}
 
     def effects(self, changes: Changes) -> pl.DataFrame:
-        """The numbers of the `change`, `panel` and `binder`, and then `model`, `delta` and `p`.
+        """The rows that `listed` chooses from, each with the number of its `change`."""
+        parts = (self._effects(each, changes) for each in self.panels)
+        return pl.concat(part.with_columns(panel=i) for i, part in enumerate(parts))
 
-        Unless all panels are single models, `protein` and `ref_score` follow.
+    def listed(self, effects: pl.DataFrame) -> pl.DataFrame:
+        """Name the binders of all variants' `effects`, and add `q`, `effect` and `group`.
+
+        Where a panel of several proteins finds no site for a variant, its largest change stands.
         """
-        parts = [
-            self._effects(each, changes).with_columns(panel=i) for i, each in enumerate(self.panels)
-        ]
-        table = pl.concat(parts).select(
-            "change", "panel", "binder", "model", "delta", "p", "protein", "ref_score"
+        size, variant = pl.col("size"), ("row", "panel")
+        binders = pl.concat(
+            binder_table(panel.binders)
+            .with_row_index("binder")
+            .cast({"binder": pl.Int64})
+            .with_columns(
+                support=pl.Series([each.support for each in panel.binders]),
+                panel=number,
+                in_full=_is_one_protein(panel),
+                has_sites=not isinstance(panel, ModelPanel),
+            )
+            for number, panel in enumerate(self.panels)
         )
-        only_models = all(isinstance(panel, ModelPanel) for panel in self.panels)
-        return table.drop("protein", "ref_score") if only_models else table
+        table = effects.join(binders, on=("panel", "binder"), maintain_order="left")
+        is_largest = size.fill_null(-2).rank("ordinal", descending=True).over(variant) == 1
+        table = table.filter(pl.col("in_full") | (size >= 0) | is_largest)
+        kind = pl.when(size < 0).then(pl.lit("none")).when(pl.col("delta") < 0).then(pl.lit("loss"))
+        kind = kind.when(pl.col("delta") > 0).then(pl.lit("gain"))
+        leader = pl.col("protein").sort_by(size * pl.col("support")).last()
+        return table.with_columns(
+            q=_q_values(table["row"], table["panel_p"] * len(self.panels)),
+            effect=pl.when("has_sites").then(kind),
+        ).with_columns(group=leader.over(*variant, "effect", *{"strand"} & {*table.columns}))
 
     def _effects(self, panel: Panel, changes: Changes) -> pl.DataFrame:
         """A panel of one protein is shown in full. A larger one is shown by the sites that change
         most, with one binder for each protein."""
-        names = pl.DataFrame(
-            [each[:2] for each in panel.binders], ["model", "protein"], orient="row"
-        )
-        in_full = names["protein"].n_unique() == 1
-        parts: list[pl.DataFrame] = []
+        in_full, parts = _is_one_protein(panel), []
         for first, alleles in changes.batches(panel):
-            before, after = map(panel.allele_scores, alleles)
-            shown = True if in_full else panel.changes_site(alleles, before, after)
-            rows, binders = np.nonzero(np.broadcast_to(shown, before.shape))
-            found = {"delta": (after - before)[rows, binders], "ref_score": before[rows, binders]}
-            parts.append(names[binders].with_columns(change=rows + first, binder=binders, **found))
-        table = pl.concat(parts).cast({"delta": pl.Float64, "ref_score": pl.Float64})
+            before, after, sizes = _Moves.of(panel, alleles)
+            shown = (sizes >= 0) | in_full
+            shown[np.arange(len(shown)), np.nan_to_num(sizes, nan=-2).argmax(axis=1)] = True
+            at = rows, binders = np.nonzero(shown)
+            found = {"delta": (after - before)[at], "ref_score": before[at], "size": sizes[at]}
+            parts.append(pl.DataFrame({"change": rows + first, "binder": binders, **found}))
+        table = pl.concat(parts).cast({pl.Float32: pl.Float64})
         if not in_full:
-            table = table.sort("change", -pl.col("delta").abs(), maintain_order=True)
+            proteins = label_codes(each.protein for each in panel.binders)[table["binder"]]
+            table = table.with_columns(protein=proteins)
+            table = table.sort("change", -pl.col("size"), maintain_order=True)
             table = table.unique(["change", "protein"], keep="first", maintain_order=True)
             rank = pl.int_range(pl.len()).over("change", pl.col("delta") > 0)
-            table = table.filter(rank < MOST_EACH_WAY)
-        rows, binders, deltas = (table[each].to_numpy() for each in ("change", "binder", "delta"))
-        return table.with_columns(p=self._p_values(panel, changes.kinds[rows], binders, deltas))
+            table = table.filter(rank < MOST_EACH_WAY).drop("protein")
+        rows, binders, sizes = (table[each].to_numpy() for each in ("change", "binder", "size"))
+        kinds, largest = changes.kinds[rows], np.full(len(rows), -1)
+        return table.with_columns(
+            p=self._p_values(panel, kinds, binders, sizes),
+            panel_p=self._p_values(panel, kinds, largest, sizes),
+        )
 
-    def _p_values(self, panel: Panel, kinds: Ints, binders: Ints, deltas: Floats) -> Floats:
-        """The share of random changes of each kind that move the score as far, either way. A change
-        counts itself."""
-        p = np.full(len(deltas), np.nan)
-        for removed, added in np.unique(kinds, axis=0).tolist() if self._draws else ():
+    def _p_values(self, panel: Panel, kinds: Ints, columns: Ints, sizes: Floats) -> Floats:
+        """The share of random changes of each kind that are as large. A change counts itself."""
+        p = np.full(len(sizes), np.nan)
+        for removed, added in pl.DataFrame(kinds).unique().rows() if self._draws else ():
             if (key := (panel, removed, added)) not in self._nulls:
                 self._nulls[key] = self._null(*key)
             null = self._nulls[key]
-            of_kind = (kinds == (removed, added)).all(axis=1) & ~np.isnan(deltas)
-            for binder in np.unique(binders[of_kind]):
-                rows = of_kind & (binders == binder)
-                as_far = len(null) - np.searchsorted(null[:, binder], np.abs(deltas[rows]))
-                p[rows] = (as_far + 1) / (len(null) + 1)
+            of_kind = np.flatnonzero((kinds == (removed, added)).all(axis=1) & ~np.isnan(sizes))
+            for column in np.unique(columns[of_kind]):
+                rows = of_kind[columns[of_kind] == column]
+                as_large = len(null) - np.searchsorted(null[:, column], sizes[rows])
+                p[rows] = (as_large + 1) / (len(null) + 1)
         return p
 
     def _null(self, panel: Panel, removed: int, added: int) -> Floats:
-        """Draw × binder, in order: how far the score moves where this many letters are removed
-        and added, in random stretches of control sequence."""
+        """Draw × binder, in order: the sizes where this many letters are removed and added, in
+        random stretches of control sequence. A last column has the largest of each draw."""
         rng, draws = np.random.default_rng([self._seed, removed, added]), self._draws
         pool, flank, size = panel.controls(self._seed), panel.flank, panel.alphabet.size
         pool = pool[pool < size]
         if not len(pool) or not removed + added:
-            return np.zeros((0, len(panel.binders)))
+            return np.zeros((0, len(panel.binders) + 1))
         starts = rng.integers(len(pool), size=(draws, 1))
         before = pool.take(starts + np.arange(2 * flank + removed), mode="wrap")
         if removed == added:
@@ -150,8 +189,28 @@ class ChangeScorer:
             for side in (before, after)
         )
         batches = Changes.between(*sides).batches(panel)
-        moves = [np.subtract(*map(panel.allele_scores, alleles)) for _, alleles in batches]
-        return np.sort(np.abs(np.concatenate(moves)), axis=0)
+        sizes = np.concatenate([_Moves.of(panel, alleles).sizes for _, alleles in batches])
+        return np.sort(np.column_stack([sizes, np.fmax.reduce(sizes, axis=1)]), axis=0)
+
+    def columns(self, *for_sites: str) -> tuple[str, ...]:
+        """Those that follow a variant's own. Single models go without the columns about sites."""
+        if all(isinstance(panel, ModelPanel) for panel in self.panels):
+            return "q", "trust"
+        notes = ("q", "trust", "effect", "group", "in_vitro", "paralogues")
+        return *for_sites, "protein", "ref_score", *notes
+
+
+def _is_one_protein(panel: Panel) -> bool:
+    return len({each.protein for each in panel.binders}) == 1
+
+
+def _q_values(variants: pl.Series, p: pl.Series) -> pl.Series:
+    """Benjamini and Hochberg's over the variants' best rows. Other rows follow in proportion."""
+    rows = pl.DataFrame({"variant": variants, "p": p.clip(upper_bound=1)})
+    best = rows.drop_nulls().group_by("variant").agg(least=pl.col("p").min())
+    best = best.with_columns(q=false_discovery_rates(best["least"].to_numpy()))
+    rows = rows.join(best, on="variant", how="left", maintain_order="left")
+    return (rows["q"] * rows["p"] / rows["least"]).clip(upper_bound=1)
 
 
 def mutagenesis(panel: Panel, sequence: Sequences) -> Floats:
@@ -205,7 +264,7 @@ def variant_effects(
     """The rows of each variant, in the input's order, and the variants left out.
 
     A variant is scored on its gene's strand. Where that is unknown both are scored, and `delta`,
-    `p` and `strand` are those of the larger change.
+    `p` and `strand` are those of the change to a site, or else of the larger change.
     """
     table = variants.table.with_row_index("row").cast({"row": pl.Int64})
     by_chrom = table.partition_by("chrom", as_dict=True)
@@ -228,11 +287,11 @@ def variant_effects(
     joined = table.join(pl.concat(effects), on="row", maintain_order="left_right")
     if 0 < unstranded == (reasons == "").sum():
         log.warning("No variant has a gene's strand from --annotation, so both strands are scored.")
+    joined = scorer.listed(joined)
+    if "gene" in (notes := scorer.columns("gene")):
+        joined = joined.with_columns(_genes(joined, reference))
     leading = ("chrom", "pos", "ref", "alt", "model", "delta", "p", "strand")
-    scored = joined.select(*leading, "delta_plus", "delta_minus", "id")
-    if "protein" in joined.columns:
-        scored = scored.hstack([_genes(joined, reference), joined["protein"], joined["ref_score"]])
-    return scored, ledger
+    return joined.select(*leading, "delta_plus", "delta_minus", "id", *notes), ledger
 
 
 def _genes(effects: pl.DataFrame, reference: Reference) -> pl.Series:
@@ -263,7 +322,8 @@ def pair_effects(references: Sequences, mutants: Sequences, scorer: ChangeScorer
             "alt": alt,
         }
         parts.append(_scored(pl.DataFrame(shared), changes, scorer))
-    table = pl.concat(parts).sort("row", maintain_order=True).drop("row", "panel", "binder")
+    table = scorer.listed(pl.concat(parts).sort("row", maintain_order=True))
+    table = table.select("name", "pos", "ref", "alt", "model", "delta", "p", *scorer.columns())
     return table.with_columns(pl.col("ref", "alt").replace("", "-"))
 
 
@@ -293,15 +353,16 @@ def _effects(
         _scored(rows.filter(chosen), changes, scorer).with_columns(strand=pl.lit(sign))
         for sign, chosen, changes in (("+", plus, forward), ("-", minus, backward))
     )
-    p, delta, each = pl.col("p"), pl.col("delta"), ("row", "panel", "binder")
+    p, delta, each = pl.col("p", "panel_p"), pl.col("delta"), ("row", "panel", "binder")
     table = table.with_columns(
         # The larger of two changes had two chances to be large.
-        p=pl.when("both").then(p * (2 - p)).otherwise(p),
+        pl.when("both").then(p * (2 - p)).otherwise(p),
         delta_plus=pl.when(strand="+").then(delta).max().over(each),
         delta_minus=pl.when(strand="-").then(delta).max().over(each),
     )
-    is_larger = delta.abs().fill_null(-1).rank("ordinal", descending=True).over(each) == 1
-    return table.filter(is_larger).drop("both")
+    # A mismatch costs a motif as much in a poor match as in a good one.
+    best = pl.struct(pl.col("size").fill_null(-2), pl.col("ref_score") + delta.clip(0))
+    return table.filter(best.rank("ordinal", descending=True).over(each) == 1).drop("both")
 
 
 def _scored(rows: pl.DataFrame, changes: Changes, scorer: ChangeScorer) -> pl.DataFrame:

@@ -1,25 +1,30 @@
 """What `annotate` says of each RNA."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ribolex.inference.binders import (
-    LEAST_ENRICHMENT,
-    MOST_FALSE_DISCOVERIES,
-    MOST_PROFILES,
-    Annotated,
-)
-from ribolex.inference.panels import AtlasPanel, Trust
+from ribolex.inference.binders import CLUSTER, MOST_FALSE_DISCOVERIES, Annotated
+from ribolex.inference.panels import Trust, uses_packaged_atlas
+from ribolex.models.atlas.in_vitro import familiar, not_tried
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import site_map
 from ribolex.report.inputs import capitalized, input_section, listed
 from ribolex.report.page import Answer, Item, Page, Section, Table
-from ribolex.results.annotate import AnnotateTables, enriched_in
+from ribolex.results.annotate import AnnotateTables
+
+HOW_FAR_SITES = (
+    "In a test of one of the best models, tiles of NORAD with a predicted PUM2 site were bound "
+    "seven times as strongly as those without. Models with a lower trust will do worse."
+)
+"""From `benchmarks/accuracy.py atlas-tiles`."""
 
 _TRUST = {
     Trust.MOTIF: "the model is accurate and has a clear motif, so it can point to single sites",
+    Trust.IN_VITRO: "the words come from RNA Bind-n-Seq of the pure protein, and were not tested "
+    "in cells",
     Trust.REGION: "the model is accurate but has no clear motif, so it marks the kind of region "
     "more than the site",
     Trust.WEAK: "the model hardly tells this protein's sites from others, so take it as a hint",
@@ -31,29 +36,39 @@ _CAVEAT = (
     "cell, and on whether the protein meets the RNA there."
 )
 _ENRICHED = (
-    f"Enriched means at least {LEAST_ENRICHMENT} times as many sites as chance would give, at a "
-    f"false discovery rate of {MOST_FALSE_DISCOVERIES:.0%}."
+    "Enriched means more sites than chance would give, at a false discovery rate of "
+    f"{MOST_FALSE_DISCOVERIES:.0%} for each RNA. The copies of a repeat count once."
 )
-_HEADINGS = {
-    "sites": "Sites", "expected": "Expected", "control_rate": "Control rate", "q": "q",
-    "trust": "Trust", "auroc": "AUROC", "motif": "Motif", "model": "Model",
+_PROTEINS = {
+    "protein": "Protein", "group": "Group", "enriched": "Enriched", "q": "q", "sites": "Sites",
+    "distinct": "Distinct", "cluster": "Cluster", "expected": "Expected", "trust": "Trust",
+    "motif": "Motif",
 }  # fmt: skip
-_MOST_DRAWN, _MOST_NAMED = 12, 5
+_SITES = {
+    "protein": "Protein", "on_rna": "On the RNA", "sequence": "Sequence", "score": "Score",
+    "control_rate": "Control rate", "on_genome": "On the genome",
+}  # fmt: skip
+_MOST_DRAWN, _MOST_NAMED, _BINS, _READINGS_A_BIN = 12, 5, 150, 8
+_MOST_SHOWN, _MOST_ROWS = 10, 200
+"""RNAs with a section of their own, and rows of a table of RNAs or sites."""
 
 
 def annotate_page(title: str, tables: AnnotateTables) -> Page:
-    found, each = tables.found, tables.by_rna
-    sections = [_rna_section(found, record, own) for record, own in enumerate(each[:MOST_PROFILES])]
-    if len(each) == 1:
-        sentence = _sentence(each[0])
-    else:
-        sentence = _joint_sentence(each)
-        sections.insert(0, _overview(found, each))
+    found, rnas = tables.found, tables.rnas
+    sections = [_rna_section(tables, record) for record in range(min(len(rnas), _MOST_SHOWN))]
+    if len(rnas) > 1:
+        sections.insert(0, _overview(rnas))
+    tried = {binder.protein for binder in found.scan.binders}
     facts = [
         (f"{len(found.sequences.codes):,}", "nucleotides"),
-        (f"{len(each[0]):,}", "proteins tested"),
+        (f"{len(tried):,}", "proteins tested"),
     ]
-    answer = Answer(sentence, [_CAVEAT], (), facts, [_ENRICHED])
+    caveats = [_CAVEAT]
+    if uses_packaged_atlas(found.scan.panels):
+        caveats.append(HOW_FAR_SITES)
+        if len(tried) > _MOST_DRAWN and (missing := not_tried(tried)):
+            caveats.append(f"Many proteins were not tried, among them {listed(missing)}.")
+    answer = Answer(_answer(rnas), caveats, (), facts, [_ENRICHED])
     return Page(title, answer, [*sections, _reading(found), input_section(tables)])
 
 
@@ -63,103 +78,125 @@ def _listed(names: Sequence[str]) -> str:
     return listed(names or ["none"])
 
 
-def _sentence(proteins: pl.DataFrame) -> str:
-    name = proteins["name"][0]
-    if named := enriched_in(proteins):
-        return f"{name} is enriched in predicted sites of {_listed(named)}."
-    return f"{name} is enriched in no protein's predicted sites. A single site may still be bound."
+def _sentence(rna: Mapping[str, Any]) -> str:
+    name, leaders = rna["name"], rna["groups"]
+    if not leaders:
+        return f"{name} is enriched in no protein's predicted sites. A site may still be bound."
+    sentence = f"{name} is enriched in predicted sites of {_listed([*map(familiar, leaders)])}."
+    if others := [familiar(each) for each in rna["enriched"] if each not in leaders]:
+        sentence += f" The same sites also suit {_listed(others)}."
+    return sentence
 
 
-def _joint_sentence(each: Sequence[pl.DataFrame]) -> str:
-    named = [own for own in each if own["enriched"].any()]
-    if not named:
+def _answer(rnas: pl.DataFrame) -> str:
+    named = rnas.filter(pl.col("groups").list.len() > 0)
+    if len(rnas) == 1:
+        return _sentence(rnas.row(0, named=True))
+    if not len(named):
         return "No RNA is enriched in any protein's predicted sites. A single site may be bound."
     if len(named) == 1:
-        return f"{_sentence(named[0])} In no other RNA does a protein stand out."
-    return f"{len(named):,} of the {len(each):,} RNAs are enriched in a protein's predicted sites."
+        return f"{_sentence(named.row(0, named=True))} In no other RNA does a protein stand out."
+    return f"{len(named):,} of the {len(rnas):,} RNAs are enriched in a protein's predicted sites."
 
 
-def _overview(found: Annotated, each: Sequence[pl.DataFrame]) -> Section:
-    rows = [
-        (own["name"][0], int(length), _listed(enriched_in(own)))
-        for own, length in zip(each, found.sequences.lengths, strict=True)
-    ]
-    caption = f"The first {MOST_PROFILES} are drawn below. proteins.tsv and sites.bed have all."
-    table = Table(
-        ("RNA", "Nucleotides", "Enriched proteins"), rows, caption * (len(rows) > MOST_PROFILES)
-    )
-    return Section("The RNAs", [table])
+def _overview(rnas: pl.DataFrame) -> Section:
+    caption = f"The first {_MOST_SHOWN} of the input are drawn below. " * (len(rnas) > _MOST_SHOWN)
+    if len(rnas) > _MOST_ROWS:
+        caption += f"These are {_MOST_ROWS} of them, enriched ones first. proteins.tsv has all."
+        rnas = rnas.sort(pl.col("groups").list.len() == 0, maintain_order=True).head(_MOST_ROWS)
+    rows = [(name, length, _listed(groups)) for name, length, _, groups in rnas.rows()]
+    return Section("The RNAs", [Table(("RNA", "Nucleotides", "Enriched groups"), rows, caption)])
 
 
-def _rna_section(found: Annotated, record: int, proteins: pl.DataFrame) -> Section:
-    """The enriched proteins come first, though others may outrank them."""
-    proteins = proteins.sort("enriched", descending=True, maintain_order=True)
-    table = proteins.filter(pl.col("sites") > 0).select(
-        pl.col("protein").alias("Protein"),
-        pl.when("enriched").then(pl.lit("yes")).otherwise(pl.lit("no")).alias("Enriched"),
-        *(pl.col(name).alias(heading) for name, heading in _HEADINGS.items()),
-    )
-    caption = (
+def _table(frame: pl.DataFrame, headings: Mapping[str, str], caption: str) -> list[Table]:
+    """One, if there are rows."""
+    columns = {heading: frame[name].to_list() for name, heading in headings.items()}
+    return [Table.of(columns, caption, shown=10, searchable=True)] * bool(len(frame))
+
+
+def _rna_section(tables: AnnotateTables, record: int) -> Section:
+    found, rna = tables.found, tables.rnas.row(record, named=True)
+    proteins = found.proteins.filter(pl.col("sites") > 0, record=record)
+    rows = np.flatnonzero(found.sites.records == record)
+    sites = tables.site_table[rows].with_columns(position=found.sites.peaks[rows])
+    drawn = proteins.filter(
+        pl.col("protein") == pl.col("group"), pl.col("protein").is_in(set(sites["protein"]))
+    ).head(_MOST_DRAWN)
+    checks = pl.col("in_vitro").replace({"agrees": "(+)", "differs": "(−)"})
+    items: list[Item] = [_sentence(rna)] * (len(found.sequences) > 1)
+    items += [_site_map(found, record, drawn, sites)] if len(drawn) else []
+    items += _table(
+        proteins.with_columns(
+            pl.col("enriched").replace_strict({True: "yes", False: "no"}),
+            trust=pl.concat_str("trust", checks, separator=" ", ignore_nulls=True),
+        ),
+        _PROTEINS,
         "Sites are counted at the control rate where the protein stands out most, so the figure "
-        "may show more or fewer. Expected is how many chance would give. Trust is explained under "
-        "How to read this. AUROC and Motif describe the protein's model, and not this RNA."
+        "may show more or fewer. Distinct sites are those that repeat no other, and Expected is "
+        f"how many chance would give. Cluster is the most sites within {CLUSTER} nt.",
     )
-    items: list[Item] = [_sentence(proteins)] * (len(found.sequences) > 1)
-    items += _site_maps(found, record, proteins)
-    items += [Table(table.columns, table.rows(), caption, searchable=True)] * bool(len(table))
-    return Section(f"Sites in {proteins['name'][0]}", items or ["No protein has a site here."])
+    sites = drawn["protein", "rank"].join(sites, on="protein").sort("rank", "rna_start")
+    items += _table(
+        sites.head(_MOST_ROWS).with_columns(
+            on_rna=pl.format("{}–{}", pl.col("rna_start") + 1, "rna_end"),
+            on_genome=pl.format("{}:{}-{} ({})", "chrom", pl.col("start") + 1, "end", "strand"),
+        ),
+        _SITES,
+        f"The sites of the figure, up to {_MOST_ROWS}, with positions from 1. sites.tsv has every "
+        "listed protein's, with starts from 0 as in BED.",
+    )
+    return Section(f"Sites in {rna['name']}", items or ["No protein has a site here."])
 
 
-def _site_maps(found: Annotated, record: int, proteins: pl.DataFrame) -> list[Figure]:
-    """One, if there is a site to draw."""
-    own, (step, log_odds) = found.sites.records == record, found.profiles[record]
-    sites, binders = found.sites.take(own), found.sites.binders[own]
-    drawn = proteins.filter(pl.col("binder").is_in(set(binders.tolist()))).head(_MOST_DRAWN)
-    if not len(drawn):
-        return []
-    length = int(found.sequences.lengths[record])
-    middles = np.minimum(np.arange(len(log_odds)) * step + step // 2, length - 1)
-    parts = [{"binder": binders, "position": sites.peaks, "control_rate": sites.control_rates}]
-    parts += [
-        {"binder": np.full(len(middles), each), "position": middles, "log_odds": log_odds[:, each]}
-        for each in drawn["binder"]
-    ]
-    points = pl.concat([pl.DataFrame(part, nan_to_null=True) for part in parts], how="diagonal")
-    points = points.filter(pl.coalesce("control_rate", "log_odds").is_not_null())
-    table = drawn["binder", "protein", "enriched"].join(
-        points, "binder", maintain_order="left_right"
-    )
+def _site_map(found: Annotated, record: int, drawn: pl.DataFrame, sites: pl.DataFrame) -> Figure:
+    rna = found.sequences.take(np.array([record]))
+    length, labels = len(rna.codes), drawn["protein"].to_list()
+    readings = np.linspace(0, length - 1, _BINS * _READINGS_A_BIN).astype(np.int64)
+    letters, binders = (each.ravel() for each in np.meshgrid(readings, drawn["binder"]))
+    log_odds = found.scan.surroundings(rna, letters, binders).reshape(-1, _READINGS_A_BIN)
+    profiles = {
+        "protein": drawn["protein"].gather(np.repeat(np.arange(len(labels)), _BINS)),
+        "position": letters[_READINGS_A_BIN // 2 :: _READINGS_A_BIN],
+        "log_odds": log_odds.max(axis=1),
+    }
+    profile = pl.DataFrame(profiles, nan_to_null=True).drop_nulls().unique(maintain_order=True)
+    points = pl.concat([sites["protein", "position", "control_rate"], profile], how="diagonal")
+    table = drawn["protein", "enriched"].join(points, "protein", maintain_order="left_right")
     caption = (
-        "Any enriched proteins are in blue, and the highest-ranked of the rest in grey. Each bar "
+        "The leaders of the first groups: in blue where enriched, and otherwise in grey. Each bar "
         "is a site, and a taller bar is a stronger one."
     )
-    if table["log_odds"].count():
+    if len(profile):
         caption += " Shading shows how much the surrounding 100 nt resemble the protein's peaks."
-    labels = drawn["protein"].to_list()
-    return [site_map(f"sites_{record + 1}", table.drop("binder"), labels, length, caption=caption)]
+    return site_map(f"sites_{record + 1}", table, labels, length, caption=caption)
 
 
 def _reading(found: Annotated) -> Section:
     present = set(found.proteins["trust"])
+    meanings = [(t.value, f"{capitalized(words)}.") for t, words in _TRUST.items() if t in present]
     items: list[Item] = [
-        "Each protein's sites are counted at the strength that stands out most, and set against "
-        "two kinds of chance: other RNA of the same length, and shuffles of this RNA that keep its "
+        "Each protein's distinct sites are counted in the whole RNA and in its densest cluster, "
+        "and set against two kinds of chance: other RNA of the same length, and this RNA's own "
         "dinucleotides. Expected is the larger of the two. A protein is enriched where q is at "
-        f"most {MOST_FALSE_DISCOVERIES} and it has at least {LEAST_ENRICHMENT} times the expected "
-        "sites, unless its model is weak.",
-        "Enriched proteins are listed first. Otherwise, a protein ranks by how many and how strong "
-        "its sites are beside other RNA's, so one that merely suits this RNA's composition can "
-        "rank high with a q of 1. Proteins with similar motifs rise together, and sequence cannot "
-        "tell which of them binds.",
+        f"most {MOST_FALSE_DISCOVERIES}.",
+        "Enriched proteins come first, by q. The rest are ranked by how many and how strong their "
+        "sites are, repeats included, so a long tract can rank first without being enriched.",
+        "Proteins that rest on the same sites are one group, named for the best supported, which "
+        "has the group's best q. Sequence cannot tell which of them binds.",
         Table(
             ("Trust", "Meaning"),
-            [
-                (trust.value, f"{capitalized(words)}.")
-                for trust, words in _TRUST.items()
-                if trust in present
-            ],
+            meanings,
+            "(+) marks a model that its protein's RNA Bind-n-Seq agrees with, and (−) one that it "
+            "differs from." * bool(found.proteins["in_vitro"].count()),
         ),
     ]
-    credits = (panel.atlas.credit for panel in found.panels if isinstance(panel, AtlasPanel))
-    items += [f"The atlas's data: {credit}" for credit in dict.fromkeys(credits) if credit]
-    return Section("How to read this", items)
+    families = {b.protein: b.paralogues.split() for b in found.scan.binders if b.paralogues}
+    if rows := [
+        (familiar(name), listed(map(familiar, own))) for name, own in sorted(families.items())
+    ]:
+        caption = (
+            "These were not tried, but bind much the same words as a close paralogue that was."
+        )
+        items.append(Table(("Tried", "Also stands for"), rows, caption))
+    credits = dict.fromkeys(panel.credit for panel in found.scan.panels if panel.credit)
+    return Section("How to read this", [*items, *(f"The atlas's data: {c}" for c in credits)])

@@ -304,13 +304,20 @@ class AnnotateOutputs(InputOutputs):
 
     proteins = Table(
         "proteins.tsv",
-        "every protein in every RNA, best first",
-        text="protein model",
+        "each RNA's proteins, best first",
+        text="protein model group in_vitro paralogues",
         rounded="control_rate p q",
+    )
+    site_table = Table(
+        "sites.tsv",
+        "each site with its sequence, and its place on the RNA and the genome",
+        text="protein group sequence model",
+        whole="rna_start rna_end",
+        rounded="control_rate",
     )
     sites = Table(
         "sites.bed",
-        "each protein's sites",
+        "the same sites, for a browser",
         bed=f"{_BED} score control_rate model record log_odds",
         text="model record",
         rounded="control_rate",

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 lazy import difflib
 
 import numpy as np
@@ -21,18 +21,24 @@ from ribolex.core.study import Study
 from ribolex.core.threads import chunks
 from ribolex.io.model_file import damaged, format_model, read_model
 from ribolex.io.source import PathLike
+from ribolex.models.atlas.in_vitro import stand_in
 from ribolex.models.atlas.network import SPAN, WINDOW, Members, prefixed, under
+from ribolex.models.layers import POOL
 from ribolex.models.protocol import Model
 from ribolex.options.base import NO_ATLAS
 lazy from ribolex.motif_engine.other_proteins import WordAtlas
 
 WORD = 6
+SITE_WORD = WORD + 2
+"""The nucleotides that bear on the words' share of a position's score."""
 MIN_LENGTH = 10
 EFFECT_UNIT = 1 / 32
 """The log-odds of one step in the table of word effects."""
 
 _WORD_WEIGHT = 2
 """The network's output is flat across a site, so its words must stand out from that."""
+_STEP = np.float32(EFFECT_UNIT * _WORD_WEIGHT / 4)
+_WINDOWS_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +46,8 @@ class AtlasModel(Model):
     """Scores for every experiment at once. As a `Model`, it is its first experiment.
 
     A position's score is one member's output for the window around it, without the central
-    nucleotides' branch, plus the effects of the three words nearest to it.
+    nucleotides' branch, plus the effects of the three words nearest to it. Experiments in vitro
+    come last. They have no outputs, so their scores are their words' alone.
     """
 
     members: Members
@@ -53,47 +60,84 @@ class AtlasModel(Model):
     @cached_property
     def _table(self) -> Floats:
         """With a last row of zeros, for any word with an unknown nucleotide."""
-        steps = np.pad(self.word_effects, ((0, 1), (0, 0))).astype(np.float32)
-        return steps * np.float32(EFFECT_UNIT * _WORD_WEIGHT / 4)
+        return np.pad(self.word_effects, ((0, 1), (0, 0))).astype(np.float32) * _STEP
+
+    @property
+    def in_cells(self) -> int:
+        """How many of the experiments are not in vitro."""
+        return self.members.networks[0].width
+
+    def select(self, columns: Ints) -> Self:
+        """The same for only these experiments, which must ascend."""
+        members = self.members.select(columns[columns < self.in_cells])
+        return type(self)(members, self.word_effects[:, columns])
+
+    @cached_property
+    def in_vitro(self) -> Self:
+        return self.select(np.arange(self.in_cells, self.word_effects.shape[1]))
 
     def site_scores(self, sequences: Sequences) -> Floats:
         """Position × experiment, laid out like `sequences.codes`."""
-        return self.surroundings(sequences) + self.words(sequences)
+        scores = self.words(sequences)
+        if self.in_cells:
+            codes, places = _end_to_end(sequences, self.reach)
+            scores[:, : self.in_cells] += self.members.networks[0].along(codes)[places]
+        return scores
 
-    def surroundings(self, sequences: Sequences) -> Floats:
-        """The network's share of `site_scores`."""
-        codes, places = _end_to_end(sequences, self.reach)
-        return self.members.networks[0].along(codes)[places]
+    def surroundings(self, sequences: Sequences, letters: Ints, columns: Ints) -> Floats:
+        """The network's share of `site_scores` at these letters and experiments, or NaN in vitro.
+
+        To take a quarter of the time, it is read at every `POOL`-th nucleotide of each record.
+        """
+        codes, places = _end_to_end(sequences, self.reach, POOL)
+        outputs = self.members.networks[0].along(codes, every_nucleotide=False)
+        found, own = np.full(len(letters), np.nan, np.float32), columns < self.in_cells
+        found[own] = outputs[(places[letters[own]] + POOL // 2) // POOL, columns[own]]
+        return found
 
     def words(self, sequences: Sequences) -> Floats:
         """The words' share of `site_scores`, which takes far less time."""
         codes, places = _end_to_end(sequences, WORD)
-        return self.word_scores(codes)[places]
+        return self.word_scores(np.pad(codes, SITE_WORD // 2, constant_values=RNA.size))[places]
 
     def word_scores(self, codes: Codes) -> Floats:
-        """`words` for each position along the last axis of `codes`."""
-        margins = [(0, 0)] * (codes.ndim - 1) + [(WORD // 2 + 1, WORD // 2)]
-        padded = np.pad(codes, margins, constant_values=RNA.size)
-        words = number_words(padded & 3, WORD, base=RNA.size, dtype=np.int32)
-        words[number_words(padded >> 2, WORD, base=1, dtype=np.int32) > 0] = RNA.size**WORD
+        """`words` for the middle of each `SITE_WORD` letters along the last axis of `codes`."""
+        words = number_words(codes & 3, WORD, base=RNA.size, dtype=np.int32)
+        words[number_words(codes >> 2, WORD, base=1, dtype=np.int32) > 0] = RNA.size**WORD
         effects = self._table[words]
         pairs = effects[..., 1:, :] + effects[..., :-1, :]
         return pairs[..., 1:, :] + pairs[..., :-1, :]
 
+    def strong_words(self, least: Floats) -> tuple[Ints, Ints, Floats]:
+        """Each `SITE_WORD`-mer whose middle scores above an experiment's `least`, in order, with
+        that experiment and the score."""
+        steps, size = self.word_effects.astype(np.int16), RNA.size
+        sums = np.repeat(steps, size**2, axis=0) + np.tile(steps, (size**2, 1))
+        sums += np.tile(np.repeat(2 * steps, size, axis=0), (size, 1))
+        floors = np.floor(np.clip(least / _STEP, -1000, 1000)).astype(np.int16)
+        words, columns = np.divmod(np.flatnonzero(sums > floors), len(floors))
+        return words, columns, sums[words, columns] * _STEP
+
     def record_scores(self, sequences: Sequences, *, centred: bool) -> Floats:
-        """Record × experiment. Unless it is centred, a long record gets the best of windows that
-        overlap by half."""
-        lengths = sequences.lengths
+        """Record × experiment. In vitro, a record's score is that of its best site."""
+        windows, firsts = _windows(sequences, centred)
+        parts = [self.network_scores(sequences, centred=centred)]
+        if self.in_cells < self.word_effects.shape[1]:
+            best = [
+                self.in_vitro.word_scores(windows[chunk]).max(axis=1)
+                for chunk in chunks(len(windows), _WINDOWS_AT_ONCE) or [slice(0)]
+            ]
+            parts.append(np.maximum.reduceat(np.concatenate(best), firsts))
+        return np.hstack(parts)
+
+    def network_scores(self, sequences: Sequences, *, centred: bool) -> Floats:
+        """Record × experiment in cells. Unless it is centred, a record gets its best window's."""
+        if not self.in_cells:
+            return np.zeros((len(sequences), 0), np.float32)
+        windows, firsts = _windows(sequences, centred)
         if centred:
-            return self.members.centred(
-                windows_at(sequences, np.arange(len(lengths)), lengths // 2)
-            )
-        counts = np.maximum(np.round(2 * lengths / WINDOW).astype(np.int64) - 1, 1)
-        offsets = offsets_of(counts)
-        records, numbers = owners(offsets), spans(np.ones_like(counts), counts)
-        middles = lengths[records] * numbers // (counts[records] + 1)
-        scores = self.members.mean(windows_at(sequences, records, middles)).free
-        return np.maximum.reduceat(scores, offsets[:-1])
+            return self.members.centred(windows)
+        return np.maximum.reduceat(self.members.mean(windows).free, firsts)
 
     def score(self, sequences: Sequences, *, centred: bool = True) -> Floats:
         return self.record_scores(sequences, centred=centred)[:, 0]
@@ -118,10 +162,22 @@ def windows_at(sequences: Sequences, records: Ints, middles: Ints) -> Codes:
     return letters_around(sequences, records, middles, np.arange(WINDOW) - WINDOW // 2)
 
 
-def _end_to_end(sequences: Sequences, gap: int) -> tuple[Codes, Ints]:
-    """The records with `gap` unknown nucleotides after each, and where their own lie."""
-    places = np.arange(len(sequences.codes)) + gap * owners(sequences.offsets)
-    codes = np.full(len(places) + gap * len(sequences), RNA.size, np.uint8)
+def _windows(sequences: Sequences, centred: bool) -> tuple[Codes, Ints]:
+    """Each record's middle, or else windows that overlap by half; and each record's first."""
+    lengths = sequences.lengths
+    counts = np.maximum(np.round(2 * lengths / WINDOW).astype(np.int64) - 1, 1)
+    counts = np.ones_like(counts) if centred else counts
+    offsets = offsets_of(counts)
+    records, numbers = owners(offsets), spans(np.ones_like(counts), counts)
+    middles = lengths[records] * numbers // (counts[records] + 1)
+    return windows_at(sequences, records, middles), offsets[:-1]
+
+
+def _end_to_end(sequences: Sequences, gap: int, step: int = 1) -> tuple[Codes, Ints]:
+    """The records with `gap` or more unknown nucleotides after each, so that each starts at a
+    multiple of `step`; and where their own lie."""
+    starts = offsets_of(-(-(sequences.lengths + gap) // step) * step)
+    codes, places = np.full(starts[-1], RNA.size, np.uint8), spans(starts[:-1], sequences.lengths)
     codes[places] = sequences.codes
     return codes, places
 
@@ -144,6 +200,8 @@ class Experiment:
     auroc: float | None
     aupr: float | None
     signal: bool
+    in_vitro: Literal["only", "agrees", "differs"] | None = None
+    """Whether this is the protein's RNA Bind-n-Seq, or else how that compares, if there is one."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -167,6 +225,7 @@ class Atlas:
     credit: str = ""
     groups: Sequence[Sequence[str]] = ()
     """For each member, the chromosomes of the sites that it was trained without."""
+    is_packaged: bool = False
 
     min_length: ClassVar[int] = MIN_LENGTH
 
@@ -201,7 +260,9 @@ class Atlas:
             if own := [i for i, each in enumerate(labels) if each.casefold() == wanted.casefold()]:
                 return self.select(np.array(own))
         close = difflib.get_close_matches(wanted.upper(), {*self.names, *self.proteins}, 3)
-        hint = f" Did you mean {' or '.join(close)}?" if close else ""
+        hint = f" Did you mean {' or '.join(sorted(close))}?" if close else ""
+        if nearest := stand_in(wanted, self.proteins):
+            hint = f" Try {nearest}, which is the same protein or a close paralogue."
         raise UsageError(
             f"The atlas has no protein or experiment {wanted!r}.{hint} "
             "`ribolex atlas list` shows all."
@@ -212,7 +273,7 @@ class Atlas:
         return replace(
             self,
             experiments=[self.experiments[column] for column in columns],
-            model=AtlasModel(self.members.select(columns), self.model.word_effects[:, columns]),
+            model=self.model.select(columns),
             thresholds=self.thresholds[columns],
             word_thresholds=self.word_thresholds[columns],
             words={},
@@ -256,13 +317,16 @@ class Atlas:
                 "`ribolex atlas build` writes one."
             )
         try:
-            keys = [spec.name for spec in fields(Experiment)]
+            keys = {spec.name for spec in fields(Experiment)}
+            outputs = (
+                {key: each[key] for key in keys & {*each}} for each in description["outputs"]
+            )
             tables = ("thresholds", "word_thresholds", "background")
             notes = ("clear_motifs", "anchor", "credit", "groups")
             known: dict[str, Any] = {name: arrays[name] for name in tables}
             known |= {key: description[key] for key in notes}
             return cls(
-                [Experiment(*(each[key] for key in keys)) for each in description["outputs"]],
+                [Experiment(**each) for each in outputs],
                 AtlasModel.from_arrays(arrays, RNA),
                 words=under("words", arrays),
                 **known,
@@ -292,7 +356,8 @@ def word_atlas(
         )
         if kept
     ]
-    return WordAtlas(names, proteins, words["rates"].astype(float), motifs)
+    rates = words["rates"].astype(float)  # Experiments in vitro have none.
+    return WordAtlas(names[: len(rates)], proteins[: len(rates)], rates, motifs)
 
 
 def _matrices(words: Mapping[str, Array]) -> list[tuple[int, Floats]]:
@@ -312,4 +377,4 @@ def open_atlas(choice: PathLike | None) -> Atlas | None:
 
 @cache
 def _packaged() -> Atlas:
-    return Atlas.load(PACKAGED)
+    return replace(Atlas.load(PACKAGED), is_packaged=True)

@@ -102,21 +102,23 @@ class Network:
         thread_map(fill, chunks(len(windows), _BATCH))
         return Outputs(*found)
 
-    def along(self, codes: Codes) -> Floats:
-        """Position × experiment: the free outputs for the window around every nucleotide.
+    def along(self, codes: Codes, *, every_nucleotide: bool = True) -> Floats:
+        """Position × experiment: the free outputs around every nucleotide, or every `POOL`-th.
 
         Windows that start `POOL` apart share their cells, so this takes a tenth of the time.
         """
-        padded = np.pad(codes, (SPAN // 2, SPAN + _STRETCH), constant_values=RNA.size)
-        rows = sliding_window_view(padded, _STRETCH + SPAN - POOL)
-        found = np.zeros((len(codes), self.width), np.float32)
+        phases = POOL if every_nucleotide else 1
+        stretch = _STRETCH * POOL // phases
+        padded = np.pad(codes, (SPAN // 2, SPAN + stretch), constant_values=RNA.size)
+        rows = sliding_window_view(padded, stretch + SPAN - POOL)
+        found = np.zeros((-(-len(codes) * phases // POOL), self.width), np.float32)
 
         def fill(chunk: slice) -> None:
-            hidden = self._hidden(rows[chunk.start : chunk.start + POOL])
-            free = self._layer("outputs", hidden).reshape(_STRETCH, -1)
-            found[chunk] = free[: chunk.stop - chunk.start]
+            first = chunk.start * POOL // phases
+            free = self._layer("outputs", self._hidden(rows[first : first + phases]))
+            found[chunk] = free.reshape(_STRETCH, self.width)[: chunk.stop - chunk.start]
 
-        thread_map(fill, chunks(len(codes), _STRETCH))
+        thread_map(fill, chunks(len(found), _STRETCH))
         return found
 
     def _hidden(self, codes: Codes) -> Floats:
@@ -135,7 +137,7 @@ class Network:
     def _layer(self, name: str, inputs: Floats) -> Floats:
         sums = dot_products(inputs.reshape(-1, inputs.shape[-1]), self._weights[name].T)
         sums += self._weights[f"{name}_bias"]
-        return sums.reshape(*inputs.shape[:-1], -1)
+        return sums.reshape(*inputs.shape[:-1], sums.shape[1])
 
     def _units(self, name: str, inputs: Floats) -> Floats:
         sums = self._layer(name, inputs)
