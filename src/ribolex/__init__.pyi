@@ -278,6 +278,7 @@ class _Annotate(_RunSettings, _ReferenceSettings, _ReportSettings, total=False):
     models: Models | None
     genes: Sequence[str]
     control_rate: float
+    top: int | None
     columns: str | None
     atlas: PathLike | None
 
@@ -307,6 +308,7 @@ class _AtlasBuild(_RunSettings, total=False):
     hold_out: Sequence[str]
     epochs: float
     network: PathLike | None
+    in_vitro: PathLike | None
     credit: str
 
 class _Batch(
