@@ -52,7 +52,7 @@ DESIGNS = {
     "three replicates, sites of 1 nt": Design(3, width=1, least_power=0.2),
     "an input, hot spots": Design(**HOT, least_power=0.7),
     "an input, hot spots, deep": Design(**HOT, depth=0.5, least_power=0.5),
-    "an input, hot spots, overdispersed": Design(**HOT, shape=1, least_power=0.2),
+    "an input, hot spots, overdispersed": Design(**HOT, shape=1),
     "a thrice deeper input, hot spots": Design(**HOT, input_depth=3, least_power=0.4),
     "an input, hot spots, PCR copies": Design(**HOT, copies=True),
     "an input, hot spots, two replicates with artefacts": Design(

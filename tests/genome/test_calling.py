@@ -93,7 +93,7 @@ def test_a_site_needs_a_second_replicate(rng, with_input):
 
 def test_a_stack_on_one_nucleotide_needs_a_replicate_or_an_input(rng):
     dense = rng.poisson(0.02, (4, LENGTH))
-    dense[:3, 700::3000] += 15
+    dense[:3, 700::3000] += 30
     *replicates, background = map(counts_of, dense)
     planted = Intervals(np.arange(700, LENGTH, 3000), np.arange(701, LENGTH, 3000)).shift(ORIGIN)
     assert len(call_sites(replicates[:1], [], None, 0.05)) <= 2

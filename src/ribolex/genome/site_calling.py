@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.special import betainc, chdtrc
+lazy from scipy.special import betainc
 
 from ribolex.core.arrays import Bools, Floats, Ints, sum_pieces
 from ribolex.core.cdna_counts import Counts
@@ -226,7 +226,9 @@ class _Background:
         density = np.maximum(*(self._densities[home] for home in homes))
         density = np.maximum(density, busier(starts, FLANK) + 1 / FLANK)
         outside = (np.maximum(*homes) < 0) & self.wary
-        density[outside] = np.maximum(density[outside], busier(starts[outside], _SHORT_FLANK))
+        # So short a flank is often thin by chance, so it is raised by about its standard error.
+        close = busier(starts[outside], _SHORT_FLANK)
+        density[outside] = np.maximum(density[outside], close + np.sqrt(2 * close / _SHORT_FLANK))
         return np.asarray(WIDTH * density)
 
     def p(self, scores: Ints, expected: Floats, *, given_any: bool = False) -> Floats:
@@ -276,8 +278,12 @@ def _tail(marks: Floats, mean: float) -> tuple[Floats, int]:
 
 
 def _without_the_best(p: Floats) -> Floats:
-    """Fisher's p of all the replicates but each window's best (Benjamini and Heller 2008)."""
-    return np.asarray(chdtrc(2 * (len(p) - 1), -2 * np.log(np.sort(p, axis=0)[1:]).sum(axis=0)))
+    """Simes's p of all the replicates but each window's best (Benjamini and Heller 2008).
+
+    Fisher's would take them for independent, though they share each nucleotide's bias.
+    """
+    ranks = np.arange(1, len(p))[:, None]
+    return np.asarray((np.sort(p, axis=0)[1:] * len(ranks) / ranks).min(axis=0))
 
 
 def _can_tell(pooled: Counts, starts: Ints, share: float) -> Bools:
@@ -328,7 +334,10 @@ def _against_input(
         copies = ratio / (places[0] / their_places[0]) - 1
         seen = (((backwards < level).sum() + 1) / (level * len(p)) for level in (0.1, 0.02))
         share = max(share, *seen, 4 * copies)
-    return p, np.maximum(false_discovery_rates(p, p * len(p) * min(share, 1)), p)
+    # It can only show that of many sites, so a few must pass as they are.
+    return p, np.maximum(
+        false_discovery_rates(p, np.minimum(share * p * len(p) + 1, p * len(p))), p
+    )
 
 
 def _excess(first: Floats, second: Floats, depth: float, power: float) -> Floats:
