@@ -26,7 +26,7 @@ STEP = 10
 WIDTH = 2 * STEP
 FLANK = 200
 """How far a window's surroundings go on each side."""
-LIBRARY_NOISE = 0.8
+LIBRARY_NOISE = 0.75
 """The coefficient of variation allowed between CLIP and input at one place, beyond sampling."""
 
 _SHORT_FLANK = 40
@@ -37,7 +37,7 @@ _COVERED, _FEWEST_COVERED = 0.5, 100
 """Where a window expects this score, twenty times as many cDNAs would be seen."""
 _STACKING_SAMPLE, _HIGHEST_STACK, _FEW_PAIRS = 1 << 19, 8, 20
 _STACK = 4
-_PILED = 2
+_PILED, _BROAD_FLANK = 3, 500
 """To be set against the input, a window needs this many times the cDNAs that its flanks predict."""
 _LEAST_POWER = 2 / 3
 """The more cDNAs stack, the lower the power of each count that is set against the input."""
@@ -104,8 +104,10 @@ def _cdnas(libraries: Sequence[Counts], windows: Intervals) -> Ints:
 
 def _around(libraries: Sequence[Counts], windows: Intervals) -> Floats:
     """The cDNAs that each window's flanks predict."""
-    flanks = _cdnas(libraries, windows.widen(FLANK, FLANK)) - _cdnas(libraries, windows)
-    return np.asarray((flanks + 1) * WIDTH / (2 * FLANK))
+    flanks = _cdnas(libraries, windows.widen(_BROAD_FLANK, _BROAD_FLANK)) - _cdnas(
+        libraries, windows
+    )
+    return np.asarray((flanks + 1) * WIDTH / (2 * _BROAD_FLANK))
 
 
 class _PileUps(NamedTuple):
@@ -136,7 +138,7 @@ def _pile_ups(
     block: tuple[int, int],
 ) -> _PileUps:
     """Without an input, each of several replicates is also tested by itself."""
-    (start, end), reach = block, FLANK + 2 * WIDTH
+    (start, end), reach = block, _BROAD_FLANK + 2 * WIDTH
     parts = [each.between(start - reach, end + reach) for each in (*replicates, *inputs)]
     # A nucleotide's score grows ever more slowly with its cDNAs, which may be copies.
     scored = [Counts(x.places, np.rint(2 * np.log2(1.0 + x.cdnas)).astype(np.int64)) for x in parts]
