@@ -219,10 +219,10 @@ def preferred_region(annotation: Annotation, places: Ints) -> PreferredRegion | 
     kinds, genes = regions.at(places)
     shares = {part: float(np.mean(kinds == part)) for part in _MRNA_PARTS}
     ranked = sorted(shares, key=lambda part: -shares[part])
-    for parts, whole in ((ranked[:1], EXONIC), (ranked, (*EXONIC, *INTRONIC))):
+    for parts, whole, least in ((ranked[:1], EXONIC, 1 / 2), (ranked, EXONIC + INTRONIC, 2 / 3)):
         counted = np.isin(kinds, whole)
         held, hosts = np.isin(kinds[counted], parts), genes[counted]
-        if 2 * held.sum() <= len(places):
+        if held.sum() <= least * len(places):
             continue
         room, whole_room = (
             np.bincount(regions.genes, regions.stretches.lengths * np.isin(regions.regions, each))

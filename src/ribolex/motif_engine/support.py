@@ -13,8 +13,8 @@ from ribolex.core.statistics import sigmoid
 from ribolex.motif_engine.flags import PREFERENCES, Flag
 
 BINDS, MAY_BIND = 0.5, 0.2
-"""The least confidence for each wording. The band is so wide that halving does not cross it."""
-WEIGHTS = np.array([-2.55, 2.37, 1.35, -2.35])
+"""The least confidence for each wording. Halving takes `BINDS` into the band, not across it."""
+WEIGHTS = np.array([-3.3, 2.47, 1.7, -2.7])
 """Of `MotifFeatures.terms`."""
 STRONG_ODDS = 2.35
 

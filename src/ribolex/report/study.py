@@ -2,6 +2,7 @@
 
 from ribolex.core.loci import Region
 from ribolex.core.study import Doubt, Study
+from ribolex.genome.landmarks import Landmark
 from ribolex.genome.peak_windows import PeakWindows
 from ribolex.inference.analysis import Analysis
 from ribolex.inference.verdict import Judgement, Reservation, Verdict
@@ -196,8 +197,12 @@ def _place(analysis: Analysis) -> str | None:
     """Completes "the peaks …"."""
     if analysis.location:
         return f"pile up {describe_stretch(analysis.location.stretch)}"
-    for stretch in analysis.profiles.stretches[:1] if analysis.profiles else ():
-        if stretch.share - stretch.expected >= _NOTABLE_EXCESS:
+    if (profiles := analysis.profiles) is None:
+        return None
+    for stretch in profiles.stretches[:1]:
+        # Where the caller has cut peaks at the starts of exons, a stretch there is its doing.
+        is_cut = profiles.piles.cut and stretch.landmark is Landmark.SPLICE_SITE3
+        if stretch.share - stretch.expected >= _NOTABLE_EXCESS and not is_cut:
             return f"are enriched {describe_stretch(stretch)}"
     return None
 
