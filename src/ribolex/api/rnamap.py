@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from numpy.random import default_rng
+
 from ribolex.api.commands import MapEvents
 from ribolex.api.inputs import is_model, load_motifs, trained_model
 from ribolex.api.results import MapResult
@@ -48,7 +50,8 @@ def rnamap(request: MapEvents) -> MapResult:
         'Exons that are skipped more in sample 1 than in sample 2 have more binding downstream'
     """
     delivery = Delivery(MapResult, request, request.report)
-    with running(request) as rng:
+    rng = default_rng(0)  # Or a mark at the very limit would come and go with the seed.
+    with running(request):
         start_checksums(request.inputs)
         reference = open_reference(
             ReferenceSettings.of(genome=request.genome, annotation=request.annotation)
