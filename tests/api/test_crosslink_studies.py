@@ -270,7 +270,11 @@ def test_prpf8_from_its_reads(data):
 
 @pytest.mark.parametrize(
     ("protein", "word", "with_peaks"),
-    [("PTBP1", "UCU[UCY]", True), ("PTBP1", "UCU[UCY]", False), ("U2AF2", "UU[UC][UCY]{2}", False)],
+    [
+        ("PTBP1", "UCU[UCY]", True),
+        ("PTBP1", "UCU[UCYB]", False),
+        ("U2AF2", "UU[UC][UCY]{2}", False),
+    ],
 )
 def test_motifs_against_a_real_input(data, protein, word, with_peaks):
     stem = f"{data}/crosslinks/{protein}_HepG2.chr19"
