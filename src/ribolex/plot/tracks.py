@@ -20,7 +20,7 @@ from ribolex.plot.figure import GRID, INK, LETTER_INCHES, MUTED, PALETTE, Figure
 _LANES = {
     "crosslinks": (("replicate", "mean"), 0.24, 0.72),
     "peaks": (("peaks", "peak"), 0.1, 0.09),
-    "sites": (("predictions", "site", "score"), 0.12, 0.26),
+    "sites": (("predictions", "site", "score"), 0.11, 0.24),
     "transcript": (("transcript", "exon", "cds"), 0.06, 0.12),
 }
 """From the top: each sort of lane's kinds of row, the inches above it, and its height."""
@@ -70,7 +70,7 @@ def tracks(
     lanes = list(_lanes(table))
     longest = max((len(lane.label) for lane in lanes if lane.sort != "crosslinks"), default=0)
     left = max(0.2 + 1.08 * LETTER_INCHES * longest, 0.95 if unit else 0.4)
-    margins = Margins(left, right=0.5)
+    margins = Margins(left, right=0.5, top=0.3 if table["track"][0] else 0.05)
     height = lanes[-1].floor + 0.1 + margins.top + margins.bottom
     return Figure(name, table, draw, caption, (_WIDTH, height), margins)
 

@@ -10,9 +10,9 @@ from ribolex.inference.binders import CLUSTER, MOST_FALSE_DISCOVERIES, Annotated
 from ribolex.inference.panels import Trust, uses_packaged_atlas
 from ribolex.models.atlas.in_vitro import familiar, not_tried
 from ribolex.plot.figure import Figure
-from ribolex.plot.logos import site_map
 from ribolex.report.inputs import capitalized, input_section, listed
 from ribolex.report.page import Answer, Item, Page, Section, Table
+from ribolex.report.tracks import site_map
 from ribolex.results.annotate import AnnotateTables
 
 HOW_FAR_SITES = (
