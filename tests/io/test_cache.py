@@ -145,6 +145,42 @@ def test_results_do_not_depend_on_the_cache(tmp_path, folder, monkeypatch, rng):
         assert files() == first
 
 
+def spoil(path, rng):
+    """Zero a stretch, or flip one bit, anywhere in the file."""
+    data = bytearray(path.read_bytes())
+    at = int(rng.choice([rng.integers(len(data)), len(data) - rng.integers(1, 200)]))
+    zeroed = bytes(len(data[at : at + 3000]))
+    data[at : at + len(zeroed)] = zeroed if rng.random() < 0.5 else data[at : at + 3000]
+    data[at] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("form", ["plain", "gzip"])
+def test_a_damaged_entry_is_made_again(tmp_path, folder, rng, form):
+    assert_reads(path := save(tmp_path / "genome", form))
+    (entry,) = (each for each in folder.iterdir() if not each.suffix)
+    whole = entry.read_bytes()
+    for _ in range(25):
+        spoil(entry, rng)
+        assert_reads(path)
+        assert entry.read_bytes() == whole
+
+
+def test_damaged_arrays_are_never_served(tmp_path, rng):
+    entry = cache.Entry.of("kind", [save(tmp_path / "genome", "plain")])
+    for _ in range(25):
+        assert cache.cached(entry, lambda: np.arange(9000)).tolist() == [*range(9000)]
+        spoil(entry.path, rng)
+
+
+def test_a_damaged_entry_that_cannot_be_removed_costs_only_time(tmp_path, folder, monkeypatch):
+    assert_reads(path := save(tmp_path / "genome", "gzip"))
+    (entry,) = (each for each in folder.iterdir() if not each.suffix)
+    entry.write_bytes(bytes(60_000) + entry.read_bytes()[60_000:])
+    monkeypatch.setattr(cache.Entry, "discard", lambda _: None)
+    assert_reads(path)
+
+
 def test_an_entry_of_a_foreign_type_is_made_again(tmp_path):
     entry = cache.Entry.of("kind", [save(tmp_path / "genome", "plain")])
     assert cache.cached(entry, lambda: range(3)) == cache.cached(entry, None) == range(3)

@@ -4,8 +4,9 @@ Kernels release the GIL, and `threads.thread_map` spreads them over cores. That 
 times faster than Numba's own parallel loops, and is safe beside PyTorch and in forked workers.
 """
 
-from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial, update_wrapper
 from typing import Any, cast
 
 lazy from numba import njit
@@ -40,6 +41,19 @@ class _Kernel:
     def _compiled(self) -> Any:
         flags = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         try:
-            return njit(cache=True, fastmath=self._fastmath, **flags)(self._function)
+            compiled = njit(cache=True, fastmath=self._fastmath, **flags)(self._function)
         except RuntimeError:  # Neither the install folder nor the home folder can hold a cache.
             return njit(fastmath=self._fastmath, **flags)(self._function)
+        if cache := getattr(compiled, "_cache", None):  # Numba's own guard is only for Windows.
+            cache._guard_against_spurious_io_errors = partial(_forgiving, cache)
+        return compiled
+
+
+@contextmanager
+def _forgiving(cache: Any) -> Iterator[None]:
+    """A full or damaged cache is emptied, and costs only time."""
+    try:
+        yield
+    except Exception:
+        with suppress(OSError):
+            cache.flush()

@@ -1,7 +1,8 @@
 """What is slow to work out from a large file, kept for the next run in the user's cache folder.
 
-An entry is one file: its contents, then notes as JSON, then the length of those. It appears whole
-or not at all. The notes say what its sources were like, so that a changed source is never served.
+An entry is one file: its contents, then notes as JSON, then the length and checksum of those. It
+appears whole or not at all. The notes say what its sources were like, so that a changed source is
+never served, and have a checksum for each block, so that only what is read need be checked.
 Whatever goes wrong here costs only time.
 """
 
@@ -16,12 +17,13 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
 import numpy as np
 lazy from filelock import FileLock
+lazy from isal.isal_zlib import crc32
 lazy from platformdirs import user_cache_path
 
 from ribolex._version import __version__
@@ -32,6 +34,7 @@ type Notes = dict[str, Any]
 DEFAULT_GIGABYTES = 8
 SMALLEST_SOURCE = 1 << 18
 """A smaller file is read as fast as its entry would be."""
+BLOCK = 1 << 13
 
 _OURS = re.compile(r"ribolex-[0-9a-f]{32}(\.lock|\.\w+\.part)?")
 _STORABLE = re.compile(
@@ -106,15 +109,20 @@ class Entry:
         with suppress(OSError):
             stream = self.path.open("rb")
             with suppress(OSError, ValueError, KeyError, TypeError):
-                end = stream.seek(-8, os.SEEK_END)
+                end = stream.seek(-16, os.SEEK_END)
                 start = stream.seek(max(end - int.from_bytes(stream.read(8), "little"), 0))
-                notes = json.loads(stream.read(min(end - start, 1 << 28)))
-                if (notes["stamp"], notes["size"]) == (self.stamp, start):
+                notes = json.loads(text := stream.read(min(end - start, 1 << 28)))
+                is_whole = stream.read(16)[8:] == _checksum(text).encode()
+                if is_whole and (notes["stamp"], notes["size"]) == (self.stamp, start):
                     with suppress(OSError):
                         os.utime(self.path)
                     return stream, notes
             stream.close()
         return None
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self.path.unlink()
 
     def write(self, fill: Callable[[Callable[[Any], None]], Notes], *, wait: bool = False) -> None:
         """`fill` hands the contents to its argument, a block at a time, and returns the notes.
@@ -134,7 +142,7 @@ class Entry:
         handle, name = tempfile.mkstemp(".part", f"{self.path.name}.", self.path.parent)
         most = limit()
         try:
-            with os.fdopen(handle, "wb") as stream:
+            with os.fdopen(handle, "w+b") as stream:
 
                 def add(block: Any) -> None:
                     stream.write(block)
@@ -142,21 +150,36 @@ class Entry:
                         raise OSError("The entry is larger than the whole cache.")
 
                 notes = fill(add) | {"stamp": self.stamp, "size": stream.tell()}
+                stream.seek(0)
+                notes["sums"] = "".join(map(_checksum, iter(partial(stream.read, BLOCK), b"")))
                 text = json.dumps(notes).encode()
-                add(text + len(text).to_bytes(8, "little"))
+                add(text + len(text).to_bytes(8, "little") + _checksum(text).encode())
             if _stamp(self.sources) == self.stamp:
                 Path(name).replace(self.path)
         finally:
             Path(name).unlink(missing_ok=True)
 
 
+def is_intact(blocks: bytes | memoryview, start: int, notes: Notes) -> bool:
+    """Whether whole blocks of an entry's contents, read at `start`, are as they were written."""
+    view = memoryview(blocks)
+    sums = "".join(_checksum(view[at : at + BLOCK]) for at in range(0, len(view), BLOCK))
+    return bool(notes["sums"].startswith(sums, start // BLOCK * 8))
+
+
+def _checksum(data: bytes | memoryview) -> str:
+    return f"{crc32(data):08x}"
+
+
 def cached[Value](entry: Entry | None, make: Callable[[], Value]) -> Value:
-    """What `make` gives, or gave in an earlier run. Arrays are read only where they are used."""
+    """What `make` gives, or gave in an earlier run."""
     if entry and (found := entry.open()):
         with found[0] as stream, suppress(Exception):  # Damage can show in many ways.
             data = np.asarray(np.memmap(stream, mode="c"))
             pickled, *arrays = (data[start:end].data for start, end in found[1]["parts"])
-            return cast(Value, _Unpickler(io.BytesIO(pickled), buffers=arrays).load())
+            if is_intact(data[: found[1]["size"]].data, 0, found[1]):
+                return cast(Value, _Unpickler(io.BytesIO(pickled), buffers=arrays).load())
+        entry.discard()
     value = make()
 
     def fill(add: Callable[[Any], None]) -> Notes:

@@ -3,10 +3,10 @@
 import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from threading import Lock, Thread, current_thread
-from typing import Any
+from typing import IO, Any
 from weakref import WeakSet
 
 import numpy as np
@@ -17,7 +17,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.progress import log
 from ribolex.core.threads import checkpoint, thread_count
 from ribolex.io import genome_formats as formats
-from ribolex.io.cache import Entry, Notes, cached
+from ribolex.io.cache import BLOCK, Entry, Notes, cached, is_intact
 from ribolex.io.genome_formats import Piece, Record, Seekable, TextPiece
 from ribolex.io.source import Source, decode
 
@@ -82,9 +82,14 @@ class Genome:
             return _fasta_pieces(Seekable(path.open("rb", buffering=0)), records)
         if (packed := self._packed(make=True)) or not self._keep:
             return packed
-        held = io.BytesIO()
-        notes = _pack(self._while_wanted(formats.read_fasta_pieces(self.source)), held.write)
-        return _packed_pieces(Seekable(held), notes)
+        return _packed_pieces(*self._held())
+
+    def _held(self) -> tuple[Seekable, Notes]:
+        notes = self._pack_into((held := io.BytesIO()).write)
+        return Seekable(held), notes
+
+    def _pack_into(self, add: Callable[[Any], object]) -> Notes:
+        return _pack(self._while_wanted(formats.read_fasta_pieces(self.source)), add)
 
     def _own_index(self) -> list[Record] | None:
         records = _measure(self._while_wanted(formats.fasta_stretches(self.source)))
@@ -96,10 +101,16 @@ class Genome:
         if (entry := Entry.of("packed", [self.source.file])) is None:
             return None
         if make:
-            pieces = self._while_wanted(formats.read_fasta_pieces(self.source))
-            entry.write(lambda add: _pack(pieces, add), wait=self._keep)
+            entry.write(self._pack_into, wait=self._keep)
         found = entry.open()
-        return found and _packed_pieces(Seekable(found[0]), found[1])
+        return found and _packed_pieces(_Checked(*found, partial(self._mended, entry)), found[1])
+
+    def _mended(self, entry: Entry) -> Seekable:
+        """A new copy in place of a damaged one; in memory, if the cache cannot give one."""
+        entry.discard()
+        entry.write(self._pack_into, wait=True)
+        found = entry.open()
+        return _Checked(*found, lambda: self._held()[0]) if found else self._held()[0]
 
     def _while_wanted[Item](self, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:
@@ -107,6 +118,22 @@ class Genome:
             if current_thread() in self._unwanted:
                 raise InputError(f"{self.source}: reading was stopped.")
             yield item
+
+
+class _Checked(Seekable):
+    """An entry of the cache, whose blocks are checked as they are read."""
+
+    def __init__(self, stream: IO[bytes], notes: Notes, mend: Callable[[], Seekable]) -> None:
+        super().__init__(stream)
+        self._notes, self._mended, self._mending = notes, cache(mend), Lock()
+
+    def read(self, start: int, end: int) -> bytes:
+        first, last = start - start % BLOCK, min(end + -end % BLOCK, self._notes["size"])
+        blocks = super().read(first, last)
+        if len(blocks) == last - first and is_intact(blocks, first, self._notes):
+            return blocks[start - first : end - first]
+        with self._mending:
+            return self._mended().read(start, end)
 
 
 def _fasta_pieces(file: Seekable, records: list[Record]) -> list[Piece]:
