@@ -1,5 +1,6 @@
 """`variants`: how changes of sequence change models' scores."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from numbers import Integral
 from typing import Any
@@ -14,11 +15,13 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.errors import InputError, UsageError
 from ribolex.core.progress import log
 from ribolex.core.sequences import Ledger, Sequences, Skip
+from ribolex.genome.alleles import on_genome
 from ribolex.genome.reference import open_reference
 from ribolex.inference.panels import uses_packaged_atlas
 from ribolex.inference.variants import ChangeScorer, pair_effects, variant_effects
 from ribolex.io.output import optional_output
 from ribolex.io.sequences import load_sequences
+from ribolex.io.source import Source
 from ribolex.io.tsv import write_tsv
 from ribolex.io.vcf import Variants, read_variants
 
@@ -64,7 +67,8 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
         panels = open_panels(named, atlas=request.atlas)
         scorer = ChangeScorer(panels, draws=request.null_variants, seed=request.run.seed)
         if isinstance(given, Variants):
-            table, ledger = variant_effects(given, open_reference(request.reference), scorer)
+            reference = open_reference(request.reference)
+            table, ledger = variant_effects(on_genome(given, reference), reference, scorer)
         else:
             table, ledger = _from_pairs(*given, scorer)
         _list_skipped(ledger)
@@ -82,13 +86,18 @@ def variants(request: ScoreVariants) -> pl.DataFrame:
 def _load(given: Any, columns: str | None) -> Variants | tuple[Sequences, Sequences]:
     if is_path(given):
         return read_variants(given, columns)
-    rows = [() if isinstance(row, str) else tuple(row) for row in given]
+    listed = list(given) if isinstance(given, Iterable) else [given]
+    if listed and all(isinstance(row, str) for row in listed):
+        return read_variants(Source("the variants", "\n".join(listed).encode()))
+    rows = [tuple(row) if isinstance(row, Iterable) else () for row in listed]
     if rows and all(len(row) == 2 for row in rows):
         references, mutants = (load_sequences(side, RNA) for side in zip(*rows, strict=True))
         return references, mutants
-    if not all(len(row) == 4 and isinstance(row[1], Integral) for row in rows):
+    kinds = (object, Integral, str, str)
+    if not all(len(row) == 4 and all(map(isinstance, row, kinds)) for row in rows):
         raise UsageError(
-            "Each variant must be (chrom, pos, ref, alt), or each (reference, mutant)."
+            "variants must be a file, a table, or a list of (chrom, pos, ref, alt), of "
+            "(reference, mutant), or of names such as 'chr1-123-A-G'."
         )
     numbered = ((str(c), int(p), ".", r, a, n) for n, (c, p, r, a) in enumerate(rows, 1))
     return Variants.of(numbered, "the variants")

@@ -31,6 +31,9 @@ _BLANK = r'^[\s,;"]*$|^"?(##|track\s+\w+=|browser\s+(position|hide|pack|dense|fu
 _NUMBER = re.compile(r"-?\d[\d,.]*([eE][+-]?\d+)?")
 _LETTERS = re.compile(r"(?i)[ACGTUN]{6,}")
 _LOCUS = re.compile(r"[^\s,;]+:\d+(,\d{3})*(-|–|\.\.)\d+(,\d{3})*[^\s,;]{0,3}")
+_VARIANT = re.compile(
+    r'"?[\w.]+[-:_,;"\s]+(g\.)?\d+[-:_,;"\s]*[ACGT]+[-:_/>,;"\s]+[ACGT]+(?![a-z])'
+)
 _SPACED_BED = r"^\S+( +\d+\s+|\t\d+ +)\d+(\s|$)"
 """BED may have blanks in place of some of its tabs."""
 _DEFAULT_HEADING = re.compile(r"|(V|X|column_?)?\d{1,2}|Unnamed: 0")
@@ -98,7 +101,9 @@ def _text_lines(source: Source, sample: bool, first_cells: int | None) -> Iterat
         lines = pl.Series([text.removesuffix("\n")]).str.split("\n").explode(empty_as_null=False)
         if first_cells:
             more = first_cells - 1
-            lines = lines.str.extract(rf"^([^\t]*\t){{1,{more}}}[^\t]*|^\S*( +\S+){{0,{more}}}", 0)
+            lines = lines.str.extract(
+                rf"^([^\t]*\t){{1,{more}}}[^\t]*|^ *\S*( +\S+){{0,{more}}}", 0
+            )
             lines = pl.Series(lines.to_list())  # A copy, so that the rest of each line is freed.
         yield lines
 
@@ -240,7 +245,7 @@ def _holds_values(text: str, cells: list[str], separator: str) -> bool:
     has_numbers = any(numeric) if separator == "\t" else any(map(all, pairwise(numeric)))
     has_numbers |= separator != " " and sum(numeric) > 1
     is_plain = _count(_LETTERS, filled) or _count(_LOCUS, filled) or re.match(_SPACED_BED, text)
-    return (len(filled) >= 3 and has_numbers) or bool(is_plain)
+    return (len(filled) >= 3 and has_numbers) or bool(is_plain or _VARIANT.match(text))
 
 
 def _count(pattern: re.Pattern[str], cells: list[str]) -> int:
