@@ -47,7 +47,7 @@ _POSITIVES = (
 
 
 def _repeats_option() -> PathLike | None:
-    return option(None, "RepeatMasker BED, to count the peaks in repeats")
+    return option(None, "RepeatMasker's .out, GFF or BED, or rmsk, to count the peaks in repeats")
 
 
 @dataclass(frozen=True, kw_only=True)

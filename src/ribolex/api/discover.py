@@ -16,13 +16,13 @@ from ribolex.core.study import Study
 from ribolex.genome.gene_sequences import unbound_letters
 from ribolex.genome.peak_windows import PeakWindows
 from ribolex.genome.reference import Reference
+from ribolex.genome.repeats import Repeats, lay_repeats
 from ribolex.inference.crossfit import Accuracy, CrossFit, Fitter, cross_fit, measure
 from ribolex.inference.predictor import TrainedModel
 from ribolex.io.folder import ResultFolder
 from ribolex.io.motifs import read_motifs
 from ribolex.io.output import blaming, optional_output
-from ribolex.io.sequences import kind_of
-from ribolex.io.source import Source
+from ribolex.io.repeats import read_repeats
 from ribolex.models import model_class
 from ribolex.models.atlas.atlas import open_atlas, word_atlas
 from ribolex.models.locator.model import Locator
@@ -153,18 +153,22 @@ def _search[Made: Result](
     start_checksums(request.inputs)
     if request.search.known:
         read_motifs(request.search.known)
-    if request.repeats:
-        kind_of(Source.of(request.repeats))
+    listed, repeats = read_repeats(request.repeats) if request.repeats else None, None
     open_atlas(request.atlas)
     with running(request) as rng:
         study, fitted = make_study(request, reference, rng=rng, may_be_empty=True), None
         study = group(study) if len(study) else study
+        if listed and (peaks := study.detail(PeakWindows)):
+            repeats = lay_repeats(listed, peaks.selection.axis, peaks.selection.windows.places)
         if len(study) and isinstance(request, Discover):
             fit, accuracy, model = fit_model(study, request, request.report.name, rng=rng)
             signal = bool(model.recipe.signal)
             explanation = model.members[0].explain(fit.folds(), signal=signal, rng=rng)
             fitted = Fitted(fit, model, accuracy, fit.sites(), explanation)
-        tables, name = AnalysisTables(_analyse(request, study, fitted)), request.report.name
+        tables, name = (
+            AnalysisTables(_analyse(request, study, fitted, repeats)),
+            request.report.name,
+        )
         return delivery.deliver(
             tables,
             replace(study_page(name or title_of(request), tables, name), index=index),
@@ -174,12 +178,14 @@ def _search[Made: Result](
         )
 
 
-def _analyse(request: Motifs, study: Study, fitted: Fitted | None) -> Analysis:
+def _analyse(
+    request: Motifs, study: Study, fitted: Fitted | None, repeats: Repeats | None
+) -> Analysis:
     """With generators of its own, so that the motifs are the same whatever model was fitted."""
     rng, atlas = np.random.default_rng(request.run.seed), open_atlas(request.atlas)
     words = word_atlas(atlas.words, atlas.names, atlas.proteins) if atlas else None
     words = replace(words, assay="eCLIP") if words and request.atlas is None else words
-    analysis = analyse(study, request.search, fitted, atlas=words, repeats=request.repeats, rng=rng)
+    analysis = analyse(study, request.search, fitted, atlas=words, repeats=repeats, rng=rng)
     if request.report.no_report or not len(study):
         return analysis
     return with_structure(analysis, rng=np.random.default_rng(request.run.seed))

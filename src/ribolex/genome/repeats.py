@@ -1,6 +1,5 @@
-"""The repeats of a RepeatMasker BED, and which places lie in them."""
+"""Which places lie in repeats."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,18 +10,8 @@ from ribolex.core.axis import Axis, chromosome_of, lay, on_minus, positions
 from ribolex.core.errors import InputError
 from ribolex.core.intervals import Intervals
 from ribolex.genome.reference import name_both
-from ribolex.io.peaks import read_peaks
-from ribolex.io.source import Source
+from ribolex.io.repeats import RepeatList
 
-_FAMILIES = {
-    "Alu": r"^(Alu|FLAM|FRAM|FAM$)",
-    "L1": r"^(L1|HAL1)",
-    "L2": r"^L2",
-    "MIR": r"^MIR",
-    "simple repeat": r"^\(.+\)n$|^Simple_repeat",
-    "low complexity": r"[-_]rich$|^poly(purine|pyrimidine)$|^Low_complexity",
-}
-"""A BED has only the names of repeats. These patterns gather the commonest into their families."""
 _UNORIENTED = ("simple repeat", "low complexity")
 
 
@@ -45,28 +34,14 @@ class Repeats:
         return rows.select("repeat", "family", orientation=pl.when(oriented).then(orientation))
 
 
-def read_repeats(source: Source, axis: Axis, places: Ints) -> Repeats:
+def lay_repeats(listed: RepeatList, axis: Axis, places: Ints) -> Repeats:
     """The repeats on the chromosomes of `places`. Where two overlap, the first holds."""
-    rows = read_peaks(source)
-    loci, wanted = rows.loci, np.unique(chromosome_of(places))
+    loci, wanted = listed.loci, np.unique(chromosome_of(places))
     numbers = axis.numbers(loci.chroms)
     kept = np.flatnonzero(np.isin(numbers, wanted))
     if not len(kept):
         both = name_both(repeats=loci.chroms, peaks=(axis.names[n] for n in wanted))
         cause = f"no repeat lies on a chromosome that has peaks. {both} Are they of one assembly?"
-        raise InputError(f"{source}: {cause}")
+        raise InputError(f"{listed.source}: {cause}")
     stretches, winners = lay(numbers, False, *loci.extents)[kept].paint()
-    names = pl.Series(rows.names[kept[winners]].tolist(), dtype=pl.String).replace("", "unnamed")
-    families = {name: _family(name) for name in names.unique()}
-    table = {
-        "repeat": names,
-        "family": names.replace_strict(families),
-        "strand": loci.strands[kept[winners]],
-    }
-    return Repeats(stretches, pl.DataFrame(table))
-
-
-def _family(name: str) -> str:
-    """RepeatMasker's own `AluSx#SINE/Alu` names the family; an unknown name stands for itself."""
-    name = name.rpartition("#")[2].rpartition("/")[2] if "#" in name else name
-    return next((family for family, form in _FAMILIES.items() if re.search(form, name)), name)
+    return Repeats(stretches, listed.table[kept[winners]])

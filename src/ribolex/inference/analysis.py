@@ -11,6 +11,7 @@ from ribolex.core.loci import Region
 from ribolex.core.statistics import grouped_z, is_significant
 from ribolex.core.study import Study
 from ribolex.genome.piles import Location
+from ribolex.genome.repeats import Repeats
 from ribolex.inference.conditions import side_motifs
 from ribolex.inference.crossfit import Accuracy, CrossFit
 from ribolex.inference.crosslink_signal import CrosslinkSignal, against_counts
@@ -18,7 +19,6 @@ from ribolex.inference.predictor import TrainedModel
 from ribolex.inference.sites import Sites
 from ribolex.inference.targets import Places, Profiles, find_places
 from ribolex.inference.verdict import Features, Judgement, Verdict, judge
-from ribolex.io.source import PathLike
 from ribolex.models.protocol import Explanation
 from ribolex.motif_engine.other_proteins import WordAtlas
 from ribolex.motif_engine.structure import structure_of
@@ -108,7 +108,7 @@ def analyse(
     fitted: Fitted | None = None,
     *,
     atlas: WordAtlas | None = None,
-    repeats: PathLike | None = None,
+    repeats: Repeats | None = None,
     rng: Generator,
 ) -> Analysis:
     if not len(study):

@@ -28,11 +28,10 @@ from ribolex.genome.piles import (
 )
 from ribolex.genome.reference import Annotation
 from ribolex.genome.regions import scatter
-from ribolex.genome.repeats import Repeats, read_repeats
+from ribolex.genome.repeats import Repeats
 from ribolex.genome.windows import Windows
 from ribolex.inference.sites import Sites
 from ribolex.inference.word_enrichment import WordEnrichment, count_words
-from ribolex.io.source import PathLike, Source
 from ribolex.io.tsv import bed_table, locus_table
 from ribolex.motif_engine.motif_statistics import EnrichedMotif, Occurrences
 from ribolex.study.controls.conditions import Overlap, Side, gene_groups
@@ -332,7 +331,7 @@ class Places:
 def find_places(
     study: Study,
     motifs: Sequence[EnrichedMotif],
-    repeats: PathLike | None,
+    repeats: Repeats | None,
     *,
     scores: Floats | None = None,
     sites: Sites | None = None,
@@ -371,16 +370,15 @@ def _targets(
     peaks: pl.DataFrame,
     windows: Windows,
     selection: Selection,
-    repeats: PathLike | None,
+    repeats: Repeats | None,
     rng: Generator,
 ) -> Targets:
     annotation = selection.reference.annotation
     genes = gene_table(annotation, peaks, windows.genes) if annotation else None
     if repeats is None:
         return Targets(peaks, genes, None)
-    known = read_repeats(Source.of(repeats), selection.axis, windows.places)
-    peaks = peaks.hstack(known.at(windows.places).select("repeat"))
-    return Targets(peaks, genes, repeat_table(known, annotation, windows.places, rng=rng))
+    peaks = peaks.hstack(repeats.at(windows.places).select("repeat"))
+    return Targets(peaks, genes, repeat_table(repeats, annotation, windows.places, rng=rng))
 
 
 def _cdna_profiles(annotation: Annotation, crosslinking: Crosslinking | None) -> dict[str, Profile]:
