@@ -13,6 +13,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="control groups 
 GB = 1 << 30
 JOB = "system.slice/slurmstepd.scope/job_7"
 V1 = "4:memory:/docker/abc\n2:cpu,cpuacct:/docker/abc\n0::/"
+CENTOS = "9:memory:/job/step\n4:cpuacct,cpu:/job/step\n1:name=systemd:/user.slice"
+QUOTA = {"quota": 300_000, "period": 100_000}
 
 
 @pytest.mark.parametrize(
@@ -24,6 +26,8 @@ V1 = "4:memory:/docker/abc\n2:cpu,cpuacct:/docker/abc\n0::/"
         (f"0::/{JOB}/step_0", {f"{JOB}/memory.max": 9 * GB, "other/memory.max": GB}, {}, 64, 9),
         (V1, {"cpu,cpuacct/cpu.cfs_quota_us": -1, "cpu,cpuacct/cpu.cfs_period_us": 9}, {}, 64, 512),
         (V1, {"cpu,cpuacct/cpu.cfs_quota_us": 18, "cpu,cpuacct/cpu.cfs_period_us": 9}, {}, 2, 512),
+        (CENTOS, {f"cpu,cpuacct/job/cpu.cfs_{n}_us": us for n, us in QUOTA.items()}, {}, 3, 512),
+        (CENTOS, {"memory/job/memory.limit_in_bytes": 5 * GB}, {}, 64, 5),
         (V1, {"memory/memory.limit_in_bytes": 2 * GB}, {}, 64, 2),
         ("", {}, {"CPUS_PER_TASK": "4", "CPUS_ON_NODE": "8", "MEM_PER_CPU": "2048"}, 4, 8),
         ("", {}, {"CPUS_ON_NODE": "8", "MEM_PER_NODE": "16384"}, 8, 16),

@@ -382,3 +382,24 @@ def test_a_real_gff3_with_introns_only(data):
     found = open_reference(ReferenceSettings.of(annotation=path)).annotation.transcripts
     gaps = found.axis.loci(found.exons.gaps[found.exons.counts > 1])
     assert set(zip(gaps.starts, gaps.ends, strict=True)) == introns
+
+
+def test_a_virus_has_utrs_without_parents(tmp_path):
+    rows = [
+        "five_prime_UTR 1 265 . + . ID=id-1",
+        "gene 266 1000 . + . ID=a;Name=A",
+        "CDS 266 1000 . + 0 ID=cds-a;Parent=a",
+        "gene 1101 1400 . + . ID=b;Name=B",
+        "CDS 1101 1400 . + 0 ID=cds-b;Parent=b",
+        "three_prime_UTR 1401 1600 . + . ID=id-2",
+    ]
+    annotation = load(tmp_path, "\n".join(f"v x {row}" for row in rows).replace(" ", "\t"))
+    at = np.array([100, 500, 1200, 1500])
+    regions, genes = annotation.regions.at(lay(np.zeros(4, int), False, at, at + 1).starts)
+    assert regions.tolist() == [Region.UTR5, Region.CDS, Region.CDS, Region.UTR3]
+    assert annotation.transcripts.gene_names[genes].tolist() == ["A", "A", "B", "B"]
+
+
+def test_flybase_names_genes_by_their_symbols(tmp_path):
+    row = '2L\tFlyBase\texon\t1\t90\t.\t+\t.\tgene_id "FBgn1"; gene_symbol "abc";'
+    assert load(tmp_path, row).transcripts.gene_names.tolist() == ["abc"]

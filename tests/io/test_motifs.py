@@ -37,6 +37,11 @@ FORMS = {
         "",
     ),
     "jaspar": (">MA1 FOX\nA [8 0 2]\nC [1 0 2]\nG [ 1 10 1 ]\nT [0 0 5]\n", "MA1", "FOX"),
+    "numbered rows": (
+        ">m1\nID\tA\tC\tG\tU\n0\t8\t1\t1\t0\n1\t0\t0\t10\t0\n2\t2\t2\t1\t5\n",
+        "m1",
+        "",
+    ),
     "jaspar in another order": (">MA1\nu 0 0 5\na 8 0 2\nc 1 0 2\ng 1 10 1\n", "MA1", ""),
     "bare counts": ("8 0 2\n1 0 2\n1 10 1\n0 0 5\n", "file", ""),
     "transfac": (

@@ -15,7 +15,7 @@ import polars as pl
 lazy from matplotlib.axes import Axes
 
 from ribolex.core.alphabet import PROTEIN, RNA
-from ribolex.core.errors import InputError, UsageError
+from ribolex.core.errors import InputError, Named, UsageError
 from ribolex.core.motif import Pwm
 from ribolex.core.sequences import Ledger, Records
 from ribolex.core.study import Control, Study
@@ -153,15 +153,15 @@ class Output:
     @cached_property
     def tables(self) -> Mapping[str, pl.DataFrame]:
         """Every table as a Polars frame, by the name of its file."""
-        return {name: table.frame(self._contents[name]) for name, table in self._listed.items()}
+        return Named({n: table.frame(self._contents[n]) for n, table in self._listed.items()})
 
     @cached_property
     def figures(self) -> Mapping[str, Figure]:
         """Every figure of the report, by the stem of its files in `figures/`."""
         if self._page:
-            return self._page.figures
+            return Named(self._page.figures)
         saved = {name: each for name, each in self._contents.items() if isinstance(each, bytes)}
-        return _saved_figures(saved, saved.get(self._page_name, b"").decode())
+        return Named(_saved_figures(saved, saved.get(self._page_name, b"").decode()))
 
     @cached_property
     def files(self) -> Mapping[str, str | bytes]:

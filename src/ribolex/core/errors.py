@@ -28,3 +28,16 @@ class DeviceError(RibolexError):
 
 class BatchError(RibolexError):
     """Some rows of a batch failed; the others are finished (exit status 1)."""
+
+
+class UnknownNameError(UsageError, KeyError):
+    """A result has no figure or table of this name."""
+
+    __str__ = Exception.__str__
+
+
+class Named[Value](dict[str, Value]):
+    """A mapping that says which names it has, when asked for another."""
+
+    def __missing__(self, name: str) -> Value:
+        raise UnknownNameError(f"There is no {name!r}. The names are {', '.join(self)}.")

@@ -47,7 +47,9 @@ def _control_groups(controller: str) -> Iterator[Path]:
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             own = PurePosixPath(path.lstrip("/"))
-            yield from (_GROUPS / controllers / each for each in (own, *own.parents))
+            # CentOS 7 lists `cpuacct,cpu`, and calls that folder `cpu,cpuacct`.
+            for top in {controllers, ",".join(sorted(controllers.split(",")))}:
+                yield from (_GROUPS / top / each for each in (own, *own.parents))
 
 
 def _numbers(group: Path, *names: str) -> list[int]:

@@ -27,7 +27,7 @@ _PARTS = {
 """The features, in lower case, that stand for each part."""
 _PART = pl.Enum(list(_PARTS))
 _NONCODING = r"(^|[^m])rna$|^pseudogenic"
-_NAME_KEYS = ("gene_name", "gene")
+_NAME_KEYS = ("gene_name", "gene_symbol", "gene", "ref_gene_name")
 _KIND_KEYS = "gene_type|gene_biotype|transcript_type|transcript_biotype|biotype"
 
 
@@ -282,7 +282,24 @@ def _adopt_orphans(parts: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     adopted &= (above["start"] <= parts["start"]) & (parts["end"] <= above["end"])
     for key in ("chrom", "strand"):
         adopted &= labels[key].gather(parts["label"]) == labels[key].gather(above["label"])
-    return parts.with_columns(above["label"].zip_with(adopted.fill_null(False), parts["label"]))
+    parts = parts.with_columns(above["label"].zip_with(adopted.fill_null(False), parts["label"]))
+    # A virus's UTRs lie outside all its genes. Each belongs to the coding sequence next to it.
+    rows = parts.with_row_index().join(labels, on="label")
+    utrs = rows.filter("is_orphan", pl.col("feature").str.contains("utr"))
+    edges = rows.filter(part="cds").unpivot(["start", "end"], index=["chrom", "strand", "label"])
+    found = utrs.select("index", "chrom", "strand", value=(pl.col("start") + pl.col("end")) // 2)
+    found = (
+        found.sort("value")
+        .join_asof(
+            edges.sort("value"),
+            on="value",
+            by=["chrom", "strand"],
+            strategy="nearest",
+            check_sortedness=False,
+        )
+        .drop_nulls("label")
+    )
+    return parts.with_columns(parts["label"].clone().scatter(found["index"], found["label"]))
 
 
 def _unescaped(cells: pl.Series) -> pl.Series:

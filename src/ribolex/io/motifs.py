@@ -24,7 +24,7 @@ _FORMATS = "MEME, STREME, HOMER, JASPAR, TRANSFAC, CIS-BP or a list of IUPAC wor
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _WORD = re.compile(f"[{''.join(IUPAC)}T]+", re.IGNORECASE | re.ASCII)
 _LETTER_ROW = re.compile(r"([ACGTU])\s*[\s:|\[](.*?)\]?", re.IGNORECASE | re.ASCII)
-_HEADINGS = re.compile(r"(?i)\W*([ACGTU]\b\W*){4}")
+_HEADINGS = re.compile(r"(?i)\W*(?:\w\w+\W+)?((?:[ACGTU]\b\W*){4})")
 _EVALUE = re.compile(r"(\d{1,20}(?:\.\d*)?)(?:[eE]([+-]?\d{1,9}))?", re.ASCII)
 
 type _Lines = list[tuple[int, str]]
@@ -200,10 +200,10 @@ def _matrices(lines: _Lines) -> Iterator[_Entry]:
         if text.startswith(">"):
             blocks.append((_Entry(number, *_header_names(text[1:])), []))
             continue
-        if _HEADINGS.fullmatch(text):
+        if headings := _HEADINGS.fullmatch(text):
             if not blocks or blocks[-1][1]:
                 blocks.append((_Entry(number), []))
-            blocks[-1][0].letters = blocks[-1][0].keys["P0"] = re.sub(r"\W", "", text)
+            blocks[-1][0].letters = blocks[-1][0].keys["P0"] = re.sub(r"\W", "", headings[1])
             continue
         label, row = _matrix_row(text)
         if not row:

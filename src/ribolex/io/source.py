@@ -247,18 +247,27 @@ class _PandasFrame(Protocol):
 
 type Frame = _PolarsFrame | _PandasFrame
 """Told by their methods, so that neither library has to be imported to ask."""
+_TO_FRAME = ("as_df", "to_dataframe", "collect")
+"""The methods that give the frame of a PyRanges 0.x, a BedTool and a Polars `LazyFrame`."""
 
 
 def is_readable(given: object) -> TypeGuard[PathLike | Frame]:
-    return isinstance(given, str | os.PathLike | Source | _PolarsFrame | _PandasFrame)
+    has_frame = any(hasattr(type(given), name) for name in _TO_FRAME)
+    return has_frame or isinstance(given, str | os.PathLike | Source | _PolarsFrame | _PandasFrame)
 
 
 def as_source(given: PathLike | Frame, role: str) -> Source:
     """A path's file, or a frame as a table that messages call by its `role`."""
     if isinstance(given, Source):
         return given
-    if not isinstance(given, _PolarsFrame | _PandasFrame):
+    if isinstance(given, (str, os.PathLike)):
         return Source(os.path.expanduser(given))  # noqa: PTH111 (Path's raises for an unknown user)
+    given = next(
+        (getattr(given, name)() for name in _TO_FRAME if hasattr(type(given), name)), given
+    )
+    if not isinstance(given, _PolarsFrame | _PandasFrame):
+        kind = type(given).__name__
+        raise UsageError(f"{role} must be a path, or a Polars or pandas frame, not {kind}.")
     # A frame that was read without a header has numbers for headings.
     named = not all(str(each).removeprefix("column_").isdigit() for each in given.columns)
     try:

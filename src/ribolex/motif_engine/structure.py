@@ -72,7 +72,9 @@ def _base_pairs(text: str) -> Iterator[tuple[int, int, float, float]]:
 def local_pairing(codes: Codes) -> Floats:
     """How likely each nucleotide of a sequence of any length is to pair with one nearby."""
     window, span = min(_LOCAL_WINDOW, len(codes)), min(_LOCAL_SPAN, len(codes))
-    unpaired = np.array(vienna.pfl_fold_up(RNA.decode(codes), 1, window, span))[1:, 1]
+    unpaired = np.ones(len(codes))
+    if len(codes) > 4:  # No hairpin is shorter, and ViennaRNA then writes past its arrays.
+        unpaired = np.array(vienna.pfl_fold_up(RNA.decode(codes), 1, window, span))[1:, 1]
     return np.where(codes < RNA.size, np.clip(1 - unpaired, 0, 1), np.nan)
 
 

@@ -8,7 +8,8 @@ users give the options of all of them side by side.
 import os
 import re
 import reprlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import MISSING, Field, dataclass, field, fields
 from numbers import Real
 from pathlib import Path
@@ -27,6 +28,8 @@ NO_ATLAS = "none"
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _NOUNS = {int: "a whole number", float: "a number", bool: "true or false"}
+_WORD = re.compile(r"[^\s,]+:\d+(?:,\d{3})*\D{1,2}\d+(?:,\d{3}\b)*[^\s,]*|[^\s,]+")
+"""Commas part the words of a list, but not within chr1:1,000-2,000."""
 _DECIMAL_COMMA = re.compile(r"^(-?\d+),(?!\d{3}$)(\d+)$")
 """Not as in 1,200, where the comma may part thousands."""
 
@@ -180,9 +183,11 @@ def _read_option(spec: Field[Any], given: Any) -> Any:
         return NO_ATLAS
     if not many:
         return _checked(spec, _read(spec.name, given, base))
-    values = given if isinstance(given, list | tuple) else [given]
+    is_collection = isinstance(given, Iterable) and not is_readable(given)
+    values = list(given) if is_collection else [given]
+    values = sorted(values, key=str) if isinstance(given, AbstractSet) else values
     if base is not Source:
-        values = [word for each in values for word in str(each).replace(",", " ").split()]
+        values = [word for each in values for word in _WORD.findall(str(each))]
     return tuple(_checked(spec, _read(spec.name, each, base)) for each in values)
 
 
