@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 lazy import difflib
 
 from ribolex.core.errors import UsageError
-from ribolex.io.output import Destination
+from ribolex.io.output import Destination, require_path
 from ribolex.io.source import Frame, PathLike, Source, as_source
 from ribolex.options.base import Settings, data, flag, group, is_positional, option, option_fields
 from ribolex.options.models import ModelSettings
@@ -83,6 +83,8 @@ class Command(Settings):
         if lacking := [n for n in inputs if n not in given and known[n].default is MISSING]:
             raise UsageError(f"{cls.command} needs {' and '.join(lacking)}.")
         request = cls.of(**given)
+        if request.output is not None:
+            require_path(request.output, "output")
         object.__setattr__(request, "given", frozenset(given).difference(inputs))
         request.check()
         return request

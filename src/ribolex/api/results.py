@@ -290,7 +290,7 @@ def load(folder: Destination) -> Any:
         >>> ribolex.load("saved").motif_table["word"][0]
         'UGCAUG'
     """
-    path = Path(folder)
+    path = ResultFolder(folder).path
     if not path.is_dir():
         raise InputError(f"{path}: there is no such folder. Give the one that a command wrote.")
     with _undamaged(path):

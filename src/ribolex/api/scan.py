@@ -92,7 +92,8 @@ def _models_and_sequences(
     )
     if wants_sequences and isinstance(last, Source) and not is_model(last):
         models, sequences = cast(tuple[Source, ...], models)[:-1], last
-    return named_models(models) if models else {"motifs": []}, sequences
+    is_empty = isinstance(models, list | tuple) and not models
+    return {"motifs": []} if is_empty else named_models(models), sequences
 
 
 def _panels(models: dict[str, MotifInput], request: FindSites) -> list[Panel]:

@@ -18,7 +18,8 @@ from ribolex.core.statistics import false_discovery_rates
 from ribolex.io import event_formats as formats
 from ribolex.io.event_formats import Tool
 from ribolex.io.rows import LineLimit
-from ribolex.io.source import PathLike
+from ribolex.io.sequences import refuse_other_kinds
+from ribolex.io.source import PathLike, Source
 from ribolex.io.splicing import INTO_EXON, INTO_INTRON, EventKind, Events
 from ribolex.io.table import LOCUS, Table, coordinates, numbers, read_table, strands
 
@@ -41,6 +42,7 @@ def read_events(
     Where the table does not show how it counts, they are given twice: as from 0, and as from 1.
     """
     limit = LineLimit(MOST_EVENTS, "Leave out the events with the fewest reads.")
+    refuse_other_kinds(Source.of(path), "splicing events")
     table = read_table(path, formats.ROLES, columns, limit=limit)
     if not len(table):
         raise InputError(f"{table.source}: the table has no events.")

@@ -13,7 +13,14 @@ from filelock import FileLock
 
 from ribolex.core.errors import InputError, OutputError
 from ribolex.core.progress import log
-from ribolex.io.output import Destination, blaming, draft_beside, is_input, refuse_input
+from ribolex.io.output import (
+    Destination,
+    blaming,
+    draft_beside,
+    is_input,
+    refuse_input,
+    require_path,
+)
 from ribolex.io.source import MODEL_NAME, Source
 
 _LIST = ".ribolex-files"
@@ -25,6 +32,7 @@ FIGURES = "figures"
 
 class ResultFolder:
     def __init__(self, path: Destination, inputs: Iterable[object] = ()) -> None:
+        require_path(path, "folder")
         self.path, self._inputs = Path(path), list(inputs)
 
     def check(self, names: Iterable[str]) -> None:

@@ -70,6 +70,11 @@ def output_path(path: Destination, inputs: Iterable[object] = ()) -> Iterator[Pa
             draft.unlink(missing_ok=True)
 
 
+def require_path(given: object, name: str) -> None:
+    if not isinstance(given, str | os.PathLike):
+        raise UsageError(f"{name} must be a path, not {type(given).__name__}.")
+
+
 def draft_beside(path: Path) -> Path:
     return path.with_name(_DRAFT + uuid.uuid4().hex)
 

@@ -10,6 +10,7 @@ from ribolex.core.errors import InputError
 from ribolex.core.loci import Loci
 from ribolex.io import peak_formats
 from ribolex.io.peaks import read_loci
+from ribolex.io.sequences import refuse_other_kinds
 from ribolex.io.source import PathLike, Source
 from ribolex.io.table import Table, read_table
 
@@ -47,7 +48,7 @@ class RepeatList(NamedTuple):
 
 
 def read_repeats(path: PathLike) -> RepeatList:
-    source = Source.of(path)
+    refuse_other_kinds(source := Source.of(path), "repeats", but="a gene annotation")
     try:
         table, kind = _identified(source)
         loci, _ = read_loci(table, kind)

@@ -100,6 +100,7 @@ def _from_memory(given: object, alphabet: Alphabet) -> Sequences:
 
 
 _OTHER_KINDS = {
+    "FASTA": r"\A>",
     "a VCF": r"\A##fileformat=VCF",
     "a gene annotation": r"^\S+\t.*\t(gene|transcript|mRNA|exon|CDS)\t\d+\t\d+\t\S*\t[-+.?]\t",
     "a motif file": r"^MEME version",
@@ -107,6 +108,14 @@ _OTHER_KINDS = {
     "SAM, with reads to call peaks on": r"\A@(HD|SQ)\t",
     "a wiggle track, with coverage to call peaks on": r"^(fixed|variable)Step\s",
 }
+
+
+def refuse_other_kinds(source: Source, needed: str, *, but: str = "") -> None:
+    """Name a file that is plainly no table of what is `needed`."""
+    text = "" if is_binary_table(source) else source.head_text()
+    for kind, pattern in _OTHER_KINDS.items():
+        if kind != but and re.search(pattern, text, re.MULTILINE):
+            raise InputError(f"{source}: this is {kind}, where {needed} are needed.")
 
 
 def kind_of(source: Source, columns: str | None = None) -> Literal["fasta", "table", "peaks"]:
@@ -119,9 +128,7 @@ def kind_of(source: Source, columns: str | None = None) -> Literal["fasta", "tab
         return "peaks"
     if given.get("sequence", "none") != "none":
         return "table"
-    for kind, pattern in _OTHER_KINDS.items():
-        if re.search(pattern, text, re.MULTILINE):
-            raise InputError(f"{source}: this is {kind}, where sequences or peaks are needed.")
+    refuse_other_kinds(source, "sequences or peaks")
     roles = {**peak_formats.ROLES, **ROLES, "plain": (SEQUENCE,)}
     table = read_table(source, roles, given.get("sheet") and f"sheet={given['sheet']}", sample=True)
     if not len(table):

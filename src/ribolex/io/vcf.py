@@ -12,7 +12,7 @@ from ribolex.core.arrays import mostly
 from ribolex.core.errors import InputError
 from ribolex.core.sequences import Ledger, Sequences
 from ribolex.io.rows import is_binary_table
-from ribolex.io.sequences import column_sequences
+from ribolex.io.sequences import column_sequences, refuse_other_kinds
 from ribolex.io.source import PathLike, Source
 from ribolex.io.table import ASSEMBLY, CHROM, Roles, Table, announce, coordinates, read_table
 
@@ -85,7 +85,7 @@ def read_variants(
     path: PathLike, columns: str | None = None
 ) -> Variants | tuple[Sequences, Sequences]:
     """Every ALT allele in order, or the references and the mutants of a table of sequences."""
-    source = Source.of(path)
+    refuse_other_kinds(source := Source.of(path), "variants", but="a VCF")
     top = "" if is_binary_table(source) else source.head_text()
     is_vcf = bool(re.search(r'(?m)^"?(##fileformat=VCF|#CHROM\s+POS\s+ID\s+REF\s+ALT\b)', top))
     # Genotypes can make a VCF far larger than memory.
@@ -109,6 +109,7 @@ def read_variants(
     cause = "expected VCF's columns CHROM, POS, ID, REF and ALT, with bases under REF."
     cause = "{variant} does not read like chr1-123-A-G." if "pos" in cells else cause
     is_faulty = (chroms == "") | ~refs.str.contains("^([A-Za-z]+|-)$")
+    is_faulty |= not mostly(refs.str.contains(f"^({_BASES}|-)$"))  # Such as the names of a BED.
     table.refuse(is_faulty, cause + " For another layout, pass --columns." * ("pos" not in cells))
     # ClinVar places at -1 the variants whose alleles it does not give.
     starts = coordinates(cells["pos"] if "pos" in cells else table.text("pos").replace("-1", "0"))
