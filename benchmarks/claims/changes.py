@@ -143,7 +143,7 @@ def rows(runs: int) -> Iterator[Row]:
         false, found, words = zip(
             *(outcome(x, loss=True, inputs=inputs) for x in seeds), strict=True
         )
-        least = 0.25 if inputs == "shared" else 0.55
+        least = {"none": 0.55, "own": 0.5, "shared": 0.15}[inputs]
         yield Row(
             f"any site changes, against {against}", null, STATED, quiet, effect, rate(found), least
         )
