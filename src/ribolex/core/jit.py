@@ -10,6 +10,7 @@ from functools import cached_property, partial, update_wrapper
 from typing import Any, cast
 
 lazy from numba import njit
+lazy from numba.core.runtime import rtsys
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -44,9 +45,22 @@ class _Kernel:
             compiled = njit(cache=True, fastmath=self._fastmath, **flags)(self._function)
         except RuntimeError:  # Neither the install folder nor the home folder can hold a cache.
             return njit(fastmath=self._fastmath, **flags)(self._function)
-        if cache := getattr(compiled, "_cache", None):  # Numba's own guard is only for Windows.
+        cache: Any = getattr(compiled, "_cache", None)
+        if hasattr(cache, "_load_overload"):
+            cache.load_overload = partial(_load, cache)
+            # Numba's own guard is only for Windows.
             cache._guard_against_spurious_io_errors = partial(_forgiving, cache)
         return compiled
+
+
+def _load(cache: Any, signature: Any, context: Any) -> Any:
+    """As Numba does, but without first setting up the compiler, which takes a quarter of a second.
+
+    So a kernel must not hash text, since only that setup provides the symbols for it.
+    """
+    rtsys.initialize(context)
+    with _forgiving(cache):
+        return cache._load_overload(signature, context)
 
 
 @contextmanager
