@@ -94,6 +94,7 @@ def _beside_controls(found: EnrichedMotif, study: Study, name: str) -> EnrichedM
         motif=replace(found.motif, name=name),
         evidence=evidence,
         effect=evidence.effect,
+        place=None,  # Its enrichment over the background would pass for one over the controls.
         word_enrichment=found.word_share / holding,
     )
 
