@@ -13,8 +13,9 @@ from ribolex.core.intervals import Chains, Intervals, spaced
 from ribolex.genome.regions import RegionMap
 from ribolex.genome.site_calling import WIDTH, call_sites
 
-INPUT_REACHES, REACHES = (100, 300, 1000, 3000), (500, 1500, 5000)
-"""Surroundings go as far as the first of these that gives a library `_ENOUGH` cDNAs on average."""
+INPUT_REACHES, REACHES = (100, 300, 1000, 3000), (1500, 5000)
+"""Surroundings go as far as the first of these that gives a library `_ENOUGH` cDNAs on average.
+A library's own reach further, since binding may change over a whole repeat or a run of sites."""
 _ENOUGH = 50
 _SHOULDER = 15
 """The cDNAs this near to a site tend to change with it."""
