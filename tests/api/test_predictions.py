@@ -74,6 +74,12 @@ def test_proteins_of_the_same_sites_are_one_group_under_the_best_supported(known
     assert all(groups[name, leader] == leader for (name, _), leader in groups.items())
 
 
+def test_a_lone_site_is_no_enrichment_however_short_the_rna():
+    rna = "ACGAGCGAUCGAGCAUUAUUUAUUCGAUCGAGCAG"
+    proteins = ribolex.annotate([rna], models="atlas:ZFP36", no_report=True).proteins
+    assert proteins["sites", "enriched"].row(0) == (1, False)
+
+
 def test_ranks_q_and_calls_agree(known):
     table = known[1].proteins
     assert table["enriched"].equals(table["q"] <= 0.05, check_names=False)

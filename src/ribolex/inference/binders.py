@@ -214,8 +214,8 @@ def _excess(counts: _Counts, expected: Floats, lengths: Ints) -> Floats:
 
 
 def _tail(counts: Floats, means: Floats, shape: float) -> Floats:
-    """The negative binomial's chance of so many or more; 1 where that is no excess."""
-    chances, over = np.ones(counts.shape), counts > means
+    """The negative binomial's chance of so many or more; 1 for no excess or a lone site."""
+    chances, over = np.ones(counts.shape), counts > np.maximum(means, 1)
     chances[over] = betainc(counts[over], shape, means[over] / (means[over] + shape))
     return chances
 
