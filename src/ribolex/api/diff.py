@@ -29,7 +29,6 @@ from ribolex.io.crosslinks import Library, read_crosslinks
 from ribolex.io.motifs import read_motifs
 from ribolex.io.sample_sheet import Sample
 from ribolex.io.source import Source, as_source
-from ribolex.options.base import SHORTEST
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.report.diff import diff_page
 from ribolex.results.analysis import MotifTables
@@ -129,10 +128,7 @@ def _design(
 
 
 def _read_peaks(request: Diff, reference: Reference) -> Selection | None:
-    # Whole peaks are tested. Choosing their anchor could need a genome, and windows have a limit.
-    settings = PeakSettings(
-        filters=request.filters, columns=request.columns, anchor="midpoint", window=SHORTEST
-    )
+    settings = PeakSettings.whole(request.filters, request.columns)
     files = [each for role, each in request.sources() if role == "peaks"]
     return Selection(files, reference, settings) if files else None
 

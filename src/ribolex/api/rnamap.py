@@ -24,7 +24,6 @@ from ribolex.io.alignments import ReadOptions
 from ribolex.io.crosslinks import Library, read_replicates
 from ribolex.io.source import as_source
 from ribolex.io.splicing import Events
-from ribolex.options.base import SHORTEST
 from ribolex.options.study import PeakSettings, ReferenceSettings
 from ribolex.report.rnamap import map_page
 from ribolex.results.rnamap import MapTables
@@ -94,10 +93,7 @@ def _measured(
         events = replace(events, axis=library.axis)
         require_nearby(events, map_signals.crosslinked_stretches(library.counts), library.source)
         return events, map_signals.crosslink_signal(library.counts), {}
-    # A map uses whole peaks. Choosing their anchor could need a genome, and windows have a limit.
-    settings = PeakSettings(
-        filters=request.filters, columns=request.peak_columns, anchor="midpoint", window=SHORTEST
-    )
+    settings = PeakSettings.whole(request.filters, request.peak_columns)
     files = [each for role, each in request.sources() if role == "peaks"]
     try:
         peaks = Selection(files, reference, settings, axis=events.axis)

@@ -24,7 +24,6 @@ from ribolex.io.crosslinks import read_crosslinks, read_replicates
 from ribolex.io.output import output_file
 from ribolex.io.sample_sheet import Sample, read_sample_sheet
 from ribolex.io.source import PathLike, Source, as_source
-from ribolex.options.base import SHORTEST
 from ribolex.options.study import PeakSettings
 from ribolex.plot.figure import Figure
 from ribolex.report.tracks import track_figure
@@ -168,10 +167,8 @@ def _libraries(
 
 
 def _peaks(request: ViewGene, reference: Reference, axis: Axis) -> Iterator[tuple[str, Intervals]]:
-    """Each file's peaks that pass the filters. They are drawn whole, so any anchor will do."""
-    settings = PeakSettings(
-        filters=request.filters, columns=request.columns, anchor="midpoint", window=SHORTEST
-    )
+    """Each file's peaks that pass the filters."""
+    settings = PeakSettings.whole(request.filters, request.columns)
     files = [each for role, each in request.sources() if role == "peaks"]
     names = _distinct([each.stem if each.content is None else "peaks" for each in files])
     for name, file in zip(names, files, strict=True):

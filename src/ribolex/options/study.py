@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from ribolex.core.errors import UsageError
 from ribolex.io.source import Frame, PathLike
@@ -79,6 +80,11 @@ class PeakSettings(Settings):
     top: int | None = option(None, "keep only this many of the strongest loci", least=1)
     exclude: PathLike | None = option(None, "BED of places where no peak or control may lie")
     regions: Sequence[str] = option((), "keep only these region types", choices=REGION_CHOICES)
+
+    @classmethod
+    def whole(cls, filters: PeakFilters, columns: str | None) -> Self:
+        """For peaks that get no windows. Choosing their anchor could need a genome."""
+        return cls(filters=filters, columns=columns, anchor="midpoint", window=SHORTEST)
 
 
 @dataclass(frozen=True, kw_only=True)
