@@ -126,7 +126,7 @@ def test_sites_have_their_places_on_the_rna_and_the_genome(rng, tmp_path):
     expected = ("utr", 92, 100, "UGCAUGCA", "chr1", 300, 308, "-")
     assert expected in ribolex.load(tmp_path / "out").site_table[columns].rows()
     assert result.skipped["name"].to_list() == ["gone"]
-    assert "chr1:301-308 (-)" in result.files["report.html"]
+    assert "chr1:300-308 (-)" in result.files["report.html"]
     named = ribolex.annotate(genes=["chr1:101-400:-"], no_report=True, **options).site_table
     assert named.drop("name").equals(result.site_table.drop("name"))
 

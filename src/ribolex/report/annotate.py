@@ -17,7 +17,7 @@ from ribolex.results.annotate import AnnotateTables
 
 HOW_FAR_SITES = (
     "In a test of one of the best models, tiles of NORAD with a predicted PUM2 site were bound "
-    "seven times as strongly as those without. Models with a lower trust will do worse."
+    "seven times as strongly as those without. Models with a lower trust may do worse."
 )
 """From `benchmarks/accuracy.py atlas-tiles`."""
 
@@ -138,12 +138,12 @@ def _rna_section(tables: AnnotateTables, record: int) -> Section:
     sites = drawn["protein", "rank"].join(sites, on="protein").sort("rank", "rna_start")
     items += _table(
         sites.head(_MOST_ROWS).with_columns(
-            on_rna=pl.format("{}–{}", pl.col("rna_start") + 1, "rna_end"),
-            on_genome=pl.format("{}:{}-{} ({})", "chrom", pl.col("start") + 1, "end", "strand"),
+            on_rna=pl.format("{}–{}", "rna_start", "rna_end"),
+            on_genome=pl.format("{}:{}-{} ({})", "chrom", "start", "end", "strand"),
         ),
         _SITES,
-        f"The sites of the figure, up to {_MOST_ROWS}, with positions from 1. sites.tsv has every "
-        "listed protein's, with starts from 0 as in BED.",
+        f"The sites of the figure, up to {_MOST_ROWS}, with positions as in BED. sites.tsv has "
+        "every listed protein's.",
     )
     return Section(f"Sites in {rna['name']}", items or ["No protein has a site here."])
 
