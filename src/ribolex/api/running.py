@@ -85,8 +85,9 @@ def running(request: Command) -> Iterator[Generator]:
     BLAS and PyTorch keep to one thread: ribolex spreads its own work, and sums then round the
     same way however many cores there are. The caller gets both back as they were.
     """
-    for source in request.inputs:  # A fault in the last must not wait for the work.
-        if not names_atlas(source) and len(source.files()) < 2:  # Else it names a model.
+    for role, source in request.sources():  # A fault in the last must not wait for the work.
+        is_model = names_atlas(source) or len(source.files()) > 1
+        if not (is_model or (role == "models" and str(source).isalpha())):  # It may be a word.
             source.head(1)
     before = sys.modules["torch"].get_num_threads() if "torch" in sys.modules else thread_count()
     try:
