@@ -51,7 +51,7 @@ def main(about: str | None, *parts: Callable[..., None]) -> None:
 
 def data_folder() -> Path:
     if not os.environ.get("RIBOLEX_DATA"):
-        sys.exit("Set RIBOLEX_DATA to the folder of real data (see docs/benchmarks/README.md).")
+        sys.exit("Set RIBOLEX_DATA to the folder of real data (see docs/benchmarks/accuracy.md).")
     return Path(os.environ["RIBOLEX_DATA"]).resolve()
 
 
