@@ -139,6 +139,23 @@ def test_peaks_and_genes_are_those_of_the_input(planted):
     assert result.genes["peaks"].is_sorted(descending=True)
 
 
+def test_the_peaks_beside_a_mirna_are_spread_over_its_flanks_too(tmp_path, rng):
+    (tmp_path / "genome.fa").write_text(f">chr1\n{''.join(rng.choice(list('ACGT'), 30_000))}\n")
+    genes = {"MIR": (5001, 5071, "miRNA"), "LNC": (15_001, 17_000, "lncRNA")}
+    (tmp_path / "genes.gtf").write_text(
+        "".join(
+            f'chr1\t.\texon\t{first}\t{last}\t.\t+\t.\tgene_id "{name}"; transcript_id "{name}.1"; '
+            f'gene_type "{kind}"; transcript_type "{kind}";\n'
+            for name, (first, last, kind) in genes.items()
+        )
+    )
+    rows = [("chr1", at, at + 1, "+") for at in (4700, 5030, 5400, 15_500)]
+    peaks = pl.DataFrame(rows, ["chrom", "start", "end", "strand"], orient="row")
+    reference = {"genome": tmp_path / "genome.fa", "annotation": tmp_path / "genes.gtf"}
+    result = ribolex.motifs(peaks, threads=1, no_report=True, **reference)
+    assert result.genes["peaks_per_kb"].to_list() == pytest.approx([3 / 1.071, 1 / 2])
+
+
 def test_peaks_in_repeats_are_counted_by_family_and_orientation(planted):
     _, rows, result = planted
     plain = Counter(("Alu", "sense" if row[5] == "+" else "antisense") for row in rows[::4])

@@ -27,7 +27,7 @@ from ribolex.genome.piles import (
     preferred_region,
 )
 from ribolex.genome.reference import Annotation
-from ribolex.genome.regions import scatter
+from ribolex.genome.regions import PROXIMAL_REACH, scatter
 from ribolex.genome.repeats import Repeats
 from ribolex.genome.windows import Windows
 from ribolex.inference.sites import Sites
@@ -255,12 +255,15 @@ def gene_table(annotation: Annotation, peaks: pl.DataFrame, genes: Ints) -> pl.D
         pl.col("^best_site.*$").first(),
     )
     spans = locus_table(transcripts.axis.loci(Chains.single(transcripts.gene_spans[targets])))
-    table = spans.drop("chrom").with_columns(number=targets).join(sums, "number")
+    # The peaks beside a miRNA are its own too, so its flanks count towards its length.
+    is_mirna = np.isin(targets, transcripts.genes[transcripts.kinds == Region.MIRNA])
+    room = transcripts.gene_spans.lengths[targets] + 2 * PROXIMAL_REACH * is_mirna
+    table = spans.drop("chrom").with_columns(number=targets, room=room).join(sums, "number")
     leading = ("gene_id", "gene_name", "chrom", "start", "end", "strand", "peaks")
     return table.sort(-pl.col("peaks"), "gene_name", "number").select(
         *leading,
-        (1000 * pl.col("peaks") / (pl.col("end") - pl.col("start"))).alias("peaks_per_kb"),
-        pl.exclude(*leading, "number"),
+        (1000 * pl.col("peaks") / pl.col("room")).alias("peaks_per_kb"),
+        pl.exclude(*leading, "number", "room"),
     )
 
 
