@@ -39,6 +39,14 @@ def test_a_planted_word_leads_at_its_offset(rng):
     assert best["enrichment"] > 5
 
 
+def test_a_word_that_lies_anywhere_has_the_tables_enrichment_at_a_typical_offset(rng):
+    places = rng.integers(0, 57, 200)
+    bound = [s[:i] + "GCAUG" + s[i + 5 :] for s, i in zip(strings(rng, 200), places, strict=True)]
+    words = words_of([*bound, *strings(rng, 400)], strings(rng, 2000))
+    assert words.table["word"][0] == "GCAUG"
+    assert np.median(words.by_offset[0]) == pytest.approx(words.table["enrichment"][0], rel=0.25)
+
+
 def test_weights_even_out_a_difference_in_the_mix_of_regions(rng):
     def mix(rich, plain):
         return [s[:30] + "UAUUU" + s[35:] for s in strings(rng, rich)] + strings(rng, plain)

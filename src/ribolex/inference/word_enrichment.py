@@ -27,7 +27,8 @@ class WordEnrichment:
 
     table: pl.DataFrame
     """A row for each word, by falling `z`. `positives` and `controls` are occurrences in 1,000
-    nucleotides. `offset` is where the word's middle is most enriched, by `offset_enrichment`."""
+    nucleotides. `offset` is where the word's middle is most clearly enriched, by
+    `offset_enrichment`."""
     offsets: Ints
     by_offset: Floats
     """Row of `table` × offset: the enrichment there."""
@@ -49,31 +50,35 @@ def count_words(
     controls, positives = counts / totals
 
     prior = _PRIOR / totals[1]
-    by_offset = _enrichment_by_offset(placed, controls)
+    enrichment = (positives + prior) / (controls + prior)
+    seen, expected = _counts_by_offset(placed, controls + prior)
+    best = ((seen + _PRIOR) / (expected + _PRIOR)).argmax(axis=1)
+    # One occurrence is added at the word's own enrichment, so that nothing is drawn towards 1.
+    by_offset = (seen + 1) / (expected + 1 / enrichment[:, None])
     table = pl.DataFrame(
         {
             "word": [kmer_text(word, K) for word in range(WORDS)],
             "positives": 1000 * positives,
             "controls": 1000 * controls,
-            "enrichment": (positives + prior) / (controls + prior),
+            "enrichment": enrichment,
             "z": _z_scores(words, sequences, labels, groups, weights, counts),
-            "offset": by_offset.argmax(axis=1) - reach,
-            "offset_enrichment": by_offset.max(axis=1),
+            "offset": best - reach,
+            "offset_enrichment": by_offset[np.arange(WORDS), best],
         }
     )
     order = np.argsort(-table["z"].to_numpy(), kind="stable")
     return WordEnrichment(table[order], np.arange(-reach, reach + 1), by_offset[order])
 
 
-def _enrichment_by_offset(placed: Floats, mean_rates: Floats) -> Floats:
-    """Against the controls at that offset, or their mean if that is higher.
+def _counts_by_offset(placed: Floats, mean_rates: Floats) -> tuple[Floats, Floats]:
+    """The positives', and those at the controls' rate there, or at their mean if that is higher.
 
     Controls that are matched on a landmark have their own words at fixed offsets.
     """
     positions = np.arange(placed.shape[2])
     controls, positives = placed @ (1 - np.abs(positions - positions[:, None]) / _SMOOTHING).clip(0)
     rates = np.maximum(controls / controls.sum(axis=0).clip(1), mean_rates[:, None])
-    return np.asarray((positives + _PRIOR) / (rates * positives.sum(axis=0) + _PRIOR))
+    return positives, rates * positives.sum(axis=0)
 
 
 def _z_scores(
