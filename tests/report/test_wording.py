@@ -19,13 +19,14 @@ def test_a_table_leaves_out_only_the_columns_that_hold_nothing():
     assert (table.columns, table.rows) == (["a", "c"], [(0, None), (0, "x")])
 
 
-def test_the_first_screens_enrichment_is_explained_under_its_motif(rng):
-    bound, _ = plant(rng, random_strings(rng, 200, 60), "UGCAUGU")
+def test_a_motif_has_one_share_and_one_enrichment_on_the_whole_page(rng):
+    bound, _ = plant(rng, random_strings(rng, 200, 60), "UGCAUGU", 0.7)
     result = ribolex.motifs(bound, control=random_strings(rng, 200, 60), threads=1)
-    text, word = text_of(result), result.summary["motifs"][0]["word"]
-    enrichment = text.partition("×</dt>")[0].rpartition("<dt>")[2]
-    assert f"The word {word} is in " in text
-    assert f"or {enrichment} times as often" in text
+    text, first = text_of(result), result.motif_table.row(0, named=True)
+    share, enrichment = f"{first['share']:.0%}", f"{first['enrichment']:.1f}"
+    assert re.findall("<dt>(.*?)</dt>", text)[1:3] == [share, f"{enrichment}×"]
+    assert f">{share}</td>" in text and f">{enrichment}×</td>" in text
+    assert f"is in {share} of the sequences, which is {enrichment} times" in text
     assert "Merged" not in text
     assert "the motif accounts for about" in text
 

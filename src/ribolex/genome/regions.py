@@ -21,6 +21,15 @@ _GROUPS = 16
 
 EXONIC = (Region.TRNA, Region.MIRNA, Region.CDS, Region.UTR3, Region.UTR5, Region.NONCODING_EXON)
 INTRONIC = (Region.SPLICE_SITE5, Region.SPLICE_SITE3, Region.PROXIMAL_INTRON, Region.DISTAL_INTRON)
+WHERE = {
+    "in introns": INTRONIC,
+    "in coding sequence": (Region.CDS,),
+    "in 3′UTRs": (Region.UTR3,),
+    "in 5′UTRs": (Region.UTR5,),
+    "in noncoding RNAs": (Region.TRNA, Region.MIRNA, Region.NONCODING_EXON),
+    "outside genes": (Region.INTERGENIC,),
+}
+"""The broad kinds of place that sentences name."""
 
 # Within a gene, `Region` gives the priority. Between genes any exon beats any intron, or a snoRNA
 # would count as the intron of its host.

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from ribolex.core.arrays import Bools, Floats, Ints, offsets_of
-from ribolex.core.loci import Region
 from ribolex.core.sequences import Records, Sequences
 from ribolex.core.statistics import grouped_z, is_significant, mid_ranks
 from ribolex.core.study import Control, Study
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.reference import Annotation
-from ribolex.genome.regions import INTRONIC
+from ribolex.genome.regions import WHERE
 from ribolex.genome.windows import Windows
 
 UNCHANGED = Control("crosslinks", "unchanged sites of like strength and region", made_up=False)
@@ -22,14 +21,6 @@ FEWEST = 10
 
 _STRENGTHS, _CONTROLS, _MOST_SEARCHED = 4, 4, 5000
 _NEAR, _NEIGHBOURS = 50, 10_000
-_REGIONS = {
-    "in introns": INTRONIC,
-    "in coding sequence": (Region.CDS,),
-    "in 3′UTRs": (Region.UTR3,),
-    "in 5′UTRs": (Region.UTR5,),
-    "in noncoding RNAs": (Region.TRNA, Region.MIRNA, Region.NONCODING_EXON),
-    "outside genes": (Region.INTERGENIC,),
-}
 
 
 class Place(NamedTuple):
@@ -54,7 +45,7 @@ class Contrast:
 
     def places(self, annotation: Annotation) -> list[Place]:
         """Region types, and the stretches beside each kind of landmark."""
-        kinds = {where: np.isin(self.windows.regions, each) for where, each in _REGIONS.items()}
+        kinds = {where: np.isin(self.windows.regions, each) for where, each in WHERE.items()}
         for landmark, ruler in annotation.landmarks.rulers.items():
             near, _, offsets = ruler.measure(self.windows.places)
             for side, first in (("up", -_NEAR), ("down", 0)) * (landmark != Landmark.METAGENE):

@@ -70,7 +70,9 @@ def _curves(accuracy: Accuracy) -> list[Figure]:
             pl.DataFrame(roc),
             x_label="False positive rate",
             y_label="True positive rate",
-            caption=f"ROC curve: AUROC {accuracy.auroc:.3f}.",
+            caption=f"ROC curve: AUROC {accuracy.auroc:.3f}. For each threshold of the score, the "
+            "share of bound sequences that pass it (true positives) is drawn against the share of "
+            "controls that do (false positives).",
             x_range=(0, 1),
             y_range=(0, 1.01),
         ),
@@ -87,7 +89,8 @@ def _curves(accuracy: Accuracy) -> list[Figure]:
     ]
 
 
-def site_section(fitted: Fitted, called: CalledSites) -> Section:
+def site_section(fitted: Fitted, called: CalledSites, *, ranks: bool) -> Section:
+    """`ranks` is false where the page has a list of target genes already."""
     study, (sites, bed, holding, rate) = fitted.fit.study, called
     unit = "kilobase" if study.sequences.alphabet.name == "rna" else "thousand residues"
     unbound = "unbound parts of the genes have" if fitted.fit.from_genes else "controls have"
@@ -99,7 +102,7 @@ def site_section(fitted: Fitted, called: CalledSites) -> Section:
     ]
     if not fitted.signal:
         items.append("The model shows no held-out signal, so all of them may be chance.")
-    elif len(sites):
+    elif ranks and len(sites):
         items.append(_strongest(study, sites, bed))
     return Section("Predicted sites", items)
 

@@ -139,7 +139,7 @@ def _motif_items(found: StudyMotifs, study: Study, prefix: str) -> list[Item]:
     if study.detail(Overlap):
         introduction += f" Here, {controls} are the controls."
     if found.controls > study.unbound.sum():
-        introduction += f" For a surer count, the search drew {found.controls:,} controls in all."
+        introduction += " For a surer count, the search drew more controls of the same kind."
     details = [_details(rank, found, study, prefix) for rank in range(1, len(found.motifs) + 1)]
     return [introduction, _overview(found, subjects, prefix), *details]
 
@@ -155,7 +155,7 @@ def _overview(results: StudyMotifs, subjects: str, prefix: str) -> Table:
         rows.append(
             [
                 *(rank, logo(f"{prefix}motif_{rank}", motif.matrix, motif.alphabet, small=True)),
-                *(f"{found.share:.1%}", f"{found.control_share:.1%}", f"{found.enrichment:.1f}×"),
+                *(f"{found.share:.0%}", f"{found.control_share:.1%}", f"{found.enrichment:.1f}×"),
                 *(format_log10(motif.log10_evalue), "; ".join(filter(None, notes))),
             ]
         )
@@ -210,9 +210,7 @@ def _effect_sentences(found: EnrichedMotif, subjects: str) -> str:
     return (
         f"A match to the whole logo is in {found.share:.0%} of the {subjects}, which is "
         f"{found.enrichment:.1f} times as often as in the controls (95% interval {low:.1f} to "
-        f"{high:.1f}). The word {found.word} is in {found.word_share:.0%}, or "
-        f"{found.word_enrichment:.1f} times as often. Allowing for matches by chance, the motif "
-        f"accounts for {explained}."
+        f"{high:.1f}). Allowing for matches by chance, the motif accounts for {explained}."
     )
 
 
@@ -384,11 +382,8 @@ def word_sections(words: WordEnrichment | None, study: Study) -> list[Section]:
 
 
 def _word_sentence(leading: pl.DataFrame, subjects: str, controls: str) -> str:
-    clear = [
-        f"{word} ({enrichment:.1f}×)"
-        for word, enrichment, z in leading["word", "enrichment", "z"].head(_NAMED).iter_rows()
-        if is_significant(z, WORDS)
-    ]
+    named = leading["word", "z"].head(_NAMED).iter_rows()
+    clear = [word for word, z in named if is_significant(z, WORDS)]
     rest = f"words.tsv lists all {WORDS:,}."
     if not clear:
         return f"No {K}-mer is clearly more frequent in the {subjects} than in {controls}. {rest}"

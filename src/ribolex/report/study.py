@@ -1,9 +1,9 @@
 """A study's page: the verdict, in words that claim no more than it does, and then its sections."""
 
-from ribolex.core.loci import Region
 from ribolex.core.study import Doubt, Study
 from ribolex.genome.landmarks import Landmark
 from ribolex.genome.peak_windows import PeakWindows
+from ribolex.genome.regions import WHERE
 from ribolex.inference.analysis import Analysis
 from ribolex.inference.verdict import Judgement, Reservation, Verdict
 from ribolex.models.explanations import HmmExplanation
@@ -85,7 +85,7 @@ def _sections(tables: AnalysisTables, overlap: Overlap | None) -> list[Section]:
         *([condition_section(tables, overlap, places.words_by_condition)] if overlap else []),
         *([*reversed(where), *what] if place_leads else [*what, *where]),
         *target_sections(places, study),
-        *([site_section(fitted, called)] if fitted and called else []),
+        *([site_section(fitted, called, ranks=tables.genes is None)] if fitted and called else []),
         *atlas_sections(analysis.found, study),
         *([heldout_section(fitted)] if fitted else []),
         input_section(tables, compared, labels=sides),
@@ -143,16 +143,6 @@ _NOTABLE_EXCESS = 0.1
 """A stretch is on the first screen if it holds this share of the peaks beyond chance."""
 _STRIKING_RATIO = 10
 """Expression alone favours some region types severalfold, so the first screen asks for more."""
-_WHERE = {
-    "in introns": (
-        Region.SPLICE_SITE5, Region.SPLICE_SITE3, Region.PROXIMAL_INTRON, Region.DISTAL_INTRON,
-    ),
-    "in coding sequence": (Region.CDS,),
-    "in 3′UTRs": (Region.UTR3,),
-    "in 5′UTRs": (Region.UTR5,),
-    "in noncoding RNAs": (Region.TRNA, Region.MIRNA, Region.NONCODING_EXON),
-    "outside genes": (Region.INTERGENIC,),
-}  # fmt: skip
 
 
 def _answer(tables: AnalysisTables, name: str | None) -> Answer:
@@ -310,8 +300,8 @@ def _facts(tables: AnalysisTables) -> list[tuple[str, str]]:
         return condition_facts(tables, overlap)
     facts = [(f"{study.bound.sum():,}", f"{subjects_of(study)} used"), *_region_facts(tables)]
     for best in filter(_stands_out, tables.analysis.found.motifs[:1]):
-        facts.append((f"{best.word_share:.0%}", f"contain {best.word}"))
-        facts.append((f"{best.word_enrichment:.1f}×", "as often as the controls do"))
+        facts.append((f"{best.share:.0%}", "match the logo"))
+        facts.append((f"{best.enrichment:.1f}×", "as often as the controls do"))
         if best.place:
             ratio, where = (
                 best.place.evidence.effect.enrichment,
@@ -325,9 +315,9 @@ def _region_facts(tables: AnalysisTables) -> list[tuple[str, str]]:
     """Where most peaks lie, and a region type that is strikingly rich in them for its length."""
     study, facts = tables.study, {}
     regions = study.sequences.regions[study.bound].tolist()
-    counts = {where: sum(map(regions.count, kinds)) for where, kinds in _WHERE.items()}
+    counts = {where: sum(map(regions.count, kinds)) for where, kinds in WHERE.items()}
     if counts[where := max(counts, key=counts.__getitem__)]:
-        facts[_WHERE[where]] = (f"{counts[where] / len(regions):.0%}", f"lie {where}")
+        facts[WHERE[where]] = (f"{counts[where] / len(regions):.0%}", f"lie {where}")
     richest = None if tables.analysis.location else richest_region(tables)
     if richest and richest.ratio >= _STRIKING_RATIO:
         region, share, ratio = richest

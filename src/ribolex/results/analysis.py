@@ -306,6 +306,7 @@ def _motif_row(rank: int, found: EnrichedMotif, study: Study) -> list[object]:
         *((best.name, f"{best.p:.1e}", f"{best.q:.1e}") if best else (None, None, None)),
         *(found.word, found.word_share, *found.effect.enrichment_interval),
         *((common.motif, max(common.context.values(), default=None)) if common else (None, None)),
+        found.word_enrichment,
     ]
 
 

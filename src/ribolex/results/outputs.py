@@ -148,6 +148,7 @@ _MOTIF_COLUMNS = {
     "median_position": float, "near_centre": float, "regions": str, "known": str, "known_p": str,
     "known_q": str, "word": str, "word_share": float, "enrichment_low": float,
     "enrichment_high": float, "common_share": float, "context_common_share": float,
+    "word_enrichment": float,
 }  # fmt: skip
 _CONTEXT_COLUMNS = {
     "motif": str, "side": str, "word": str, "bound": float, "unbound": float, "ratio": float,
