@@ -45,6 +45,7 @@ def test_shifted_motifs_are_alike_whatever_else_the_batch_holds():
 def test_each_row_has_its_verdict_share_and_doubts_or_its_error():
     entries = [Entry("a b", SUMMARY), Entry("bad", error="no such file")]
     page = index_page("batch", BatchTables(entries))
+    assert page.title == "batch: a b and bad"
     good, bad = page.sections[0].items[0].rows
     assert good[0].address == "./a%20b/report.html"
     assert good[1:4] == ("differs", "KGGCY", "25%")

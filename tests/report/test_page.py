@@ -12,7 +12,7 @@ import pytest
 from planted import plant, random_strings
 
 import ribolex
-from ribolex.plot.figure import bar_chart, heat_map
+from ribolex.plot.figure import _STYLE, bar_chart, heat_map
 from ribolex.plot.logos import logo
 from ribolex.report.glossary import Glossary
 from ribolex.report.page import Answer, Link, Page, Section, Table, report_page
@@ -81,6 +81,23 @@ def test_a_gene_can_be_looked_up_among_all_rows(browser, page):
         assert (next(iter(genes_shown(browser)), None), len(genes_shown(browser))) == (first, count)
 
 
+def test_a_search_takes_apostrophes_and_several_words(browser, tmp_path):
+    table = Table(["Gene", "Region"], [("FUS", "3′UTR"), ("QKI", "distal intron")], searchable=True)
+    path = tmp_path / "report.html"
+    path.write_text(report_page(Page("", Answer(""), [Section("Genes", [table])])), "utf-8")
+    browser.open(path)
+    for typed, genes in {"3'UTR": "FUS", "distal intron": "QKI", "qki, fus": "FUS QKI"}.items():
+        each(browser, "input", f'(e.value = "{typed}", e.oninput())')
+        assert genes_shown(browser) == genes.split()
+
+
+def test_a_subscript_is_no_empty_box_in_a_png(monkeypatch):
+    # Like Arial, this font lacks subscripts, and Matplotlib brings it along.
+    monkeypatch.setitem(_STYLE, "font.sans-serif", ["cmss10"])
+    charts = (bar_chart("a", pl.DataFrame({"a": ["a"], "b": [1]}), value_label=x) for x in "₂₃")
+    assert len({chart.render("png") for chart in charts}) == 2
+
+
 def test_columns_sort_by_their_values(browser, page):
     def click(column):
         each(browser, f"#section-1 th:nth-child({column}) button", "e.click()")
@@ -100,8 +117,9 @@ def test_each_figure_holds_its_image_and_its_numbers(browser, page):
     links = each(browser, "a[download]", "[e.download, e.href]")
     files = {name: base64.b64decode(address.partition(",")[2]).decode() for name, address in links}
     assert len(links) == 2 * len(each(browser, "svg", "1"))
-    assert files["bars.svg"] == BARS.svg
-    assert files["bars.tsv"].endswith("\t0.123456\n")
+    stem = "script_alert_1_script_img_src_x_id_a_onerror_alert_2_bars"
+    assert files[f"{stem}.svg"] == BARS.svg
+    assert files[f"{stem}.tsv"].endswith("\t0.123456\n")
 
 
 def test_nothing_is_hidden_on_a_phone(browser, page):

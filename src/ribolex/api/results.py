@@ -60,7 +60,7 @@ __all__ = [
 ]
 
 _INLINE_FIGURE = re.compile(r"(<svg .*?</svg>)(?:</div>\s*<figcaption>([^<]*))?", re.DOTALL)
-_CAPTION = re.compile(r'<figcaption>([^<]*) <span class="downloads"><a download="([^"]*)\.svg"')
+_CAPTION = re.compile(r'<figcaption>([^<]*) <span class="downloads"><a [\w-]+="([^"]*)\.svg"')
 
 
 class _NoTableError(UsageError, AttributeError):

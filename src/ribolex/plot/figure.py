@@ -30,6 +30,7 @@ PALETTE = ("#1a6fb5", "#9aa5b1", "#d9730d", "#2c9a66", "#8e54b8", "#c93c4e", "#7
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
+    "font.family": ["sans-serif", "DejaVu Sans"],  # The second has what Arial lacks, such as ₂.
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
     "text.color": INK,
     "text.parse_math": False,

@@ -14,12 +14,13 @@ from ribolex.motif_engine.compare import align
 from ribolex.plot.experiments import cluster_order, clustered_map, distributions, enrichment_map
 from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
+from ribolex.report.inputs import listed
 from ribolex.report.page import Answer, Cell, Item, Link, Page, Section, Table
 from ribolex.results.batch import BatchTables, Entry
 from ribolex.results.outputs import REPORT_NAME
 
 _ALIKE = 0.8
-_MOST_PAIRS, _MOST_WORDS, _MOST_MAPPED = 200, 48, 400
+_MOST_PAIRS, _MOST_WORDS, _MOST_MAPPED, _MOST_NAMED = 200, 48, 400, 3
 _VERDICTS = {
     "binds": "the first motif is the protein's own",
     "differs": "there is a signal, but no such motif",
@@ -50,7 +51,9 @@ def index_page(title: str, tables: BatchTables) -> Page:
         Section("Motifs that are alike", [_alike(entries)]),
         *_contexts(entries),
     ]
-    return Page(title, Answer(sentence, facts=facts), sections)
+    names = [entry.name for entry in entries[:_MOST_NAMED]]
+    names += [f"{count - _MOST_NAMED:,} more"] * (count > _MOST_NAMED)
+    return Page(f"{title}: {listed(names)}", Answer(sentence, facts=facts), sections)
 
 
 def _link(entry: Entry) -> Link | str:

@@ -44,6 +44,12 @@ TERMS = (
         "in turn.",
     ),
     Term(
+        "The locator",
+        r"\blocator\b",
+        "is the default model: a small neural network that scores a sequence, with a scanner that "
+        "says where in it the sites are.",
+    ),
+    Term(
         "AUROC",
         r"\bAUROC\b",
         "is how often a bound sequence outscores a control: 0.5 is chance, and 1 is perfect.",

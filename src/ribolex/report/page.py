@@ -126,13 +126,13 @@ _IN_THE_DARK = {
 }  # fmt: skip
 """What the dark theme shows in place of each colour of a figure that would be lost in it."""
 _NUMERIC = re.compile(r"[<>≤≥~+−-]? ?\d[\d,.]*(e[+-]?\d+)? ?(%|×|nt)?|–|")
-_LONGEST_UNBROKEN = 24
+_LONGEST_UNBROKEN, _LONGEST_PREFIX = 24, 60
 
 
 def report_page(page: Page) -> str:
     """The HTML of any command's report."""
     layout, answer, (style, script) = (
-        _Layout(Glossary(protein=page.protein)),
+        _Layout(Glossary(protein=page.protein), page.title),
         page.answer,
         _assets(),
     )
@@ -160,8 +160,10 @@ def notebook_card(page: Page) -> str:
 class _Layout:
     """What the template needs for the items of one page, which it takes from top to bottom."""
 
-    def __init__(self, glossary: Glossary) -> None:
+    def __init__(self, glossary: Glossary, title: str = "") -> None:
         self._glossary, self._numbers = glossary, count(1)
+        words = re.findall(r"[\w-]+", title[:_LONGEST_PREFIX])
+        self._prefix = "".join(f"{word}_" for word in words)
 
     def runs(self, items: Sequence[Item]) -> list[tuple[str, list[Item]]]:
         """Neighbouring items of a kind, so that figures can stand side by side."""
@@ -184,13 +186,24 @@ class _Layout:
 
     def downloads(self, figure: Figure) -> Markup:
         """Links that hold the figure's two files, so that the page can travel alone."""
-        link = Markup('<a download="{}.{}" href="data:{};base64,{}" title="Download {}">{}</a>')
+        link = Markup(
+            '<a data-file="{1}.{2}" download="{0}{1}.{2}" href="data:{3};base64,{4}" '
+            'title="Download {5}">{6}</a>'
+        )
         files = (
             ("svg", "image/svg+xml", figure.svg, "the image"),
             ("tsv", "text/tab-separated-values", figure.tsv, "its numbers"),
         )
         links = Markup("").join(
-            link.format(figure.name, suffix, kind, _base64(text.encode()), what, suffix.upper())
+            link.format(
+                self._prefix,
+                figure.name,
+                suffix,
+                kind,
+                _base64(text.encode()),
+                what,
+                suffix.upper(),
+            )
             for suffix, kind, text, what in files
         )
         return Markup('<span class="downloads">{}</span>').format(links)

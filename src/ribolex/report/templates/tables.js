@@ -7,6 +7,11 @@ function element(tag, properties) {
   return Object.assign(document.createElement(tag), properties);
 }
 
+// Keyboards have no prime, so 3'UTR must find 3′UTR.
+function plain(text) {
+  return text.trim().toLowerCase().replace(/[′’]/g, "'");
+}
+
 // Numbers are compared by their logarithms, since an E-value can be too small for a float.
 function magnitude(text) {
   const found = text.replaceAll(",", "").replace("−", "-").match(/(-?)(\d[\d.]*)(?:e([+-]?\d+))?/);
@@ -19,20 +24,24 @@ function enliven(box) {
   const table = box.querySelector("table"), body = table.tBodies[0];
   const headings = [...table.tHead.rows[0].cells];
   const rows = [...body.rows].map((row) => ({ row, cells: [...row.cells].map(wording) }));
-  const search = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search" });
+  const search = element("input", {
+    type: "search", placeholder: "Search", ariaLabel: "Search", autocomplete: "off",
+  });
   const tally = element("span", { role: "status" });
   const more = element("button", { textContent: "Show more" });
   let limit = +box.dataset.shown;
 
   function wording(cell) {
-    return cell.className === "picture" ? "" : cell.textContent.trim().toLowerCase();
+    return cell.className === "picture" ? "" : plain(cell.textContent);
   }
 
+  // A row must hold every word, or be named by one, so that several genes can be looked up.
   // A row with a cell that is just what was typed comes first: FUS, then FUSIP1.
   function matching() {
-    const wanted = search.value.trim().toLowerCase(), words = wanted.split(/\s+/);
+    const wanted = plain(search.value), words = wanted.split(/,?\s+/);
     if (!wanted) return rows;
-    const found = rows.filter(({ cells }) => words.every((w) => cells.some((c) => c.includes(w))));
+    const found = rows.filter(({ cells }) =>
+      words.includes(cells[0]) || words.every((w) => cells.some((c) => c.includes(w))));
     return found.sort((a, b) => b.cells.includes(wanted) - a.cells.includes(wanted));
   }
 
@@ -86,6 +95,7 @@ function enliven(box) {
     tools.append(search, tally, more);
     box.prepend(tools);
     search.oninput = show;
+    addEventListener("pageshow", show); // After Back, the rows must agree with the box.
     more.onclick = () => { limit += MOST_AT_ONCE; show(); };
   }
   addEventListener("resize", () => matchMedia("print").matches || fit());
