@@ -158,24 +158,26 @@ def stub() -> str:
 
 def option_blocks() -> Iterator[str]:
     """Each option once, after the functions that take it."""
-    takers: dict[type[Settings], list[str]] = defaultdict(list)
+    models = {kind.settings: name for name, kind in MODELS.items()}
+    takers: dict[tuple[str, str], list[str]] = defaultdict(list)
     for name, command in _FUNCTIONS.items():
         for group in all_groups(command):
-            takers[group].append(name)
-    models = {kind.settings: name for name, kind in MODELS.items()}
+            if group not in models:
+                for option in option_helps(group).items():
+                    takers[option].append(name)
     options: dict[str, dict[str, str]] = defaultdict(dict)
-    own = []
-    for group, names in takers.items():
+    for (option, meaning), names in takers.items():
         functions = "Every command" if len(names) == len(_FUNCTIONS) else ", ".join(names)
-        specs = [spec for spec in keywords(group) if spec.metadata]
-        helps = {f"{spec.name}={spec.default!r}": spec.metadata["help"] for spec in specs}
-        if group in models:
-            own.append(f"**The {models[group]} model** takes `{'`, `'.join(helps)}`.")
-        elif helps:
-            options[functions] |= helps
+        options[functions][option] = meaning
     for functions, helps in options.items():
         yield from (f"**{functions}**", listing(helps))
-    yield from own
+    for group, name in models.items():
+        yield f"**The {name} model** takes `{'`, `'.join(option_helps(group))}`."
+
+
+def option_helps(group: type[Settings]) -> dict[str, str]:
+    specs = (spec for spec in keywords(group) if spec.metadata)
+    return {f"{spec.name}={spec.default!r}": spec.metadata["help"] for spec in specs}
 
 
 def class_blocks(kind: type) -> Iterator[str]:

@@ -34,7 +34,11 @@ _BATCH_LETTERS = 1 << 13
 
 
 class Network(nn.Module):
-    """Gives each frame of `width` letters a log-odds. docs/methods/locator.md has the formula."""
+    """Gives each frame of `width` letters a log-odds.
+
+    That is the sum of attention heads over the frame's pooled cells, their plain mean, a weight for
+    each 7-mer, and a weight for each central dinucleotide.
+    """
 
     def __init__(self, arrays: Mapping[str, Array], width: int, device: torch.device) -> None:
         super().__init__()
