@@ -51,8 +51,8 @@ MANUAL_TERMS = {
 
 API_LEAD = """Each command is a function of `ribolex`, which also takes `output` and the
 [options](#options) below. [Using Python](python.md) has examples."""
-OPTIONS_LEAD = """Each is shown with its default, under the functions that take it.
-`help(ribolex.discover)` also lists the choices, and explains each model's own options."""
+OPTIONS_LEAD = """Each is shown with its default, after the functions that take it.
+`help(ribolex.discover)` and `ribolex discover --help` explain each one and list its choices."""
 
 _FILES = re.compile(r"(?<=<!-- Made by scripts/make_docs.py -->\n).*?(?=\n\n)", re.DOTALL)
 _FUNCTIONS = {name.replace(" ", "_"): command for name, command in COMMANDS.items()}
@@ -157,27 +157,18 @@ def stub() -> str:
 
 
 def option_blocks() -> Iterator[str]:
-    """Each option once, after the functions that take it."""
-    models = {kind.settings: name for name, kind in MODELS.items()}
-    takers: dict[tuple[str, str], list[str]] = defaultdict(list)
+    """Each option once with its default, after the functions or the model that take it."""
+    models = {kind.settings: f"The {name} model" for name, kind in MODELS.items()}
+    takers: dict[str, dict[str, None]] = defaultdict(dict)
     for name, command in _FUNCTIONS.items():
         for group in all_groups(command):
-            if group not in models:
-                for option in option_helps(group).items():
-                    takers[option].append(name)
-    options: dict[str, dict[str, str]] = defaultdict(dict)
-    for (option, meaning), names in takers.items():
+            for spec in (spec for spec in keywords(group) if spec.metadata):
+                takers[f"`{spec.name}={spec.default!r}`"][models.get(group, name)] = None
+    options: dict[str, list[str]] = defaultdict(list)
+    for option, names in takers.items():
         functions = "Every command" if len(names) == len(_FUNCTIONS) else ", ".join(names)
-        options[functions][option] = meaning
-    for functions, helps in options.items():
-        yield from (f"**{functions}**", listing(helps))
-    for group, name in models.items():
-        yield f"**The {name} model** takes `{'`, `'.join(option_helps(group))}`."
-
-
-def option_helps(group: type[Settings]) -> dict[str, str]:
-    specs = (spec for spec in keywords(group) if spec.metadata)
-    return {f"{spec.name}={spec.default!r}": spec.metadata["help"] for spec in specs}
+        options[functions].append(option)
+    yield "\n".join(f"- **{functions}**: {', '.join(each)}" for functions, each in options.items())
 
 
 def class_blocks(kind: type) -> Iterator[str]:
