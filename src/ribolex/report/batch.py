@@ -53,7 +53,7 @@ def index_page(title: str, tables: BatchTables) -> Page:
     ]
     names = [entry.name for entry in entries[:_MOST_NAMED]]
     names += [f"{count - _MOST_NAMED:,} more"] * (count > _MOST_NAMED)
-    return Page(f"{title}: {listed(names)}", Answer(sentence, facts=facts), sections)
+    return Page(f"{title}: {listed(names or ['no rows'])}", Answer(sentence, facts=facts), sections)
 
 
 def _link(entry: Entry) -> Link | str:
