@@ -106,6 +106,8 @@ def test_a_loss_at_one_word_is_found_explained_and_opened_again(sheet, reference
     assert {"ma_plot", "libraries", "site_1", "down_logo"} <= result.figures.keys()
     assert sum(each["role"] == "crosslinks" for each in result.summary["inputs"]) == 6
 
+    assert "(n = 3)" in result.summary["methods"]
+
     again = ribolex.load(out)
     assert isinstance(again, ribolex.DiffResult)
     assert again.summary == result.summary

@@ -1,5 +1,6 @@
 """What the sentences of a report say, against what was planted and what its tables hold."""
 
+import html
 import re
 
 import polars as pl
@@ -29,6 +30,16 @@ def test_a_motif_has_one_share_and_one_enrichment_on_the_whole_page(rng):
     assert f"is in {share} of the sequences, which is {enrichment} times" in text
     assert "Merged" not in text
     assert "the motif accounts for about" in text
+
+
+def test_the_methods_say_what_was_run_and_cite_only_what_was_used(rng):
+    bound, _ = plant(rng, random_strings(rng, 80, 40), "UGCAUGU")
+    result = ribolex.motifs(bound, max_width=9, atlas="none", seed=3, threads=1)
+    methods = result.summary["methods"]
+    assert f"ribolex {ribolex.__version__} (command motifs, seed 3)" in methods
+    assert "The 80 sequences were compared with shuffled sequence." in methods
+    assert "--max-width 9" in methods and "Lorenz" in methods and "ENCODE" not in methods
+    assert methods in html.unescape(text_of(result))
 
 
 def test_a_share_that_composition_may_swell_is_an_upper_bound(rng):

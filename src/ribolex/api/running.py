@@ -29,7 +29,8 @@ lazy from ribolex.genome.reference import Reference, open_reference
 lazy from ribolex.io.folder import ResultFolder
 lazy from ribolex.report.controls import given_notes, without_sites
 lazy from ribolex.report.inputs import account_lines, rerun_section
-lazy from ribolex.report.page import Page
+lazy from ribolex.report.methods import methods_paragraph
+lazy from ribolex.report.page import Page, Section
 lazy from ribolex.results.outputs import (
     REPORT_NAME,
     SUMMARY_FORMAT,
@@ -174,13 +175,14 @@ class Delivery[Made: Output]:
         """Make the result, with what else its class holds. Write it, and say what it found."""
         provenance = provenance_of(self._request)
         answer = page.answer.summary if page else {}
+        if page:
+            answer["methods"] = methods = methods_paragraph(provenance, page.methods)
+            sections = [*page.sections, Section("Methods", [methods]), rerun_section(provenance)]
+            protein = provenance.options.get("alphabet") == "protein"
+            page = replace(page, sections=sections, protein=protein)
         summary = format_json(
             {"format": SUMMARY_FORMAT} | answer | tables.summary | provenance.summary
         )
-        if page:
-            sections = [*page.sections, rerun_section(provenance)]
-            protein = provenance.options.get("alphabet") == "protein"
-            page = replace(page, sections=sections, protein=protein)
         result = self._kind.of(tables, self._run, summary, page, self._report, **held)
         if self._folder:
             self._folder.write(result.files)

@@ -19,10 +19,12 @@ from ribolex.core.arrays import Array, Floats
 from ribolex.models.explanations import HmmExplanation
 from ribolex.plot.figure import INK, MUTED, PALETTE, Figure, Margins
 from ribolex.plot.logos import draw_stacks, letter_table
+from ribolex.results.models import repeats_of
 
 _EDGE, _RADIUS, _MARGIN, _LEGEND_ROW, _INCH = 96, 27, 72, 18, 110
 _COLOURS, _PLAIN = (PALETTE[0], *PALETTE[2:6]), PALETTE[1]
 _DASHED = (0, (3, 2))
+_CLEARING = {"facecolor": "white", "linewidth": 0, "pad": 0.3}
 _FAINTEST, _LABELLED = 0.04, 0.15
 """The least probability of a transition that is drawn, and of one that is labelled."""
 _WIDTH, _GAP, _NEAREST = 9, 1.25, 0.9
@@ -71,7 +73,7 @@ def _routes(hmm: HmmExplanation) -> dict[str, dict[int, int]]:
     """The cycles and branches that get a colour: those with a step that no earlier one has."""
     named = [
         (f"cycle of period {len(each.states)}: {each.word}", [*each.states, each.states[0]])
-        for each in hmm.cycles[:3]
+        for each in repeats_of(hmm)[:3]
     ]
     if len(hmm.branches) > 1:
         named += [(f"branch {n}", [*b.states, hmm.size]) for n, b in enumerate(hmm.branches, 1)]
@@ -86,7 +88,10 @@ def _routes(hmm: HmmExplanation) -> dict[str, dict[int, int]]:
 def _draw(table: pl.DataFrame, ax: Axes, alphabet: Alphabet, routes: list[str]) -> None:
     places = table["x"].to_numpy() + 1j * table["y"].to_numpy()
     motif, transitions = table["in_motif"].to_numpy(), table.select("^to_.*$").to_numpy()
-    drawn = (transitions >= _FAINTEST) & (motif[:, None] == motif) & ~np.eye(len(table), dtype=bool)
+    others = transitions * (motif[:, None] == motif) * ~np.eye(len(table), dtype=bool)
+    # Of the faint arrows, only a state's likeliest way in or out is worth what it would cross.
+    likeliest = (others == others.max(axis=0)) | (others == others.max(axis=1, keepdims=True))
+    drawn = (others >= _LABELLED) | (likeliest & (others >= _FAINTEST))
     outlines: dict[int, str] = {}
     colours: dict[tuple[int, int], str] = {}
     for number, (label, colour) in enumerate(zip(routes, _COLOURS, strict=False)):
@@ -179,7 +184,7 @@ def _arrow(ax: Axes, curve: list[complex], p: float, colour: str, dashed: bool =
 
 
 def _label(ax: Axes, p: float, at: complex) -> None:
-    ax.text(*_xy(at), f"{p:.0%}", ha="center", va="center", fontsize=7, color=MUTED)
+    ax.text(*_xy(at), f"{p:.0%}", ha="center", va="center", fontsize=7, color=MUTED, bbox=_CLEARING)
 
 
 def _xy(place: complex) -> tuple[float, float]:

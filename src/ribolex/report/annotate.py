@@ -11,6 +11,7 @@ from ribolex.inference.panels import Trust, uses_packaged_atlas
 from ribolex.models.atlas.in_vitro import familiar, not_tried
 from ribolex.plot.figure import Figure
 from ribolex.report.inputs import capitalized, input_section, listed
+from ribolex.report.methods import ATLAS_SOURCES
 from ribolex.report.page import Answer, Item, Page, Section, Table
 from ribolex.report.tracks import site_map
 from ribolex.results.annotate import AnnotateTables
@@ -69,7 +70,14 @@ def annotate_page(title: str, tables: AnnotateTables) -> Page:
         if len(tried) > _MOST_DRAWN and (missing := not_tried(tried)):
             caveats.append(f"Many proteins were not tried, among them {listed(missing)}.")
     answer = Answer(_answer(rnas), caveats, (), facts, [_ENRICHED])
-    return Page(title, answer, [*sections, _reading(found), input_section(tables)])
+    methods = [
+        f"Sites of {len(tried):,} protein{'s' * (len(tried) != 1)} were predicted from sequence. "
+        "Their number was set against other RNA of the same length, and against the RNA's own "
+        "dinucleotides.",
+        _ENRICHED,
+        ATLAS_SOURCES * uses_packaged_atlas(found.scan.panels),
+    ]
+    return Page(title, answer, [*sections, _reading(found), input_section(tables)], methods=methods)
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """What a result says of the sites that change between two conditions."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from ribolex.plot.figure import Figure
 from ribolex.plot.logos import logo
 from ribolex.report.inputs import capitalized, input_section
 from ribolex.report.libraries import libraries_section, shift_caveats
+from ribolex.report.methods import ATLAS_SOURCES, motif_methods, read_methods
 from ribolex.report.motifs import motif_sections, structure_sections
 from ribolex.report.page import Answer, Item, Page, Section, Table
 from ribolex.report.tracks import track_figure
@@ -41,7 +43,28 @@ def diff_page(title: str, tables: DiffTables) -> Page:
         libraries_section(tables.libraries),
         *([input_section(tables)] if "peak" in tables.accounts else []),
     ]
-    return Page(title, _answer(tables), sections)
+    return Page(title, _answer(tables), sections, methods=list(dict.fromkeys(_methods(tables))))
+
+
+def _methods(tables: DiffTables) -> Iterator[str]:
+    comparison = tables.comparison
+    sizes = Counter(each.condition for each in comparison.samples)
+    sides = (f"{name} (n = {sizes[name]})" for name in comparison.conditions)
+    yield read_methods(each for library in comparison.libraries for each in library.reads)
+    yield (
+        f"At each of {len(tables.sites):,} sites, cDNAs were counted relative to "
+        f"{_YARDSTICKS[tables.against]}, and compared between {' and '.join(sides)}."
+    )
+    if not np.isnan(comparison.changes.cv):
+        yield (
+            "Changes were tested with a beta-binomial model"
+            f"{' with a term for each batch' if comparison.samples[0].batch else ''}, at an FDR of "
+            f"{comparison.max_fdr:g} (weighted Benjamini–Hochberg)."
+        )
+    for searched in filter(None, (cause.motifs for cause in tables.causes.values())):
+        yield f"The controls for motifs were {searched.study.control.description}."
+        yield from motif_methods(searched.found)
+        yield ATLAS_SOURCES * bool(searched.found.similar)
 
 
 def _answer(tables: DiffTables) -> Answer:

@@ -23,7 +23,7 @@ def rerun_section(provenance: Provenance) -> Section:
     words += [word for role in in_memory if role != subject for word in (flag(role), role.upper())]
     for name, value in provenance.options.items():
         if name in provenance.given and value is not None:
-            words += _option_words(name, value)
+            words += option_words(name, value)
     inputs = [
         (role.replace("positives", "peaks or sequences"), path, digest[:16])
         for role, path, digest in provenance.inputs
@@ -37,7 +37,7 @@ def rerun_section(provenance: Provenance) -> Section:
     return Section("How to rerun", items)
 
 
-def _option_words(name: str, value: Any) -> list[str]:
+def option_words(name: str, value: Any) -> list[str]:
     if isinstance(value, bool):
         # Of the switches, only this one has a default that can be turned off.
         return [flag(name)] if value else ["--no-nonredundant"] * (name == "nonredundant")

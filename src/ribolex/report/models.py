@@ -25,6 +25,7 @@ from ribolex.plot.figure import Figure, bar_chart, line_chart
 from ribolex.plot.logos import attribution_logos, logo, scaffold_logo
 from ribolex.report.page import Item, Section, Table
 from ribolex.results.analysis import describe_motif
+from ribolex.results.models import repeats_of
 lazy from ribolex.plot.state_graph import state_graph
 
 
@@ -322,8 +323,9 @@ def _precision_by_gc(explanation: ScaffoldsExplanation) -> list[Section]:
 _NOTHING = "The hidden Markov model found no pattern in the sequences beyond their composition."
 _GRAPH = (
     "Each circle is a state, with its {} in proportion. They are pale where they are much like the "
-    "background's. Thicker arrows are likelier. Dashed arrows show where the motif usually begins "
-    "and ends, and dashed circles only describe what lies around it."
+    "background's. An arrow's label is the chance of that step, and most rare steps are left out. "
+    "Any dashed arrows show where the motif usually begins or ends, and any dashed circles only "
+    "describe what lies around it. Colours mark repeats and branches."
 )
 
 
@@ -340,14 +342,14 @@ def _hmm_overview(hmm: HmmExplanation) -> str:
         f"The hidden Markov model has {hmm.size} states besides the background. A sequence walks "
         f"along the arrows, and takes one of its {hmm.alphabet.units} from each state."
     ]
-    if hmm.cycles:
-        main = hmm.cycles[0]
+    if repeats := repeats_of(hmm):
+        main = repeats[0]
         sentences.append(
             f"Its main cycle, {main.word}, has a period of {len(main.states)}, and "
             f"{main.positives:.0%} of the held-out sequences go round it."
         )
     else:
-        sentences.append("The held-out sequences go round no cycle, so the motif is not a repeat.")
+        sentences.append("No cycle is common and particular to these sequences, as a repeat's is.")
     if len(hmm.branches) > 1:
         sentences.append(f"The motif has {len(hmm.branches)} branches, or alternative forms.")
     return " ".join(sentences)
@@ -369,8 +371,8 @@ def _cycles(hmm: HmmExplanation) -> list[Section]:
     ]
     columns = ("Cycle", "Logo", "Period", "States", "Sequences", "Controls", "Turns", "Steps")
     caption = (
-        "A cycle is a repeat. Sequences and Controls are the held-out shares that go all the way "
-        "round it; where the two are alike, the repeat is not special to your sequences. Turns is "
+        "Sequences and Controls are the held-out shares that go all the way round a cycle. It is a "
+        "repeat of your sequences only if many of them do, and more than of the controls. Turns is "
         "how often such a sequence goes round, and Steps is the cycle's share of the motif's steps."
     ) + " In a cycle, a capital is over 50% likely, a small letter over 20%, and x is anything." * (
         hmm.alphabet.name == "protein"

@@ -96,6 +96,8 @@ class Page:
     sections: Sequence[Section] = ()
     index: str | None = None
     """For a row of a batch, the address of the index."""
+    methods: Sequence[str] = ()
+    """The command's own sentences of the methods paragraph."""
     protein: bool = False
     """Whether the sequences are of amino acids, for which some terms mean other things."""
 

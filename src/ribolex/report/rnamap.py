@@ -14,7 +14,7 @@ from ribolex.inference.rnamap import Mark, Zone
 from ribolex.io.splicing import INTO_EXON, INTO_INTRON, EventKind
 from ribolex.plot.figure import Figure
 from ribolex.plot.profiles import map_figure
-from ribolex.report.inputs import capitalized, input_section
+from ribolex.report.inputs import capitalized, input_section, listed
 from ribolex.report.page import Answer, Item, Page, Section, Table
 from ribolex.results.rnamap import MapTables
 
@@ -77,7 +77,8 @@ def _signal_words(signal: Signal, noun: str) -> tuple[str, str]:
 
 def map_page(title: str, tables: MapTables) -> Page:
     report = _MapReport(tables)
-    return Page(title, report.answer(), [*report.sections(), input_section(tables)])
+    sections = [*report.sections(), input_section(tables)]
+    return Page(title, report.answer(), sections, methods=report.methods())
 
 
 class _MapReport:
@@ -108,6 +109,16 @@ class _MapReport:
             Section("By exon and intron", [self._zone_table()]),
             *self._target_sections(),
             Section("The classes", [self._class_sentences()]),
+        ]
+
+    def methods(self) -> list[str]:
+        classes = listed(f"{self._classed.count(k):,} {self._labels[k]}" for k in self._kinds)
+        return [
+            f"{capitalized(self._subject)} was mapped in windows of {WINDOW} nt around the splice "
+            f"sites of {self._words.noun} ({classes}), after Yee et al. (2019).",
+            self._class_sentences(),
+            f"Differences were tested by {self._settings.permutations:,} shuffles, at a "
+            f"family-wise error rate of {ALPHA}.",
         ]
 
     def _sentence(self) -> str:

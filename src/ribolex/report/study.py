@@ -28,6 +28,7 @@ from ribolex.report.inputs import (
     input_section,
     subjects_of,
 )
+from ribolex.report.methods import study_methods
 from ribolex.report.models import model_section
 from ribolex.report.motifs import (
     FLAG_MEANINGS,
@@ -49,19 +50,20 @@ from ribolex.report.places import (
     target_sections,
 )
 from ribolex.results.analysis import AnalysisTables, describe_motif
+from ribolex.results.models import repeats_of
 from ribolex.study.controls.conditions import Overlap
 
 
 def study_page(title: str, tables: AnalysisTables, name: str | None) -> Page:
     """`name` is what the user calls the protein, if anything."""
-    study = tables.study
+    study, methods = tables.study, list(study_methods(tables))
     if not len(study):
         caveat = "A shallow library can hide sites. Peaks, or a higher --site-fdr, may give some."
         sections = crosslink_sections(study, tables.against)
-        return Page(title, Answer(without_sites(study), [caveat]), sections)
+        return Page(title, Answer(without_sites(study), [caveat]), sections, methods=methods)
     if overlap := study.detail(Overlap):
         title = f"{overlap.first.name} and {overlap.second.name}"
-    return Page(title, _answer(tables, name), _sections(tables, overlap))
+    return Page(title, _answer(tables, name), _sections(tables, overlap), methods=methods)
 
 
 def _sections(tables: AnalysisTables, overlap: Overlap | None) -> list[Section]:
@@ -219,13 +221,12 @@ def _difference(
 def _what_the_model_sees(analysis: Analysis) -> str:
     """For a study whose only signal is its model's."""
     explanation = analysis.fitted and analysis.fitted.explanation
-    for cycle in explanation.cycles[:1] if isinstance(explanation, HmmExplanation) else ():
-        if cycle.positives > cycle.controls:
-            return (
-                f"A model tells the two apart. It finds a repeat of period {len(cycle.states)}, "
-                f"{cycle.word}, in {cycle.positives:.0%} of the {subjects_of(analysis.study)} and "
-                f"{cycle.controls:.0%} of the controls."
-            )
+    for cycle in repeats_of(explanation)[:1] if isinstance(explanation, HmmExplanation) else ():
+        return (
+            f"A model tells the two apart. It finds a repeat of period {len(cycle.states)}, "
+            f"{cycle.word}, in {cycle.positives:.0%} of the {subjects_of(analysis.study)} and "
+            f"{cycle.controls:.0%} of the controls."
+        )
     return "A model tells the two apart, which it may do by their composition alone."
 
 

@@ -12,6 +12,7 @@ from ribolex.io.fasta import format_fasta
 from ribolex.io.motifs import format_meme
 from ribolex.models.explanations import (
     ContextsExplanation,
+    HmmCycle,
     HmmExplanation,
 )
 from ribolex.models.protocol import Explanation
@@ -160,3 +161,11 @@ def _format_dot(hmm: HmmExplanation) -> str:
         p = hmm.transitions[source, target]
         lines.append(f'  {source} -> {target} [label="{p:.2g}", penwidth={0.3 + 2.7 * p:.2f}];')
     return "\n".join([*lines, "}\n"])
+
+
+_LEAST_REPEATING = 0.25
+
+
+def repeats_of(hmm: HmmExplanation) -> list[HmmCycle]:
+    """The cycles that many positives go round. A plain motif's states close rare ones by chance."""
+    return [x for x in hmm.cycles if x.positives >= _LEAST_REPEATING and x.positives > x.controls]

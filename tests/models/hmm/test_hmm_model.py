@@ -97,6 +97,10 @@ def test_a_planted_ring_is_recovered(rng, unit, alphabet, length, options):
     graph = next(figures_in([model_section(shown)]))
     assert f"cycle of period {len(unit)}" in "".join(ElementTree.fromstring(graph.svg).itertext())
 
+    rare = replace(shown, cycles=[shown.cycles[0]._replace(positives=0.09, controls=0.01)])
+    overview, graph, *_ = model_section(rare).items
+    assert "No cycle is common" in overview and "cycle of period" not in graph.svg
+
 
 def test_a_shuffled_ring_gives_no_cycle(rng):
     shuffles = ring_study(rng, "LEDKNVR", PROTEIN).controls.strings()
@@ -203,7 +207,7 @@ def test_the_heptad_is_learned_from_leucine_zippers(rng, data):
         return [string[(start := rng.integers(8)) : start + 21] for string in strings]
 
     study = study_of(windows("zipper"), windows("pattern_decoys"), alphabet=PROTEIN)
-    summary = explain(study)[0].summary["hmm"]
+    summary = ModelTables(explain(study)[0]).model_summary["hmm"]
     assert summary["transitions"] <= 3 * summary["states"]
     assert summary["cycles"][0]["period"] == 7
     assert summary["cycles"][0]["letters"].count("L") == 1
