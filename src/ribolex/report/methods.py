@@ -6,7 +6,13 @@ lazy from importlib.metadata import version
 from ribolex._version import __version__
 from ribolex.core.statistics import ALPHA
 from ribolex.genome.peak_windows import PeakWindows
-from ribolex.report.inputs import describe_sides, describe_windows, listed, option_words
+from ribolex.report.inputs import (
+    describe_sides,
+    describe_windows,
+    listed,
+    option_words,
+    subjects_of,
+)
 from ribolex.results.study import Provenance
 lazy from ribolex.genome.clip_library import Crosslinking
 lazy from ribolex.io.reads import ReadAccount
@@ -75,7 +81,7 @@ def study_methods(tables: AnalysisTables) -> Iterator[str]:
     if not len(study):
         return
     for reason, count in study.positive_ledger.reasons():
-        yield f"Of the input, {count:,} {'was' if count == 1 else 'were'} left out: {reason}."
+        yield f"Of the {subjects_of(study)}, {count:,} had to be left out: {reason}."
     subjects, control = f"{study.bound.sum():,} {describe_sides(study)[0]}", study.control
     subjects += f" (the {describe_windows(study)})" * bool(study.detail(PeakWindows))
     cited = _CONTROL_SOURCES.get(control.method, "")
