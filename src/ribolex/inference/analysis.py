@@ -10,6 +10,7 @@ from ribolex.core.alphabet import RNA
 from ribolex.core.loci import Region
 from ribolex.core.statistics import grouped_z, is_significant
 from ribolex.core.study import Study
+from ribolex.genome.clip_library import Crosslinking
 from ribolex.genome.piles import Location
 from ribolex.genome.repeats import Repeats
 from ribolex.inference.conditions import side_motifs
@@ -95,8 +96,10 @@ class Analysis:
     @property
     def judgement(self) -> Judgement:
         study, found = self.study, self.found
-        if not len(study):  # The crosslinks were tested, and gave no sites.
-            return Judgement(Verdict.NONE)
+        if not len(study):  # The crosslinks gave no sites.
+            crosslinking = study.detail(Crosslinking)
+            testable = crosslinking and crosslinking.picked and crosslinking.picked.testable
+            return Judgement(Verdict.NONE if testable else Verdict.UNTESTABLE)
         motifs = [each.features for each in found.motifs]
         of_study = study.control, study.doubts, int(study.bound.sum())
         return judge(Features(*of_study, motifs, self.signal, found.tested, found.least_share))
