@@ -141,7 +141,7 @@ def test_only_one_worker_opens_a_gpu(manifest, tmp_path, monkeypatch):
     pools = []
 
     def pretend(function, jobs, *, scheduler, workers):
-        pools.append(([job.device for job, _ in jobs.values()], workers))
+        pools.append(([job.run.device for job, _ in jobs.values()], workers))
         return [(line, "not run") for line in jobs]
 
     monkeypatch.setattr(sys.modules[ribolex.batch.__module__], "run_jobs", pretend)

@@ -288,7 +288,7 @@ def load(folder: Destination) -> Any:
     Example:
         >>> ribolex.motifs(bound, control=unbound).save("saved")
         >>> ribolex.load("saved").motif_table["word"][0]
-        'UGCAUG'
+        'UGCAUGU'
     """
     path = ResultFolder(folder).path
     if not path.is_dir():

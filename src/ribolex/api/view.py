@@ -65,7 +65,7 @@ def view(request: ViewGene) -> View:
         >>> import polars as pl
         >>> peaks = pl.DataFrame({"chrom": "chr1", "start": 150, "end": 190, "strand": "-"})
         >>> ribolex.view("chr1:101-200", peaks=peaks).table["kind", "rna_start", "rna_end"].rows()
-        [('region', 0, 100), ('peak', 10, 50)]
+        [('region', 0, 100), ('peaks', 0, 100), ('peak', 10, 50)]
     """
     samples = read_sample_sheet(as_source(request.samples, "samples")) if request.samples else []
     with running(request), ExitStack() as files:

@@ -196,7 +196,7 @@ def _read(name: str, value: Any, base: type) -> Any:
         if base is bool:
             return _TRUTHS[str(value).lower()]
         if base is Source:
-            return as_source(value, name)
+            return as_source(value if is_readable(value) else os.fspath(value), name)
         if base is Path:
             return Path(os.fspath(value)).expanduser()
         if base is int and (not isinstance(value, str) or not value.isdigit()):
