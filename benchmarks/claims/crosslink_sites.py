@@ -12,7 +12,7 @@ from ribolex.core.loci import Region
 from ribolex.genome.regions import RegionMap
 from ribolex.genome.site_calling import call_sites
 
-QUICK, REAL_DATA = 2, False
+QUICK, REAL_DATA = 3, False
 FDR, ORIGIN, GENES, SITES = 0.05, 10**6, 150, 150
 
 
