@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.special import betainc
+lazy from scipy.special import betainc, ndtr
 
 from ribolex.core.arrays import Bools, Floats, Ints, sum_pieces
 from ribolex.core.cdna_counts import Counts
@@ -324,22 +324,24 @@ def _against_input(
     power = max(1 - stacking, _LEAST_POWER)
     each = np.array([tallies(counts) for counts in replicates])
     theirs, their_pairs, their_rest, their_places = tallies(background)
-    p, share = np.zeros(len(windows)), _LEAST_FALSE
+    p, wary, share = np.zeros(len(windows)), np.zeros(len(windows)), _LEAST_FALSE
     for ours, pairs, rest, places in each.sum(axis=0) - each if len(each) > 1 else each:
         # Tempering takes the most from the deeper library, where the counts are high.
         depth = max(ratio := rest[0] / their_rest[0], ratio**power)
         inflation = 1 + stacking * (pairs + their_pairs) / (ours + theirs).clip(1)
         p = np.maximum(p, _excess(ours / inflation, theirs / inflation, depth, power))
+        folds = ours.clip(1) / (depth * (theirs + 1))
+        wary = np.maximum(wary, ndtr(-np.log(folds) / (power * LIBRARY_NOISE)))
         # Binding cannot lift the input, so the test run backwards shows how far p overstates the
         # noise. That holds as far as the CLIP library has no more copies than the input.
         backwards = _excess(theirs / inflation, ours / inflation, 1 / max(depth, 1), power)
         copies = ratio / (places[0] / their_places[0]) - 1
         seen = (((backwards < level).sum() + 1) / (level * len(p)) for level in (0.1, 0.02))
         share = max(share, *seen, 4 * copies)
-    # It can only show that of many sites, so a few must pass as they are.
-    return p, np.maximum(
-        false_discovery_rates(p, np.minimum(share * p * len(p) + 1, p * len(p))), p
-    )
+    # It can only show that of many sites. A few must pass even if the noise is log-normal, whose
+    # tail is far heavier than that of `_excess`.
+    false = np.minimum(share * p * len(p) + 1, np.maximum(p, wary) * len(p))
+    return p, np.maximum(false_discovery_rates(p, false), p)
 
 
 def _excess(first: Floats, second: Floats, depth: float, power: float) -> Floats:
